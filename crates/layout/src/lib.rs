@@ -1,0 +1,1 @@
+//! MPI datatypes, buffer layouts and the rules that judge them.

@@ -1,0 +1,1 @@
+//! What Gatherboard's processes say to each other.
