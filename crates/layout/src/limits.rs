@@ -1,0 +1,14 @@
+//! How large a description may be. The data that it describes is limited only by 64-bit addresses.
+
+/// Ranks in one layout.
+pub const MAX_RANKS: usize = 1_000_000;
+/// Numbers in one array; for `alltoallv`, in all of its rows together.
+pub const MAX_ENTRIES: usize = 4_000_000;
+/// Constructors inside one another.
+pub const MAX_DEPTH: usize = 24;
+/// Constructors, blocks, fields and dimensions in one datatype.
+pub const MAX_TYPE_PARTS: usize = 100_000;
+/// Bytes of JSON in one layout.
+pub const MAX_JSON_BYTES: usize = 64 << 20;
+/// Ranks that one finding lists; `rank_total` counts them all.
+pub const MAX_LISTED_RANKS: usize = 1000;
