@@ -1,1 +1,31 @@
-//! Users' tables and arrays.
+//! Users' tables and arrays: how files are read, cut into slices and written out again.
+
+pub mod dialect;
+mod format;
+pub mod records;
+pub mod split;
+mod walk;
+
+pub use format::{Format, UnknownFormat};
+
+/// The longest row, in bytes, of an input or of a program's output.
+pub const MAX_ROW_BYTES: usize = 16 << 20;
+
+/// The start of some user's bytes, fit to quote in a one-line message.
+pub fn excerpt(bytes: &[u8]) -> String {
+    const CHARS: usize = 60;
+    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(4 * CHARS + 8)]);
+    let head = head.trim_matches(['\r', '\n']);
+    let mut shown = String::new();
+    for c in head.chars().take(CHARS) {
+        if c.is_control() {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    if head.chars().nth(CHARS).is_some() {
+        shown.push('…');
+    }
+    shown
+}

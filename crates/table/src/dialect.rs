@@ -1,0 +1,109 @@
+//! How a text file was saved: what the job spec says of it, and what was found.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Settles what would otherwise be detected.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = Dialect)]
+pub struct Overrides {
+    /// A WHATWG label, such as `utf-8`, `utf-16le`, `windows-1252` or `shift_jis`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+    /// The character between cells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delimiter: Option<char>,
+    /// `,` turns decimal commas into points; `.` leaves every number as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decimal: Option<char>,
+    /// The number of lines above the header.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skip_lines: Option<u64>,
+}
+
+/// What had to be done to a file to make it clean.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Detected {
+    pub encoding: String,
+    pub bom: bool,
+    pub delimiter: char,
+    pub decimal: char,
+    /// Whether some lines ended in CRLF or CR.
+    pub carriage_returns: bool,
+    /// Lines above the header: a title, a `sep=` line, empty rows.
+    pub skipped_lines: u64,
+    /// Empty rows dropped below the header.
+    pub empty_rows: u64,
+    pub final_newline_added: bool,
+}
+
+impl Default for Detected {
+    fn default() -> Self {
+        Self {
+            encoding: "UTF-8".into(),
+            bom: false,
+            delimiter: ',',
+            decimal: '.',
+            carriage_returns: false,
+            skipped_lines: 0,
+            empty_rows: 0,
+            final_newline_added: false,
+        }
+    }
+}
+
+impl Detected {
+    /// Whether the file was used as it is.
+    pub fn is_clean(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// One sentence for a person.
+    pub fn sentence(&self) -> String {
+        if self.is_clean() {
+            return "Read as UTF-8 and used as it is.".into();
+        }
+        let traits = [
+            self.bom.then(|| "a byte-order mark".into()),
+            (self.delimiter != ',')
+                .then(|| format!("{} between cells", delimiter_name(self.delimiter))),
+            (self.decimal == ',').then(|| "decimal commas".into()),
+            self.carriage_returns.then(|| "CRLF or CR line ends".into()),
+            self.final_newline_added.then(|| "no final newline".into()),
+        ];
+        let skipped = [
+            (self.skipped_lines > 0)
+                .then(|| format!("{} at the top", counted(self.skipped_lines, "line"))),
+            (self.empty_rows > 0).then(|| counted(self.empty_rows, "empty row")),
+        ];
+        format!(
+            "Read as {}{}{}.",
+            self.encoding,
+            listed(" with ", traits),
+            listed("; skipped ", skipped)
+        )
+    }
+}
+
+pub(crate) fn delimiter_name(delimiter: char) -> String {
+    match delimiter {
+        ',' => "commas".into(),
+        ';' => "semicolons".into(),
+        '\t' => "tabs".into(),
+        ' ' => "spaces".into(),
+        other => format!("`{other}`"),
+    }
+}
+
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn listed(lead: &str, items: impl IntoIterator<Item = Option<String>>) -> String {
+    match items.into_iter().flatten().collect::<Vec<_>>().as_slice() {
+        [] => String::new(),
+        [only] => format!("{lead}{only}"),
+        [most @ .., last] => format!("{lead}{} and {last}", most.join(", ")),
+    }
+}
