@@ -1,0 +1,97 @@
+//! A program or library on disk: its symbols, its DWARF and the libraries that it needs.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+use elf::{ElfBytes, abi, endian::NativeEndian};
+
+pub type Reader = gimli::EndianSlice<'static, gimli::NativeEndian>;
+
+/// The file stays mapped until the process ends.
+pub struct Image {
+    elf: ElfBytes<'static, NativeEndian>,
+}
+
+pub struct Symbol {
+    pub name: &'static str,
+    pub address: u64,
+    pub bytes: u64,
+}
+
+impl Image {
+    /// `None` unless the path holds a readable ELF file.
+    pub fn open(path: &Path) -> Option<Self> {
+        let file = File::open(path).ok()?;
+        let length = file.metadata().ok()?.len() as usize;
+        // SAFETY: a new read-only mapping of a whole file, which is never unmapped.
+        let bytes = unsafe {
+            let at = libc::mmap(
+                std::ptr::null_mut(),
+                length,
+                libc::PROT_READ,
+                libc::MAP_PRIVATE,
+                file.as_raw_fd(),
+                0,
+            );
+            (at != libc::MAP_FAILED).then(|| std::slice::from_raw_parts(at.cast::<u8>(), length))?
+        };
+        Some(Self {
+            elf: ElfBytes::minimal_parse(bytes).ok()?,
+        })
+    }
+
+    fn section(&self, name: &str) -> Option<&'static [u8]> {
+        let header = self.elf.section_header_by_name(name).ok()??;
+        match self.elf.section_data(&header).ok()? {
+            (bytes, None) => Some(bytes),
+            (bytes, Some(_)) => Some(
+                miniz_oxide::inflate::decompress_to_vec_zlib(bytes)
+                    .ok()?
+                    .leak(),
+            ),
+        }
+    }
+
+    /// Empty for a file built without `-g`.
+    pub fn dwarf(&self) -> gimli::Dwarf<Reader> {
+        let Ok(dwarf) = gimli::Dwarf::load(|id| {
+            let bytes = self.section(id.name()).unwrap_or_default();
+            Ok::<_, std::convert::Infallible>(Reader::new(bytes, gimli::NativeEndian::default()))
+        });
+        dwarf
+    }
+
+    /// Its static variables, in order of address.
+    pub fn variables(&self) -> Vec<Symbol> {
+        let table = self.elf.symbol_table().ok().flatten();
+        let Some((symbols, names)) =
+            table.or_else(|| self.elf.dynamic_symbol_table().ok().flatten())
+        else {
+            return Vec::new();
+        };
+        let mut found: Vec<Symbol> = symbols
+            .iter()
+            .filter(|symbol| symbol.st_symtype() == abi::STT_OBJECT && symbol.st_size > 0)
+            .map(|symbol| Symbol {
+                name: names.get(symbol.st_name as usize).unwrap_or_default(),
+                address: symbol.st_value,
+                bytes: symbol.st_size,
+            })
+            .collect();
+        found.sort_unstable_by_key(|symbol| (symbol.address, symbol.bytes));
+        found
+    }
+
+    pub fn needed_libraries(&self) -> Vec<&'static str> {
+        let (Ok(Some(entries)), Ok(Some((_, names)))) =
+            (self.elf.dynamic(), self.elf.dynamic_symbol_table())
+        else {
+            return Vec::new();
+        };
+        let needed = entries.iter().filter(|entry| entry.d_tag == abi::DT_NEEDED);
+        needed
+            .filter_map(|entry| names.get(entry.d_val() as usize).ok())
+            .collect()
+    }
+}
