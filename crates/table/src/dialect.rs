@@ -1,7 +1,10 @@
 //! How a text file was saved: what the job spec says of it, and what was found.
 
+use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use crate::Format;
 
 /// Settles what would otherwise be detected.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -20,6 +23,79 @@ pub struct Overrides {
     /// The number of lines above the header.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skip_lines: Option<u64>,
+}
+
+/// An override that cannot be followed.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct BadOverride {
+    /// Its name within the dialect.
+    pub field: &'static str,
+    pub message: String,
+}
+
+impl Overrides {
+    pub fn validate(&self, format: Format) -> Result<(), BadOverride> {
+        let bad = |field, message: String| Err(BadOverride { field, message });
+        let given = [
+            ("delimiter", self.delimiter.is_some(), format == Format::Csv),
+            ("decimal", self.decimal.is_some(), format == Format::Csv),
+            (
+                "encoding",
+                self.encoding.is_some(),
+                format != Format::Binary,
+            ),
+            (
+                "skip_lines",
+                self.skip_lines.is_some(),
+                format != Format::Binary,
+            ),
+        ];
+        if let Some((field, ..)) = given
+            .into_iter()
+            .find(|&(_, given, applies)| given && !applies)
+        {
+            return bad(
+                field,
+                format!("`{field}` has no meaning for `{format}` input. Leave it out."),
+            );
+        }
+        if let (Some(label), None) = (&self.encoding, self.encoding()) {
+            let label = crate::excerpt(label.as_bytes());
+            return bad(
+                "encoding",
+                format!(
+                    "`{label}` is not a known encoding. Use a name such as `utf-8`, `utf-16le` or `windows-1252`."
+                ),
+            );
+        }
+        if self
+            .delimiter
+            .is_some_and(|delimiter| !can_delimit(delimiter))
+        {
+            return bad("delimiter", "The delimiter must be a tab, a space or an ASCII punctuation mark other than `\"`.".into());
+        }
+        if !matches!(self.decimal, None | Some('.' | ',')) {
+            return bad("decimal", "The decimal mark must be `.` or `,`.".into());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn encoding(&self) -> Option<&'static Encoding> {
+        let label = self.encoding.as_ref()?;
+        // Python's spellings, such as `latin-1` and `utf_8`, differ by a dash or an underscore.
+        [
+            label.clone(),
+            label.replace('_', "-"),
+            label.replace(['-', '_'], ""),
+        ]
+        .iter()
+        .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
+    }
+}
+
+pub(crate) fn can_delimit(delimiter: char) -> bool {
+    delimiter != '"' && (delimiter.is_ascii_punctuation() || matches!(delimiter, '\t' | ' '))
 }
 
 /// What had to be done to a file to make it clean.

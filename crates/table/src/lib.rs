@@ -1,10 +1,19 @@
 //! Users' tables and arrays: how files are read, cut into slices and written out again.
 
+pub mod clean;
 pub mod dialect;
+pub mod element;
+mod float;
 mod format;
+pub mod index;
+pub mod npy;
+mod number;
 pub mod records;
+pub mod schema;
 pub mod split;
+pub mod summary;
 mod walk;
+pub mod write;
 
 pub use format::{Format, UnknownFormat};
 

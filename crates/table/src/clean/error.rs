@@ -1,0 +1,80 @@
+//! Why a file cannot be read, and what settles it.
+
+use std::io;
+
+use crate::{
+    MAX_ROW_BYTES,
+    dialect::{BadOverride, counted, delimiter_name},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum CleanError {
+    #[error("Line {line} {problem}")]
+    Line { line: u64, problem: Problem },
+    #[error("The file has no header: it is empty, or all of its lines are blank or skipped.")]
+    Empty,
+    #[error("The file is {kind}, not a text table. {remedy}")]
+    NotText {
+        kind: &'static str,
+        remedy: &'static str,
+    },
+    #[error(transparent)]
+    Override(#[from] BadOverride),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Each reads on from "Line 7 ".
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    #[error(
+        "has {}, but the header has {expected} (with {} between cells): `{text}`. Mend the row, or set `input.dialect.skip_lines` or `input.dialect.delimiter` if the header was misjudged. A file with no header is format `lines`.",
+        counted(*.fields as u64, "field"), delimiter_name(*.delimiter)
+    )]
+    Ragged {
+        fields: usize,
+        expected: usize,
+        delimiter: char,
+        text: String,
+    },
+    #[error("opens a quote that is never closed: `{text}`. Close it, or use the format `lines`.")]
+    UnclosedQuote { text: String },
+    #[error(
+        "starts a row longer than the limit of {} MiB: `{text}`. Look for a quote that is never closed; data without rows is format `binary`.",
+        MAX_ROW_BYTES >> 20
+    )]
+    TooLong { text: String },
+    #[error(
+        "is not valid {encoding}: `{text}`. Set `input.dialect.encoding` to the file's encoding."
+    )]
+    Undecodable {
+        encoding: &'static str,
+        text: String,
+    },
+    #[error(
+        "is not UTF-8, and the file does not look like Windows-1252 either: `{text}`. Save it as UTF-8, or set `input.dialect.encoding` (such as `windows-1251`, `shift_jis` or `windows-1252`)."
+    )]
+    UnknownEncoding { text: String },
+    #[error(
+        "could have {} or {} between its cells, and so could the rows below it: `{text}`. Set `input.dialect.delimiter`.",
+        delimiter_name(*.one), delimiter_name(*.other)
+    )]
+    TwoDelimiters {
+        one: char,
+        other: char,
+        text: String,
+    },
+    #[error(
+        "could be the header of one column, or a title above a table with {} between cells: `{text}`. Set `input.dialect.skip_lines` to the number of lines above the header, even if that is 0.",
+        delimiter_name(*.delimiter)
+    )]
+    TitleOrHeader { delimiter: char, text: String },
+    #[error(
+        "has `{text}`, whose mark could start the decimals or group the thousands. Set `input.dialect.decimal` to `,` if the file has decimal commas, or to `.` to leave its numbers as they are."
+    )]
+    DecimalOrThousands { text: String },
+    #[error(
+        "has `{text}` with a decimal point, in a column with decimal commas. Mend it, or set `input.dialect.decimal` to `,` to convert the commas, or to `.` to leave them."
+    )]
+    MixedDecimals { text: String },
+}

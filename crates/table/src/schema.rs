@@ -1,0 +1,55 @@
+//! What a result's rows are, whatever its format.
+
+use crate::{
+    Format,
+    element::Element,
+    records::{self, cells, trim_end},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Schema {
+    /// The column names.
+    Csv(Vec<String>),
+    Lines,
+    Binary(Element),
+}
+
+impl Schema {
+    pub fn names(&self) -> Vec<&str> {
+        match self {
+            Self::Csv(names) => names.iter().map(String::as_str).collect(),
+            Self::Lines => vec!["line"],
+            Self::Binary(element) => element
+                .columns
+                .iter()
+                .map(|column| column.name.as_str())
+                .collect(),
+        }
+    }
+
+    /// The rows in a run of whole rows.
+    pub fn rows<'a>(&self, bytes: &'a [u8]) -> Box<dyn Iterator<Item = &'a [u8]> + 'a> {
+        match self {
+            Self::Csv(names) => Box::new(records::rows(Format::Csv, names.len(), bytes)),
+            Self::Lines => Box::new(records::iter(Format::Lines, bytes)),
+            Self::Binary(element) => Box::new(bytes.chunks_exact(element.extent)),
+        }
+    }
+
+    /// The first `columns` cells of a row, for showing.
+    pub fn texts(&self, row: &[u8], columns: usize) -> Vec<String> {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        match self {
+            Self::Csv(_) => cells(row).take(columns).map(|cell| text(&cell)).collect(),
+            Self::Lines => vec![text(trim_end(row))],
+            Self::Binary(element) => {
+                let written = element.columns.iter().take(columns).map(|column| {
+                    let mut out = Vec::new();
+                    column.value(row).write(&mut out);
+                    text(&out)
+                });
+                written.collect()
+            }
+        }
+    }
+}

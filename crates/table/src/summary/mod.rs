@@ -1,0 +1,225 @@
+//! Small digests of a result's chunks, made as they are stored, and the overview they add up to.
+//!
+//! Nothing is sampled: counts, extremes and histograms are those of every row.
+
+mod histogram;
+mod image;
+mod overview;
+
+use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
+
+use self::histogram::Bins;
+pub use self::image::Image;
+pub use self::overview::{ColumnOverview, Histogram, Overview, Point, Series, Totals};
+use crate::{
+    Format,
+    element::Scalar,
+    number::{self, Number},
+    records::{self, raw_cells, trim_end, unquote},
+    schema::Schema,
+    walk::Walker,
+};
+
+/// Columns after these are not summarised.
+pub const MAX_COLUMNS: usize = 32;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Digest {
+    rows: u64,
+    /// The rows behind each pair of an envelope.
+    step: u64,
+    columns: Vec<ColumnDigest>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct ColumnDigest {
+    moments: Moments,
+    bins: Bins,
+    /// The least and greatest number in each step of rows.
+    envelope: Vec<[f64; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Moments {
+    /// Finite ones.
+    numbers: u64,
+    infinite: u64,
+    missing: u64,
+    text: u64,
+    fractional: bool,
+    min: f64,
+    max: f64,
+    mean: f64,
+    /// The sum of squared distances from the mean.
+    spread: f64,
+}
+
+impl Digest {
+    /// Digests whole rows, with envelopes of at most `points` pairs.
+    pub fn new(schema: &Schema, bytes: &[u8], points: usize) -> Self {
+        let mut digest = Self::default();
+        let mut add = |values: &[f64], text: u64| {
+            digest.rows = values.len() as u64;
+            digest.step = values.len().div_ceil(points.max(1)).max(1) as u64;
+            digest
+                .columns
+                .push(ColumnDigest::new(values, text, digest.step as usize));
+        };
+        match schema {
+            Schema::Binary(element) => {
+                let mut values = Vec::new();
+                for column in element.columns.iter().take(MAX_COLUMNS) {
+                    let rows = bytes.chunks_exact(element.extent);
+                    let is_text = matches!(column.scalar, Scalar::Text | Scalar::WideText);
+                    values.clear();
+                    match (column.scalar, column.size, element.extent) {
+                        (Scalar::Float, 8, 8) => {
+                            values.extend(
+                                bytes
+                                    .as_chunks()
+                                    .0
+                                    .iter()
+                                    .map(|bytes| f64::from_le_bytes(*bytes)),
+                            );
+                        }
+                        _ if is_text => values.resize(rows.len(), f64::NAN),
+                        _ => values
+                            .extend(rows.map(|row| column.value(row).as_f64().unwrap_or(f64::NAN))),
+                    }
+                    add(&values, if is_text { values.len() as u64 } else { 0 });
+                }
+            }
+            Schema::Lines => {
+                let mut column = Cells::default();
+                records::iter(Format::Lines, bytes).for_each(|line| column.push(trim_end(line)));
+                add(&column.values, column.text);
+            }
+            Schema::Csv(names) => {
+                let mut columns = vec![Cells::default(); names.len().min(MAX_COLUMNS)];
+                let mut add_row = |record: &[u8], fields: usize| {
+                    if fields == names.len() {
+                        for (column, cell) in
+                            columns.iter_mut().zip(raw_cells(trim_end(record), b','))
+                        {
+                            column.push(&unquote(cell));
+                        }
+                    }
+                    ControlFlow::<()>::Continue(())
+                };
+                let mut walker = Walker::new(b',');
+                let _ = walker.walk(bytes, |record, fields| add_row(&bytes[record], fields));
+                if let (last @ [_, ..], Some(fields)) =
+                    (&bytes[walker.start()..], walker.unfinished_fields())
+                {
+                    let _ = add_row(last, fields);
+                }
+                columns
+                    .iter()
+                    .for_each(|column| add(&column.values, column.text));
+            }
+        }
+        digest
+    }
+}
+
+/// A column of text cells as numbers, with NaN for those that are none.
+#[derive(Clone, Default)]
+struct Cells {
+    values: Vec<f64>,
+    text: u64,
+}
+
+impl Cells {
+    #[inline]
+    fn push(&mut self, cell: &[u8]) {
+        self.values.push(match number::read(cell) {
+            Number::Whole(value) => value as f64,
+            Number::Real(value) => value,
+            Number::Missing => f64::NAN,
+            Number::Text => {
+                self.text += 1;
+                f64::NAN
+            }
+        });
+    }
+}
+
+impl ColumnDigest {
+    fn new(values: &[f64], text: u64, step: usize) -> Self {
+        let mut moments = Moments {
+            text,
+            ..Moments::default()
+        };
+        let (mut envelope, mut sum) = (Vec::new(), 0.0);
+        for values in values.chunks(step) {
+            let (mut least, mut greatest) = (f64::INFINITY, f64::NEG_INFINITY);
+            for &value in values {
+                if value.is_finite() {
+                    least = if value < least { value } else { least };
+                    greatest = if value > greatest { value } else { greatest };
+                    sum += value;
+                    moments.numbers += 1;
+                } else {
+                    moments.infinite += u64::from(value.is_infinite());
+                }
+            }
+            envelope.push([least, greatest]);
+        }
+        moments.missing = values.len() as u64 - moments.numbers - moments.infinite - text;
+        if moments.numbers == 0 {
+            return Self {
+                moments,
+                ..Self::default()
+            };
+        }
+        moments.min = envelope
+            .iter()
+            .map(|pair| pair[0])
+            .fold(f64::INFINITY, f64::min);
+        moments.max = envelope
+            .iter()
+            .map(|pair| pair[1])
+            .fold(f64::NEG_INFINITY, f64::max);
+        moments.mean = (sum / moments.numbers as f64).clamp(moments.min, moments.max);
+        if !sum.is_finite() {
+            moments.mean = f64::NAN;
+        }
+        let finite = || values.iter().copied().filter(|value| value.is_finite());
+        moments.fractional = finite().any(|value| value != value as i64 as f64);
+        let bins = Bins::new(
+            moments.min,
+            moments.max,
+            finite().inspect(|value| {
+                moments.spread += (value - moments.mean) * (value - moments.mean);
+            }),
+        );
+        Self {
+            moments,
+            bins,
+            envelope,
+        }
+    }
+}
+
+impl Moments {
+    /// Chan's formula, which stays accurate where the mean is far from zero.
+    fn merge(&mut self, other: &Self) {
+        if self.numbers == 0 {
+            (self.min, self.max, self.mean, self.spread) =
+                (other.min, other.max, other.mean, other.spread);
+        } else if other.numbers > 0 {
+            let share = other.numbers as f64 / (self.numbers + other.numbers) as f64;
+            let gap = other.mean - self.mean;
+            self.spread += other.spread + gap * gap * self.numbers as f64 * share;
+            self.mean += gap * share;
+            (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
+        }
+        self.numbers += other.numbers;
+        self.infinite += other.infinite;
+        self.missing += other.missing;
+        self.text += other.text;
+        self.fractional |= other.fractional;
+    }
+}

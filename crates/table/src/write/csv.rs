@@ -1,0 +1,169 @@
+//! CSV in UTF-8, with RFC 4180 quoting and LF line ends, safe to open in a spreadsheet.
+
+use super::{Options, Run};
+use crate::{
+    Format,
+    element::Value,
+    records::{self, cells, trim_end},
+    schema::Schema,
+};
+
+pub fn header(schema: &Schema, options: Options, out: &mut Vec<u8>) {
+    let names = options.names(schema.names());
+    if !names.is_empty() {
+        record(names, options.exact, out);
+    }
+}
+
+/// One record of text cells.
+pub fn record(cells: impl IntoIterator<Item = impl AsRef<[u8]>>, exact: bool, out: &mut Vec<u8>) {
+    let start = out.len();
+    for text in cells {
+        cell(text.as_ref(), exact, out);
+        out.push(b',');
+    }
+    end_record(start, out);
+}
+
+pub fn rows(schema: &Schema, options: Options, run: Run, out: &mut Vec<u8>) {
+    let mut prefix = options.provenance.then(|| Prefix::new(run));
+    let mut begin = |out: &mut Vec<u8>| {
+        let start = out.len();
+        if let Some(prefix) = &mut prefix {
+            prefix.write_and_count(out);
+        }
+        start
+    };
+    match schema {
+        Schema::Binary(element) => {
+            let rows = run.bytes.chunks_exact(element.extent);
+            out.reserve(
+                rows.len() * (element.columns.len() * 20 + usize::from(options.provenance) * 14),
+            );
+            for row in rows {
+                let start = begin(out);
+                for column in &element.columns {
+                    match column.value(row) {
+                        Value::Text(text) => cell(text.as_bytes(), options.exact, out),
+                        number => number.write(out),
+                    }
+                    out.push(b',');
+                }
+                end_record(start, out);
+            }
+        }
+        Schema::Lines => {
+            for line in records::iter(Format::Lines, run.bytes) {
+                let start = begin(out);
+                cell(trim_end(line), options.exact, out);
+                out.push(b',');
+                end_record(start, out);
+            }
+        }
+        Schema::Csv(names) => {
+            out.reserve(run.bytes.len());
+            for row in records::rows(Format::Csv, names.len(), run.bytes) {
+                let start = begin(out);
+                for text in cells(row) {
+                    cell(&text, options.exact, out);
+                    out.push(b',');
+                }
+                end_record(start, out);
+            }
+        }
+    }
+}
+
+/// Takes back the last comma. A lone empty cell is quoted, since readers skip blank lines.
+#[inline]
+fn end_record(start: usize, out: &mut Vec<u8>) {
+    out.pop();
+    if out.len() == start {
+        out.extend_from_slice(b"\"\"");
+    }
+    out.push(b'\n');
+}
+
+/// `rank,index,` as text, counted up in place, which is cheaper than formatting it for each row.
+struct Prefix {
+    text: [u8; 32],
+    len: usize,
+}
+
+impl Prefix {
+    fn new(run: Run) -> Self {
+        let rank = run.rank.map(|rank| rank.to_string()).unwrap_or_default();
+        let first = format!("{rank},{},", run.index);
+        let mut text = [0; 32];
+        text[..first.len()].copy_from_slice(first.as_bytes());
+        Self {
+            text,
+            len: first.len(),
+        }
+    }
+
+    #[inline]
+    fn write_and_count(&mut self, out: &mut Vec<u8>) {
+        // A copy of fixed length needs no call.
+        let end = out.len() + self.len;
+        out.extend_from_slice(&self.text);
+        out.truncate(end);
+        let mut at = self.len - 2;
+        while self.text[at] == b'9' {
+            self.text[at] = b'0';
+            at -= 1;
+        }
+        if self.text[at] == b',' {
+            self.text.copy_within(at + 1..self.len, at + 2);
+            self.text[at + 1] = b'1';
+            self.len += 1;
+        } else {
+            self.text[at] += 1;
+        }
+    }
+}
+
+/// Bytes that are not UTF-8 become U+FFFD, and unless `exact` a formula gets a leading `'`.
+#[inline]
+fn cell(text: &[u8], exact: bool, out: &mut Vec<u8>) {
+    let formula = !exact && is_formula(text);
+    if !formula
+        && text
+            .iter()
+            .all(|&byte| matches!(byte, b' ' | b'!' | b'#'..=b'+' | b'-'..0x80))
+    {
+        return out.extend_from_slice(text);
+    }
+    let mut text = String::from_utf8_lossy(text);
+    if formula {
+        text.to_mut().insert(0, '\'');
+    }
+    if text.contains([',', '"', '\r', '\n']) {
+        quote(text.as_bytes(), out);
+    } else {
+        out.extend_from_slice(text.as_bytes());
+    }
+}
+
+#[inline]
+fn is_formula(text: &[u8]) -> bool {
+    // Some spreadsheets trim a cell before they look at it.
+    match text.trim_ascii() {
+        [b'=' | b'@', ..] => true,
+        signed @ [b'+' | b'-', _, ..] => {
+            !str::from_utf8(signed).is_ok_and(|text| text.parse::<f64>().is_ok())
+        }
+        _ => false,
+    }
+}
+
+pub(crate) fn quote(text: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    for piece in text.split_inclusive(|&byte| byte == b'"') {
+        out.extend_from_slice(piece);
+        if piece.ends_with(b"\"") {
+            out.push(b'"');
+        }
+    }
+    out.push(b'"');
+}
