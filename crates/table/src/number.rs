@@ -10,68 +10,46 @@ pub(crate) enum Number {
     Text,
 }
 
-const TENS: [f64; 19] = {
-    let mut tens = [1.0; 19];
-    let mut at = 1;
-    while at < tens.len() {
-        tens[at] = tens[at - 1] * 10.0;
-        at += 1;
-    }
-    tens
-};
-
 #[inline]
 pub(crate) fn read(cell: &[u8]) -> Number {
-    let (negative, digits) = match cell {
-        [b'-', digits @ ..] => (true, digits),
-        _ => (false, cell),
+    let cell = cell.trim_ascii();
+    let digits = match cell {
+        [] | b"NA" | b"N/A" | b"n/a" | b"null" | b"NULL" | b"None" => return Number::Missing,
+        [b'-' | b'+', digits @ ..] => digits,
+        _ => cell,
     };
     match digits {
-        [b'0', b'0'..=b'9', ..] => return Number::Text,
-        [b'0'..=b'9', ..] if digits.len() <= 16 => {}
-        _ => return read_any(cell),
-    }
-    let (mut mantissa, mut point) = (0i64, None);
-    for (at, &byte) in digits.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => mantissa = mantissa * 10 + i64::from(byte - b'0'),
-            b'.' if point.is_none() => point = Some(at),
-            _ => return read_any(cell),
+        [b'0', b'0'..=b'9', ..] | [b'A'.., _, _, _, ..]
+            if !digits.eq_ignore_ascii_case(b"infinity") =>
+        {
+            Number::Text
         }
-    }
-    match point {
-        None => Number::Whole(if negative { -mantissa } else { mantissa }),
-        // Fifteen digits and a power of ten are both exact, so their quotient is correctly rounded.
-        Some(point) => {
-            let size = mantissa as f64 / TENS[digits.len() - 1 - point];
-            Number::Real(if negative { -size } else { size })
+        _ if digits.iter().all(u8::is_ascii_digit) => {
+            let whole = str::from_utf8(cell).ok().and_then(|text| text.parse().ok());
+            whole.map_or(Number::Text, Number::Whole)
         }
-    }
-}
-
-fn read_any(cell: &[u8]) -> Number {
-    let cell = cell.trim_ascii();
-    match cell {
-        [] | b"NA" | b"N/A" | b"n/a" | b"null" | b"NULL" | b"None" => return Number::Missing,
-        [b'0'..=b'9' | b'-' | b'+' | b'.', ..]
-        | [b'i' | b'I', b'n' | b'N', ..]
-        | [b'n' | b'N', _, _] => {}
-        _ => return Number::Text,
-    }
-    let Ok(text) = str::from_utf8(cell) else {
-        return Number::Text;
-    };
-    let digits = text.trim_start_matches(['+', '-']).as_bytes();
-    if matches!(digits, [b'0', b'0'..=b'9', ..]) {
-        Number::Text
-    } else if digits.iter().all(u8::is_ascii_digit) {
-        text.parse().map_or(Number::Text, Number::Whole)
-    } else {
-        match text.parse::<f64>() {
+        _ => match fast_float2::parse::<f64, _>(cell) {
             Ok(value) if value.is_nan() => Number::Missing,
             Ok(value) => Number::Real(value),
             Err(_) => Number::Text,
+        },
+    }
+}
+
+/// The value and length of the first cell of `record`, if that is plainly a number. This finds
+/// the cell's end and parses it in one pass.
+#[inline]
+pub(crate) fn leading(record: &[u8]) -> Option<(f64, usize)> {
+    match record.strip_prefix(b"-").unwrap_or(record) {
+        [b'0', b'0'..=b'9', ..] => None,
+        [b'0'..=b'9', ..] => {
+            fast_float2::parse_partial::<f64, _>(record)
+                .ok()
+                .filter(|&(value, end)| {
+                    value.abs() < 1e18 && record.get(end).is_none_or(|&next| next == b',')
+                })
         }
+        _ => None,
     }
 }
 

@@ -97,14 +97,19 @@ impl Digest {
                 add(&column.values, column.text);
             }
             Schema::Csv(names) => {
-                let mut columns = vec![Cells::default(); names.len().min(MAX_COLUMNS)];
+                let lines = memchr::memchr_iter(b'\n', bytes)
+                    .count()
+                    .min(bytes.len() / names.len().max(1));
+                let cells = |_| Cells {
+                    values: Vec::with_capacity(lines + 1),
+                    text: 0,
+                };
+                let mut columns: Vec<Cells> = names.iter().take(MAX_COLUMNS).map(cells).collect();
                 let mut add_row = |record: &[u8], fields: usize| {
                     if fields == names.len() {
-                        for (column, cell) in
-                            columns.iter_mut().zip(raw_cells(trim_end(record), b','))
-                        {
-                            column.push(&unquote(cell));
-                        }
+                        columns
+                            .iter_mut()
+                            .fold(trim_end(record), |rest, column| column.take(rest));
                     }
                     ControlFlow::<()>::Continue(())
                 };
@@ -132,6 +137,20 @@ struct Cells {
 }
 
 impl Cells {
+    /// Adds the first cell of `record`, and returns the cells after it.
+    #[inline]
+    fn take<'a>(&mut self, record: &'a [u8]) -> &'a [u8] {
+        let end = if let Some((value, end)) = number::leading(record) {
+            self.values.push(value);
+            end
+        } else {
+            let cell = raw_cells(record, b',').next().unwrap_or_default();
+            self.push(&unquote(cell));
+            cell.len()
+        };
+        record.get(end + 1..).unwrap_or_default()
+    }
+
     #[inline]
     fn push(&mut self, cell: &[u8]) {
         self.values.push(match number::read(cell) {
