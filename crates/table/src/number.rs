@@ -19,7 +19,7 @@ pub(crate) fn read(cell: &[u8]) -> Number {
         _ => cell,
     };
     match digits {
-        [b'0', b'0'..=b'9', ..] | [b'A'.., _, _, _, ..]
+        [b'0', b'0'..=b'9', ..] | [b'A'..=u8::MAX, _, _, _, ..]
             if !digits.eq_ignore_ascii_case(b"infinity") =>
         {
             Number::Text
