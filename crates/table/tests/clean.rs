@@ -47,6 +47,7 @@ fn clean_files_are_not_copied() {
         "a|b,c\n1|2,3\n",
         "note\nplain\nx;y\n",
         "1,2\n3,4\n",
+        "# x,y\n1,2\n3,4\n",
         "id,code\n1,\"a;b\n1;2\n3;4\n5;6\"\n",
         "год,城市\n2024,北京\n",
     ] {
@@ -83,6 +84,9 @@ fn saved_forms_give_the_clean_bytes() {
             "Output\n\nland,2019,2020\nDE,1,2\n",
             "land,2019,2020\nDE,1,2\n",
         ),
+        ("Readings\n\"\"\nvalue\n1\n2\n", "value\n1\n2\n"),
+        ("# By: me\n# On: Monday\nvalue\n1\n2\n", "value\n1\n2\n"),
+        ("# Monday, 9:00\nid,x\n007,1.5\n8,2\n", table),
         ("Readings\n\nvalue\n1\n2\n", "value\n1\n2\n"),
         ("Readings, May\n\nvalue\n1\n2\n", "value\n1\n2\n"),
         ("value\n1,5\n2\n-0,25\n", "value\n1.5\n2\n-0.25\n"),
@@ -138,6 +142,12 @@ fn a_doubt_names_its_line_and_the_option_that_settles_it() {
             "Line 1 could have commas or semicolons",
             r#""delimiter": ";""#,
             "\"l, m\",b\n1.5,2\n",
+        ),
+        (
+            b"My run\nx\n1\n2\n",
+            "Line 1 could be the header",
+            r#""skip_lines": 1"#,
+            "x\n1\n2\n",
         ),
         (
             b"tags\na;b\nc;d\n",

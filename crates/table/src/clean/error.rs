@@ -65,10 +65,9 @@ pub enum Problem {
         text: String,
     },
     #[error(
-        "could be the header of one column, or a title above a table with {} between cells: `{text}`. Set `input.dialect.skip_lines` to the number of lines above the header, even if that is 0.",
-        delimiter_name(*.delimiter)
+        "could be the header of one column, or a title above the header: `{text}`. Set `input.dialect.skip_lines` to the number of lines above the header, even if that is 0."
     )]
-    TitleOrHeader { delimiter: char, text: String },
+    TitleOrHeader { text: String },
     #[error(
         "has `{text}`, whose mark could start the decimals or group the thousands. Set `input.dialect.decimal` to `,` if the file has decimal commas, or to `.` to leave its numbers as they are."
     )]

@@ -134,26 +134,24 @@ pub(super) fn table(sample: &Sample, overrides: &Overrides) -> Result<Table, Cle
         }
         [(view, header), ..] => Ok(table(view, header)),
         [] => {
-            let titled = |view: &&View| {
+            let titled = |view: &View| {
                 matches!(view.delimiter, b';' | b'\t')
                     && view.records.len() > 2
                     && view.records[1].fields > 1
                     && view.is_regular(1)
             };
-            match views
-                .iter()
-                .find(titled)
-                .filter(|_| may_skip && given.is_none())
+            let first = &views[0].records[0];
+            if may_skip
+                && ((given.is_none() && views.iter().any(titled)) || views[0].has_two_names())
             {
-                Some(view) => {
-                    let (delimiter, text) = (view.delimiter.into(), excerpt(view.records[0].body));
-                    Err(refuse(
-                        &view.records[0],
-                        Problem::TitleOrHeader { delimiter, text },
-                    ))
-                }
-                None => Ok(table(&views[0], 0)),
+                return Err(refuse(
+                    first,
+                    Problem::TitleOrHeader {
+                        text: excerpt(first.body),
+                    },
+                ));
             }
+            Ok(table(&views[0], 0))
         }
     }
 }
@@ -272,8 +270,26 @@ impl<'a> View<'a> {
     /// that do not fit it are refused.
     fn header(&self) -> usize {
         let fields = usual(self.records.iter().map(|record| record.fields));
+        let comments = self
+            .records
+            .iter()
+            .take_while(|record| record.body.starts_with(b"# "))
+            .count();
+        if let [header, first, ..] = &self.records[comments..]
+            && comments > 0
+            && header.fields == fields
+            && self.names_numbers(comments)
+            && self.numbers(first).contains(&true)
+        {
+            return comments;
+        }
         if fields == 1 {
-            let titled = |&at: &usize| self.records[at].after_empty && self.names_numbers(at);
+            // An empty row of one column is saved as `""`.
+            let set_off = |at: usize| {
+                self.records[at].after_empty || (at > 1 && self.records[at - 1].filled == 0)
+            };
+            let titled =
+                |&at: &usize| self.records[at].filled > 0 && set_off(at) && self.names_numbers(at);
             let before_numbers = |&at: &usize| !self.numbers(&self.records[at]).contains(&true);
             return (1..self.records.len())
                 .take_while(before_numbers)
@@ -310,6 +326,16 @@ impl<'a> View<'a> {
             || (self.names_numbers(at) && (only_titles || !padded))
             || (only_titles && only_names && !is_prose && reads_as_title);
         if evidence { at } else { 0 }
+    }
+
+    /// Whether a lone column of numbers has a phrase and then a name above it, which could be a
+    /// title and a header, or a header and a unit.
+    fn has_two_names(&self) -> bool {
+        matches!(&self.records[..], [phrase, name, numbers @ ..]
+            if phrase.body.contains(&b' ')
+                && spelling(name.body) == Spelling::Text
+                && numbers.len() > 1
+                && numbers.iter().all(|record| spelling(record.body).is_number()))
     }
 
     /// The header of a lone column such as `1,5`, which commas would cut in two.
