@@ -1,1 +1,11 @@
-//! What Gatherboard's processes say to each other.
+//! What Gatherboard's processes say to each other: job specs, plans and versioned frames.
+
+mod checksum;
+pub mod frame;
+pub mod limits;
+pub mod plan;
+pub mod spec;
+mod validate;
+
+pub use checksum::Checksum;
+pub use validate::SpecError;

@@ -1,0 +1,104 @@
+//! What the service tells a job's master: where to report, and what to do.
+
+use layout::Datatype;
+use serde::{Deserialize, Serialize};
+use table::split::{Span, Tile};
+
+use crate::frame::Heading;
+use crate::spec::JobSpec;
+
+/// The variable that holds the job's own address on the service. Under it are `plan`, `frames`,
+/// `files/{n}`, `input/{slice}` and `output/{slice}`.
+pub const JOB_URL: &str = "GATHERBOARD_JOB_URL";
+/// The variable that holds the token for that address, which reaches nothing else.
+pub const JOB_TOKEN: &str = "GATHERBOARD_JOB_TOKEN";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    /// With its `env` values.
+    pub spec: JobSpec,
+    /// The spec's `files`, in its order.
+    pub files: Vec<File>,
+    /// In result order. For a block split, slice N is rank N's.
+    pub slices: Vec<Slice>,
+    /// Set where the input is binary.
+    pub array: Option<Array>,
+    /// The slices that an earlier job finished, whose output is already stored.
+    pub kept: Vec<Kept>,
+    /// What those slices wrote ahead of their rows.
+    pub heading: Option<Heading>,
+    pub tuning: Tuning,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct File {
+    /// One path component.
+    pub name: String,
+    pub bytes: u64,
+}
+
+/// One start of the user's program.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Slice {
+    /// Rows of the input: records, lines, or entries along an array's first axis.
+    /// None where the job has no input.
+    pub span: Option<Span>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tile: Option<Tile>,
+    /// All that the program gets on stdin: any CSV or `.npy` header, the halo and the rows.
+    pub stdin_bytes: u64,
+}
+
+impl Slice {
+    pub fn is_empty(&self) -> bool {
+        match &self.tile {
+            Some(tile) => tile.elements() == 0,
+            None => self.span.is_some_and(|span| span.count == 0),
+        }
+    }
+}
+
+/// Binary input, as the programs get it: little-endian, in C order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Array {
+    pub datatype: Datatype,
+    /// At least one axis.
+    pub shape: Vec<u64>,
+    /// Whether each slice reaches its program as a `.npy` file.
+    pub npy: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Kept {
+    pub slice: u32,
+    pub rank: u32,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Tuning {
+    /// What one rank sends or receives in one round, unless a single row is longer.
+    pub piece_bytes: usize,
+    /// Damage done on purpose, which shows that the checks can fail.
+    pub fault: Option<Fault>,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { piece_bytes: 1 << 20, fault: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fault {
+    /// The last rank flips a byte after taking its checksum.
+    FlipAtWorker,
+    /// The master flips a byte of the last rank's after checking it.
+    FlipAtMaster,
+    /// The master flips a byte of the last rank's input after taking its checksum.
+    FlipInput,
+    /// The gather writes three elements past the master's buffer.
+    Overrun,
+    /// The master computes displacements that start at 1.
+    OneBased,
+}

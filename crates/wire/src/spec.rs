@@ -1,0 +1,234 @@
+//! A job as its user describes it.
+
+use std::collections::BTreeMap;
+
+use layout::{Datatype, Layout};
+use serde::{Deserialize, Serialize};
+use table::Format;
+use table::dialect::Overrides;
+use utoipa::ToSchema;
+
+/// What stands for each `env` value in a spec that is shown back.
+pub const HIDDEN: &str = "(hidden)";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = JobKind)]
+pub enum Kind {
+    #[default]
+    Run,
+    Replay,
+    Trace,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Run, Self::Replay, Self::Trace];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Replay => "replay",
+            Self::Trace => "trace",
+        }
+    }
+}
+
+/// Only `kind`, `ranks` and `command` (for a replay, `kind` and `layout`) are required.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct JobSpec {
+    pub kind: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 1, maximum = 4096)]
+    pub ranks: Option<u32>,
+    /// The program and its arguments. No shell reads them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// Ids of uploads to put in the program's scratch folder.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// Variables for the program. Their values are never shown back.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// An absolute folder to run in, in place of the scratch folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<Input>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split: Option<Split>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Output>,
+    /// Run again on another split, and report the rows that differ.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub verify: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_s: Option<f64>,
+    /// One of the operator's launchers, by name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<String>,
+    /// Replay: the layout to execute.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub layout: Option<Layout>,
+    /// Replay: whether to keep the received buffer as the job's result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store: Option<bool>,
+    /// Replay: the most bytes in one MPI call; a larger message goes in pieces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub piece_bytes: Option<u64>,
+    /// Trace: let the program go on after a call that would overrun a buffer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep_going: bool,
+    /// Trace: how long every rank must wait before it is a stall.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stall_s: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    /// The id of an upload.
+    pub file: String,
+    /// `csv` unless the file is an array.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<Format>,
+    /// Overrides what would be detected in a text file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<Overrides>,
+    /// The elements of a raw binary file. A `.npy` file names its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub datatype: Option<Datatype>,
+    /// The axes of a raw binary file, slowest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shape: Option<Vec<u64>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SplitBy {
+    #[default]
+    Block,
+    Dynamic,
+    Tiles,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Split {
+    #[serde(default)]
+    pub by: SplitBy,
+    /// Rows (for tiles, elements on every side) of the neighbours that come with each slice.
+    #[serde(default)]
+    pub halo: u64,
+    /// Dynamic: the rows in each slice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<u64>,
+    /// Tiles: how many along each axis.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grid: Option<Vec<u64>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Reduce {
+    Sum,
+    Min,
+    Max,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Output {
+    /// The input's format, or `lines` with no input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<Format>,
+    /// The elements of binary output. A struct gives records with named columns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub datatype: Option<Datatype>,
+    /// Combine the slices' arrays element by element.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reduce: Option<Reduce>,
+    /// The column or field that holds each row's position in the result, from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<String>,
+    /// With `index`: how many positions there are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub length: Option<u64>,
+}
+
+/// How the slices' outputs become the result, where that is more than one after another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Assembly<'a> {
+    Tiles,
+    Reduce(Reduce),
+    Place { index: &'a str, length: Option<u64> },
+}
+
+impl JobSpec {
+    /// The worker ranks that the job needs.
+    pub fn worker_ranks(&self) -> u32 {
+        let of_layout = |layout: &Layout| {
+            let listed = layout.rank_counts.as_ref().or(layout.counts.as_ref());
+            let listed = listed.map(|counts| counts.flat().map_or(counts.rows().len(), <[_]>::len));
+            layout.ranks.or(listed.map(|len| len as u32))
+        };
+        let ranks = self.layout.as_ref().and_then(of_layout).or(self.ranks);
+        ranks.unwrap_or(1)
+    }
+
+    pub fn split(&self) -> Split {
+        self.split.clone().unwrap_or_default()
+    }
+
+    pub fn input_format(&self) -> Option<Format> {
+        let input = self.input.as_ref()?;
+        let is_array =
+            input.datatype.is_some() || input.shape.is_some() || self.split().by == SplitBy::Tiles;
+        let default = if is_array { Format::Binary } else { Format::Csv };
+        Some(input.format.unwrap_or(default))
+    }
+
+    pub fn output_format(&self) -> Format {
+        let given = self.output.as_ref().and_then(|output| {
+            let is_array = output.datatype.is_some() || output.reduce.is_some();
+            output.format.or(is_array.then_some(Format::Binary))
+        });
+        given.or(self.input_format()).unwrap_or(Format::Lines)
+    }
+
+    /// The datatype of binary output, as far as the spec tells.
+    pub fn output_datatype(&self) -> Option<&Datatype> {
+        let own = self.output.as_ref().and_then(|output| output.datatype.as_ref());
+        own.or(self.input.as_ref().and_then(|input| input.datatype.as_ref()))
+            .filter(|_| self.output_format() == Format::Binary)
+    }
+
+    pub fn assembly(&self) -> Option<Assembly<'_>> {
+        let chosen = self.output.as_ref().and_then(|output| {
+            let length = output.length;
+            let place = output.index.as_deref().map(|index| Assembly::Place { index, length });
+            output.reduce.map(Assembly::Reduce).or(place)
+        });
+        chosen.or((self.split().by == SplitBy::Tiles).then_some(Assembly::Tiles))
+    }
+
+    /// The name given, or one made from what the job does.
+    pub fn display_name(&self) -> String {
+        let made = || match &self.layout {
+            Some(layout) => format!("{} replay", layout.collective.as_str()),
+            None => self.command.join(" ").replace(char::is_control, " "),
+        };
+        let name = self.name.clone().filter(|name| !name.trim().is_empty());
+        name.unwrap_or_else(|| made().chars().take(80).collect())
+    }
+
+    /// The spec as it may be shown.
+    #[must_use]
+    pub fn redacted(&self) -> Self {
+        let mut shown = self.clone();
+        shown.env.values_mut().for_each(|value| HIDDEN.clone_into(value));
+        shown
+    }
+}
