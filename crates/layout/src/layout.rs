@@ -74,6 +74,8 @@ named_enum! {
         Bxor "MPI_BXOR",
         Minloc "MPI_MINLOC",
         Maxloc "MPI_MAXLOC",
+        /// One made by `MPI_Op_create`.
+        User "user",
     }
 }
 
@@ -209,7 +211,7 @@ pub struct Layout {
     /// The allocation's size in bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub buffer_bytes: Option<u64>,
-    /// For `alltoall` and `alltoallv`: each rank's receive buffer, where they differ.
+    /// For `alltoallv`: each rank's receive buffer, where they differ.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub buffer_lens: Option<Vec<u64>>,
     /// The count that each rank passes for its own side. By default, what the root expects.
@@ -284,13 +286,21 @@ impl Layout {
     /// Reads a layout from JSON.
     pub fn parse(json: &[u8]) -> Result<Self, LayoutError> {
         if json.len() > MAX_JSON_BYTES {
-            return Err(LayoutError::too_large(
+            let message = format!(
+                "A layout may be {} MiB of JSON. Try fewer ranks.",
+                MAX_JSON_BYTES >> 20
+            );
+            return Err(LayoutError::too_large("", message));
+        }
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        if !json.trim_ascii_start().starts_with(b"{") {
+            let example =
+                r#"{"collective": "gather", "datatype": "MPI_INT", "count": 1, "ranks": 4}"#;
+            return Err(LayoutError::invalid(
                 "",
-                "A layout may be 64 MiB of JSON.",
+                format!("A layout is a JSON object, such as {example}."),
             ));
         }
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json)).map_err(
-            |error| LayoutError::invalid(error.path().to_string(), error.inner().to_string()),
-        )
+        crate::error::from_json(json)
     }
 }

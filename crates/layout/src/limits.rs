@@ -7,7 +7,11 @@ pub const MAX_ENTRIES: usize = 4_000_000;
 /// Constructors inside one another.
 pub const MAX_DEPTH: usize = 24;
 /// Constructors, blocks, fields and dimensions in one datatype.
-pub const MAX_TYPE_PARTS: usize = 100_000;
+pub const MAX_TYPE_PARTS: usize = 1_000_000;
+/// Strided runs that a layout's datatypes come to. Irregular types multiply when nested.
+pub const MAX_TYPE_RUNS: usize = 2_000_000;
+/// Bytes from a pointer, either way.
+pub const MAX_BYTES: i64 = 1 << 62;
 /// Bytes of JSON in one layout.
 pub const MAX_JSON_BYTES: usize = 64 << 20;
 /// Ranks that one finding lists; `rank_total` counts them all.

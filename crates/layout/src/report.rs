@@ -118,7 +118,7 @@ impl Finding {
 pub struct Check {
     pub rule: Rule,
     pub outcome: Outcome,
-    /// Why the check was not made.
+    /// Why the check was not made, or what a passed one left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
 }

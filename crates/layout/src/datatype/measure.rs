@@ -23,7 +23,7 @@ pub(super) fn measure(datatype: &Datatype) -> Result<Measure, LayoutError> {
 
 /// Every number fits 64 bits between steps, so one product and a few sums cannot overflow.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Bounds {
+struct Bounds {
     size: i128,
     /// Lower and upper bound; none for a type with neither data nor markers.
     outer: Option<(i128, i128)>,
@@ -51,7 +51,7 @@ impl Bounds {
         self.outer.map_or(0, |(lb, ub)| ub - lb)
     }
 
-    pub(super) fn measure(&self) -> Measure {
+    fn measure(&self) -> Measure {
         let (true_lb, true_ub) = self.data.unwrap_or_default();
         Measure {
             size: self.size as i64,
@@ -185,7 +185,7 @@ fn bounds(datatype: &Datatype, depth: usize, parts: &mut usize) -> Result<Bounds
 }
 
 /// The bounds of one constructor, given a way to find those of the types inside it.
-pub(super) fn construct(
+fn construct(
     datatype: &Datatype,
     inner: &mut dyn FnMut(&Datatype) -> Result<Bounds, LayoutError>,
 ) -> Result<Bounds, LayoutError> {

@@ -1,16 +1,23 @@
 //! MPI datatypes as descriptions: a predefined type, or a constructor over other types.
 
+mod element;
 mod json;
 mod measure;
 mod primitive;
+mod signature;
 mod spelling;
+mod typemap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::LayoutError;
+pub use element::Element;
 pub use measure::Measure;
 pub use primitive::{Kind, Pair, Primitive};
+pub use signature::Agreement;
+pub(crate) use typemap::Node;
+pub use typemap::{Run, Runs, Typemap};
 
 /// `stride` and `displs` are in extents of `of`; `stride_bytes`, `offsets`, `lb` and `extent` in bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]

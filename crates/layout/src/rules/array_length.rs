@@ -1,0 +1,51 @@
+//! `array-length`
+
+use super::{ALL_NAMED, Example, Judgement, Rule, RuleDoc};
+use crate::Check;
+use crate::model::Model;
+
+pub(super) const DOC: RuleDoc = RuleDoc {
+    title: "An array without one entry per rank",
+    what: "The counts, the displacements or another per-rank array has a different length from the group.",
+    why: "MPI is never told an array's length. It reads one entry per rank, so it takes whatever follows a short array for counts, and ignores the end of a long one.",
+    example: Example::Layout(
+        r#"{"collective": "scatterv", "datatype": "MPI_INT", "ranks": 4,
+ "counts": [2, 2, 2], "displs": [0, 2, 4], "buffer_len": 8}"#,
+    ),
+    remedy: "Size the arrays by MPI_Comm_size, or by MPI_Comm_remote_size on an intercommunicator.",
+    standard: "MPI 4.1, §6.5 Gather and §6.6 Scatter: counts and displacements are arrays of length group size.",
+};
+
+pub(super) fn check(model: &Model, out: &mut Judgement) {
+    const NAMED_ARRAYS: usize = 4;
+    if let Some(first) = model.wrong_lengths.first() {
+        let alike: Vec<_> = model
+            .wrong_lengths
+            .iter()
+            .filter(|wrong| wrong.expected == first.expected)
+            .collect();
+        let mut lengths: Vec<String> = alike
+            .iter()
+            .take(NAMED_ARRAYS)
+            .map(|wrong| format!("{} has {}", wrong.field, wrong.len))
+            .collect();
+        if alike.len() > NAMED_ARRAYS {
+            lengths.push(format!("{} more arrays differ", alike.len() - NAMED_ARRAYS));
+        }
+        let ranks = first.expected;
+        let message = format!(
+            "Each array needs one entry per rank, {ranks} in all, but {}.",
+            lengths.join(" and ")
+        );
+        let shortest = alike.iter().map(|wrong| wrong.len).min().unwrap_or(ranks);
+        let left_out = (shortest as u32..ranks as u32).collect();
+        out.find(
+            Rule::ArrayLength,
+            left_out,
+            ALL_NAMED,
+            message,
+            "Size the arrays by the communicator's size.",
+        );
+    }
+    out.close(Check::passed(Rule::ArrayLength));
+}
