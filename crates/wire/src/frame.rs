@@ -25,13 +25,23 @@ pub enum Frame {
     Contribution(Box<Contribution>),
     Round(Round),
     /// A program's output, in the frame's data.
-    Log { rank: Option<u32>, stream: Stream },
+    Log {
+        rank: Option<u32>,
+        stream: Stream,
+    },
     /// Replaces the master's report.
     Report(Box<Report>),
     /// Adds or replaces what one kind of job has to show, such as a trace's call site.
-    Detail { kind: String, key: i64, body: serde_json::Value },
+    Detail {
+        kind: String,
+        key: i64,
+        body: serde_json::Value,
+    },
     /// The last frame. `summary` is one sentence for a person.
-    End { succeeded: bool, summary: String },
+    End {
+        succeeded: bool,
+        summary: String,
+    },
 }
 
 /// What a program's output says of itself.
@@ -154,7 +164,9 @@ pub enum Stream {
 pub enum FrameError {
     #[error("This is not a batch of frames.")]
     NotFrames,
-    #[error("The worker speaks version {0} and the service version {VERSION}. Install the same release of both.")]
+    #[error(
+        "The worker speaks version {0} and the service version {VERSION}. Install the same release of both."
+    )]
     Version(u8),
     #[error("The batch ends inside a frame.")]
     Cut,
@@ -170,14 +182,20 @@ pub fn begin(sequence: u64) -> Vec<u8> {
 pub fn append<T: Serialize>(batch: &mut Vec<u8>, frame: &T, data: &[u8]) {
     let json = serde_json::to_vec(frame).expect("frames have string keys");
     for part in [&json, data] {
-        batch.extend(u32::try_from(part.len()).expect("a frame is under 4 GiB").to_le_bytes());
+        batch.extend(
+            u32::try_from(part.len())
+                .expect("a frame is under 4 GiB")
+                .to_le_bytes(),
+        );
     }
     batch.extend(json);
     batch.extend_from_slice(data);
 }
 
 /// Reads what [`append`] wrote.
-pub fn split<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> Result<Vec<(T, &'a [u8])>, FrameError> {
+pub fn split<'a, T: Deserialize<'a>>(
+    mut bytes: &'a [u8],
+) -> Result<Vec<(T, &'a [u8])>, FrameError> {
     let mut frames = Vec::new();
     while !bytes.is_empty() {
         let json_len = u32::from_le_bytes(take_array(&mut bytes)?) as usize;
@@ -208,7 +226,10 @@ pub fn decode(bytes: &[u8]) -> Result<Batch<'_>, FrameError> {
         return Err(FrameError::Version(version));
     }
     let sequence = u64::from_le_bytes(take_array(&mut rest)?);
-    Ok(Batch { sequence, frames: split(rest)? })
+    Ok(Batch {
+        sequence,
+        frames: split(rest)?,
+    })
 }
 
 #[cfg(test)]
@@ -217,12 +238,21 @@ mod tests {
 
     #[test]
     fn a_batch_reads_back_and_no_cut_inside_a_frame_passes() {
-        let frame = Frame::Log { rank: Some(2), stream: Stream::Stderr };
+        let frame = Frame::Log {
+            rank: Some(2),
+            stream: Stream::Stderr,
+        };
         let mut bytes = begin(7);
         let empty = bytes.len();
         append(&mut bytes, &frame, b"\0\xff");
         let frames = vec![(frame, b"\0\xff".as_slice())];
-        assert_eq!(decode(&bytes).unwrap(), Batch { sequence: 7, frames });
+        assert_eq!(
+            decode(&bytes).unwrap(),
+            Batch {
+                sequence: 7,
+                frames
+            }
+        );
         for cut in (0..bytes.len()).filter(|&cut| cut != empty) {
             assert!(decode(&bytes[..cut]).is_err(), "cut at {cut}");
         }

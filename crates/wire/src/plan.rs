@@ -84,7 +84,10 @@ pub struct Tuning {
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { piece_bytes: 1 << 20, fault: None }
+        Self {
+            piece_bytes: 1 << 20,
+            fault: None,
+        }
     }
 }
 

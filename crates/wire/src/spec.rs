@@ -186,7 +186,11 @@ impl JobSpec {
         let input = self.input.as_ref()?;
         let is_array =
             input.datatype.is_some() || input.shape.is_some() || self.split().by == SplitBy::Tiles;
-        let default = if is_array { Format::Binary } else { Format::Csv };
+        let default = if is_array {
+            Format::Binary
+        } else {
+            Format::Csv
+        };
         Some(input.format.unwrap_or(default))
     }
 
@@ -200,15 +204,24 @@ impl JobSpec {
 
     /// The datatype of binary output, as far as the spec tells.
     pub fn output_datatype(&self) -> Option<&Datatype> {
-        let own = self.output.as_ref().and_then(|output| output.datatype.as_ref());
-        own.or(self.input.as_ref().and_then(|input| input.datatype.as_ref()))
+        let own = self
+            .output
+            .as_ref()
+            .and_then(|output| output.datatype.as_ref());
+        own.or(self
+            .input
+            .as_ref()
+            .and_then(|input| input.datatype.as_ref()))
             .filter(|_| self.output_format() == Format::Binary)
     }
 
     pub fn assembly(&self) -> Option<Assembly<'_>> {
         let chosen = self.output.as_ref().and_then(|output| {
             let length = output.length;
-            let place = output.index.as_deref().map(|index| Assembly::Place { index, length });
+            let place = output
+                .index
+                .as_deref()
+                .map(|index| Assembly::Place { index, length });
             output.reduce.map(Assembly::Reduce).or(place)
         });
         chosen.or((self.split().by == SplitBy::Tiles).then_some(Assembly::Tiles))
@@ -228,7 +241,10 @@ impl JobSpec {
     #[must_use]
     pub fn redacted(&self) -> Self {
         let mut shown = self.clone();
-        shown.env.values_mut().for_each(|value| HIDDEN.clone_into(value));
+        shown
+            .env
+            .values_mut()
+            .for_each(|value| HIDDEN.clone_into(value));
         shown
     }
 }

@@ -4,7 +4,9 @@ use layout::{Datatype, LayoutError};
 use table::Format;
 use table::element::{Element, Scalar};
 
-use crate::limits::{MAX_COMMAND_BYTES, MAX_FILES, MAX_NAME_CHARS, MAX_RANKS, MAX_SLICES, MAX_TIMEOUT_S};
+use crate::limits::{
+    MAX_COMMAND_BYTES, MAX_FILES, MAX_NAME_CHARS, MAX_RANKS, MAX_SLICES, MAX_TIMEOUT_S,
+};
 use crate::spec::{Input, JobSpec, Kind, Output, SplitBy};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -17,7 +19,10 @@ pub struct SpecError {
 
 impl SpecError {
     pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { field: field.into(), message: message.into() }
+        Self {
+            field: field.into(),
+            message: message.into(),
+        }
     }
 }
 
@@ -30,7 +35,11 @@ impl From<LayoutError> for SpecError {
 type Checked = Result<(), SpecError>;
 
 fn refuse(wrong: bool, field: &str, message: &str) -> Checked {
-    if wrong { Err(SpecError::new(field, message)) } else { Ok(()) }
+    if wrong {
+        Err(SpecError::new(field, message))
+    } else {
+        Ok(())
+    }
 }
 
 impl JobSpec {
@@ -38,10 +47,16 @@ impl JobSpec {
     pub fn parse(json: &[u8]) -> Result<Self, SpecError> {
         let mut reader = serde_json::Deserializer::from_slice(json);
         let is_object = json.trim_ascii_start().starts_with(b"{");
-        refuse(!is_object, "body", r#"Send a JSON object, such as {"kind": "run", "ranks": 2, "command": ["hostname"]}."#)?;
+        refuse(
+            !is_object,
+            "body",
+            r#"Send a JSON object, such as {"kind": "run", "ranks": 2, "command": ["hostname"]}."#,
+        )?;
         let spec: Self = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
             let (path, message) = (error.path().to_string(), error.inner().to_string());
-            let missing = message.strip_prefix("missing field `").and_then(|rest| rest.split('`').next());
+            let missing = message
+                .strip_prefix("missing field `")
+                .and_then(|rest| rest.split('`').next());
             let field = match (path.as_str(), missing) {
                 ("." | "?", missing) => missing.unwrap_or("body").to_owned(),
                 (_, Some(missing)) => format!("{path}.{missing}"),
@@ -49,7 +64,9 @@ impl JobSpec {
             };
             SpecError::new(field, message)
         })?;
-        reader.end().map_err(|error| SpecError::new("body", error.to_string()))?;
+        reader
+            .end()
+            .map_err(|error| SpecError::new("body", error.to_string()))?;
         spec.validate()?;
         Ok(spec)
     }
@@ -58,18 +75,36 @@ impl JobSpec {
         self.fields_fit_the_kind()?;
         if let Some(name) = &self.name {
             let too_long = name.chars().count() > MAX_NAME_CHARS;
-            refuse(too_long, "name", &format!("Give at most {MAX_NAME_CHARS} characters."))?;
-            refuse(name.contains(char::is_control), "name", "Leave out control characters.")?;
+            refuse(
+                too_long,
+                "name",
+                &format!("Give at most {MAX_NAME_CHARS} characters."),
+            )?;
+            refuse(
+                name.contains(char::is_control),
+                "name",
+                "Leave out control characters.",
+            )?;
         }
         for (field, seconds) in [("timeout_s", self.timeout_s), ("stall_s", self.stall_s)] {
             let wrong = seconds.is_some_and(|seconds| !(seconds > 0.0 && seconds <= MAX_TIMEOUT_S));
-            refuse(wrong, field, "Give a number of seconds above 0 and at most a year.")?;
+            refuse(
+                wrong,
+                field,
+                "Give a number of seconds above 0 and at most a year.",
+            )?;
         }
         if self.kind == Kind::Replay {
             return self.validate_replay();
         }
-        let ranks_fit = self.ranks.is_some_and(|ranks| (1..=MAX_RANKS).contains(&ranks));
-        refuse(!ranks_fit, "ranks", &format!("Give a number of ranks from 1 to {MAX_RANKS}."))?;
+        let ranks_fit = self
+            .ranks
+            .is_some_and(|ranks| (1..=MAX_RANKS).contains(&ranks));
+        refuse(
+            !ranks_fit,
+            "ranks",
+            &format!("Give a number of ranks from 1 to {MAX_RANKS}."),
+        )?;
         self.validate_program()?;
         if let Some(input) = &self.input {
             self.validate_input(input)?;
@@ -95,67 +130,168 @@ impl JobSpec {
             ("keep_going", self.keep_going, &[Trace]),
             ("stall_s", self.stall_s.is_some(), &[Trace]),
         ];
-        let remedy = format!("A {} job does not take this field. Leave it out.", self.kind.as_str());
-        fields.iter().try_for_each(|(field, given, kinds)| refuse(*given && !kinds.contains(&self.kind), field, &remedy))
+        let remedy = format!(
+            "A {} job does not take this field. Leave it out.",
+            self.kind.as_str()
+        );
+        fields.iter().try_for_each(|(field, given, kinds)| {
+            refuse(*given && !kinds.contains(&self.kind), field, &remedy)
+        })
     }
 
     fn validate_replay(&self) -> Checked {
-        let layout = self.layout.as_ref().ok_or_else(|| SpecError::new("layout", "Give the layout to execute."))?;
+        let layout = self
+            .layout
+            .as_ref()
+            .ok_or_else(|| SpecError::new("layout", "Give the layout to execute."))?;
         layout::check(layout).map_err(|error| error.within("layout"))?;
         let ranks = self.worker_ranks();
         let differs = self.ranks.is_some_and(|given| given != ranks);
-        refuse(differs, "ranks", &format!("The layout has {ranks} ranks. Leave this field out."))?;
-        let remedy = format!("A replay can start from 1 to {MAX_RANKS} ranks, not {ranks}. Use check, which starts none.");
+        refuse(
+            differs,
+            "ranks",
+            &format!("The layout has {ranks} ranks. Leave this field out."),
+        )?;
+        let remedy = format!(
+            "A replay can start from 1 to {MAX_RANKS} ranks, not {ranks}. Use check, which starts none."
+        );
         refuse(!(1..=MAX_RANKS).contains(&ranks), "layout.ranks", &remedy)?;
         let fits = |bytes| (1..=i32::MAX as u64).contains(&bytes);
-        refuse(!self.piece_bytes.is_none_or(fits), "piece_bytes", "Give from 1 to 2147483647 bytes.")
+        refuse(
+            !self.piece_bytes.is_none_or(fits),
+            "piece_bytes",
+            "Give from 1 to 2147483647 bytes.",
+        )
     }
 
     fn validate_program(&self) -> Checked {
         let no_program = self.command.first().is_none_or(String::is_empty);
-        refuse(no_program, "command", r#"Give the program and its arguments, such as ["python3", "score.py"]."#)?;
+        refuse(
+            no_program,
+            "command",
+            r#"Give the program and its arguments, such as ["python3", "score.py"]."#,
+        )?;
         let no_nul = "A program cannot be given a NUL character. Leave it out.";
-        refuse(self.command.iter().any(|word| word.contains('\0')), "command", no_nul)?;
+        refuse(
+            self.command.iter().any(|word| word.contains('\0')),
+            "command",
+            no_nul,
+        )?;
         for (name, value) in &self.env {
             let bad_name = name.is_empty() || name.contains(['=', '\0']);
-            refuse(bad_name, "env", "Give each variable a name, with no `=` or NUL in it.")?;
+            refuse(
+                bad_name,
+                "env",
+                "Give each variable a name, with no `=` or NUL in it.",
+            )?;
             refuse(value.contains('\0'), "env", no_nul)?;
         }
-        let words = self.command.iter().chain(self.env.keys()).chain(self.env.values());
+        let words = self
+            .command
+            .iter()
+            .chain(self.env.keys())
+            .chain(self.env.values());
         let too_long = words.map(|word| word.len() + 1).sum::<usize>() > MAX_COMMAND_BYTES;
-        refuse(too_long, "command", "The command and env may hold 128 KiB together. Upload the rest as a file.")?;
-        refuse(self.files.len() > MAX_FILES, "files", &format!("Give at most {MAX_FILES} files."))?;
-        let bad_cwd = self.cwd.as_ref().is_some_and(|cwd| !cwd.starts_with('/') || cwd.contains('\0'));
-        refuse(bad_cwd, "cwd", "Give an absolute path, such as /home/me/work.")
+        refuse(
+            too_long,
+            "command",
+            "The command and env may hold 128 KiB together. Upload the rest as a file.",
+        )?;
+        refuse(
+            self.files.len() > MAX_FILES,
+            "files",
+            &format!("Give at most {MAX_FILES} files."),
+        )?;
+        let bad_cwd = self
+            .cwd
+            .as_ref()
+            .is_some_and(|cwd| !cwd.starts_with('/') || cwd.contains('\0'));
+        refuse(
+            bad_cwd,
+            "cwd",
+            "Give an absolute path, such as /home/me/work.",
+        )
     }
 
     fn validate_input(&self, input: &Input) -> Checked {
         let format = self.input_format().unwrap_or(Format::Csv);
         if let Some(dialect) = &input.dialect {
-            dialect.validate(format).map_err(|bad| SpecError::new(format!("input.dialect.{}", bad.field), bad.message))?;
+            dialect.validate(format).map_err(|bad| {
+                SpecError::new(format!("input.dialect.{}", bad.field), bad.message)
+            })?;
         }
         let only_binary = "Only binary input takes this field. Set input.format to binary.";
-        refuse(format != Format::Binary && input.datatype.is_some(), "input.datatype", only_binary)?;
-        refuse(format != Format::Binary && input.shape.is_some(), "input.shape", only_binary)?;
-        let bad_shape = input.shape.as_ref().is_some_and(|shape| !(1..=32).contains(&shape.len()));
-        refuse(bad_shape, "input.shape", "Give from 1 to 32 axes, such as [61, 81].")?;
-        input.datatype.iter().try_for_each(|datatype| element(datatype, "input.datatype").map(drop))
+        refuse(
+            format != Format::Binary && input.datatype.is_some(),
+            "input.datatype",
+            only_binary,
+        )?;
+        refuse(
+            format != Format::Binary && input.shape.is_some(),
+            "input.shape",
+            only_binary,
+        )?;
+        let bad_shape = input
+            .shape
+            .as_ref()
+            .is_some_and(|shape| !(1..=32).contains(&shape.len()));
+        refuse(
+            bad_shape,
+            "input.shape",
+            "Give from 1 to 32 axes, such as [61, 81].",
+        )?;
+        input
+            .datatype
+            .iter()
+            .try_for_each(|datatype| element(datatype, "input.datatype").map(drop))
     }
 
     fn validate_split(&self) -> Checked {
         let split = self.split();
         let needs_input = split.by != SplitBy::Block || split.halo > 0;
-        refuse(needs_input && self.input.is_none(), "split", "There is no input to split. Give input.file, or leave split out.")?;
-        refuse(split.rows.is_some() && split.by != SplitBy::Dynamic, "split.rows", "Only a dynamic split takes rows. Set split.by to dynamic.")?;
-        refuse(split.rows == Some(0), "split.rows", "Give at least 1 row for each slice.")?;
-        refuse(split.grid.is_some() && split.by != SplitBy::Tiles, "split.grid", "Only tiles take a grid. Set split.by to tiles.")?;
+        refuse(
+            needs_input && self.input.is_none(),
+            "split",
+            "There is no input to split. Give input.file, or leave split out.",
+        )?;
+        refuse(
+            split.rows.is_some() && split.by != SplitBy::Dynamic,
+            "split.rows",
+            "Only a dynamic split takes rows. Set split.by to dynamic.",
+        )?;
+        refuse(
+            split.rows == Some(0),
+            "split.rows",
+            "Give at least 1 row for each slice.",
+        )?;
+        refuse(
+            split.grid.is_some() && split.by != SplitBy::Tiles,
+            "split.grid",
+            "Only tiles take a grid. Set split.by to tiles.",
+        )?;
         if split.by == SplitBy::Tiles {
             let grid = split.grid.unwrap_or_default();
-            let tiles = grid.iter().fold(1u64, |tiles, &parts| tiles.saturating_mul(parts));
+            let tiles = grid
+                .iter()
+                .fold(1u64, |tiles, &parts| tiles.saturating_mul(parts));
             let fits = (2..=3).contains(&grid.len()) && (1..=MAX_SLICES).contains(&tiles);
-            refuse(!fits, "split.grid", &format!("Give the tiles along each of 2 or 3 axes, such as [2, 2]: from 1 to {MAX_SLICES} in all."))?;
-            refuse(self.input_format() != Some(Format::Binary), "input.format", "Tiles need an array: a .npy file, or binary input with a shape.")?;
-            refuse(self.output_format() != Format::Binary, "output.format", "A program writes its tile as binary.")?;
+            refuse(
+                !fits,
+                "split.grid",
+                &format!(
+                    "Give the tiles along each of 2 or 3 axes, such as [2, 2]: from 1 to {MAX_SLICES} in all."
+                ),
+            )?;
+            refuse(
+                self.input_format() != Some(Format::Binary),
+                "input.format",
+                "Tiles need an array: a .npy file, or binary input with a shape.",
+            )?;
+            refuse(
+                self.output_format() != Format::Binary,
+                "output.format",
+                "A program writes its tile as binary.",
+            )?;
         }
         Ok(())
     }
@@ -163,34 +299,91 @@ impl JobSpec {
     fn validate_output(&self, output: &Output) -> Checked {
         let format = self.output_format();
         let only_binary = "Only binary output takes this field. Set output.format to binary.";
-        refuse(format != Format::Binary && output.datatype.is_some(), "output.datatype", only_binary)?;
-        refuse(format != Format::Binary && output.reduce.is_some(), "output.reduce", only_binary)?;
-        let element = self.output_datatype().map(|datatype| element(datatype, "output.datatype")).transpose()?;
+        refuse(
+            format != Format::Binary && output.datatype.is_some(),
+            "output.datatype",
+            only_binary,
+        )?;
+        refuse(
+            format != Format::Binary && output.reduce.is_some(),
+            "output.reduce",
+            only_binary,
+        )?;
+        let element = self
+            .output_datatype()
+            .map(|datatype| element(datatype, "output.datatype"))
+            .transpose()?;
         // Binary input may be a .npy file, and then the program's own output names its datatype.
         let untyped = element.is_none() && self.input_format() != Some(Format::Binary);
         if output.reduce.is_some() {
-            refuse(output.index.is_some(), "output.index", "Choose one of reduce and index.")?;
-            refuse(self.split().halo > 0, "split.halo", "A reduction would count the halo's rows twice. Leave the halo out.")?;
-            refuse(untyped, "output.datatype", "Say what the arrays hold, such as MPI_DOUBLE.")?;
-            let numbers = element.iter().flat_map(|element| &element.columns)
-                .all(|column| matches!(column.scalar, Scalar::Signed | Scalar::Unsigned | Scalar::Float));
-            refuse(!numbers, "output.datatype", "Only integers and floats can be reduced.")?;
+            refuse(
+                output.index.is_some(),
+                "output.index",
+                "Choose one of reduce and index.",
+            )?;
+            refuse(
+                self.split().halo > 0,
+                "split.halo",
+                "A reduction would count the halo's rows twice. Leave the halo out.",
+            )?;
+            refuse(
+                untyped,
+                "output.datatype",
+                "Say what the arrays hold, such as MPI_DOUBLE.",
+            )?;
+            let numbers = element
+                .iter()
+                .flat_map(|element| &element.columns)
+                .all(|column| {
+                    matches!(
+                        column.scalar,
+                        Scalar::Signed | Scalar::Unsigned | Scalar::Float
+                    )
+                });
+            refuse(
+                !numbers,
+                "output.datatype",
+                "Only integers and floats can be reduced.",
+            )?;
         }
-        refuse(output.length.is_some() && output.index.is_none(), "output.length", "Only output placed by index takes a length. Give output.index.")?;
+        refuse(
+            output.length.is_some() && output.index.is_none(),
+            "output.length",
+            "Only output placed by index takes a length. Give output.index.",
+        )?;
         if let Some(index) = &output.index {
-            refuse(format == Format::Lines, "output.index", "Lines have no columns. Set output.format to csv or binary.")?;
-            refuse(self.split().by == SplitBy::Tiles, "output.index", "Tiles have their own places. Leave index out.")?;
-            let has_field = |element: &Element| element.columns.iter().any(|column| &column.name == index);
-            let missing = format == Format::Binary && (untyped || !element.as_ref().is_none_or(has_field));
-            refuse(missing, "output.index", "Name a field of the struct in output.datatype.")?;
+            refuse(
+                format == Format::Lines,
+                "output.index",
+                "Lines have no columns. Set output.format to csv or binary.",
+            )?;
+            refuse(
+                self.split().by == SplitBy::Tiles,
+                "output.index",
+                "Tiles have their own places. Leave index out.",
+            )?;
+            let has_field =
+                |element: &Element| element.columns.iter().any(|column| &column.name == index);
+            let missing =
+                format == Format::Binary && (untyped || !element.as_ref().is_none_or(has_field));
+            refuse(
+                missing,
+                "output.index",
+                "Name a field of the struct in output.datatype.",
+            )?;
         }
         Ok(())
     }
 }
 
 fn element(datatype: &Datatype, field: &str) -> Result<Element, SpecError> {
-    let element = Element::new(datatype).map_err(|error| SpecError::new(field, error.to_string()))?;
-    refuse(element.extent > table::MAX_ROW_BYTES, field, "One element may be 16 MiB.")?;
+    let element =
+        Element::new(datatype).map_err(|error| SpecError::new(field, error.to_string()))?;
+    refuse(
+        element.extent > table::MAX_ROW_BYTES,
+        field,
+        "One element may be 16 MiB.",
+    )?;
     Ok(element)
 }
 
@@ -200,11 +393,15 @@ mod tests {
 
     #[test]
     fn each_mistake_names_its_field() {
-        let run = |rest: &str| format!(r#"{{"kind": "run", "ranks": 2, "command": ["cat"]{rest}}}"#);
+        let run =
+            |rest: &str| format!(r#"{{"kind": "run", "ranks": 2, "command": ["cat"]{rest}}}"#);
         let cases = [
             ("[]".to_owned(), "body"),
             (r#"{"ranks": 2}"#.to_owned(), "kind"),
-            (r#"{"kind": "run", "ranks": 0, "command": ["cat"]}"#.to_owned(), "ranks"),
+            (
+                r#"{"kind": "run", "ranks": 0, "command": ["cat"]}"#.to_owned(),
+                "ranks",
+            ),
             (r#"{"kind": "run", "ranks": 2}"#.to_owned(), "command"),
             (r#"{"kind": "replay"}"#.to_owned(), "layout"),
             (run(r#", "rnaks": 2"#), "rnaks"),
@@ -214,14 +411,24 @@ mod tests {
             (run(r#", "env": {"A=B": "c"}"#), "env"),
             (run(r#", "input": {}"#), "input.file"),
             (run(r#", "split": {"halo": 1}"#), "split"),
-            (run(r#", "input": {"file": "f"}, "split": {"by": "tiles"}"#), "split.grid"),
+            (
+                run(r#", "input": {"file": "f"}, "split": {"by": "tiles"}"#),
+                "split.grid",
+            ),
             (run(r#", "output": {"format": "xml"}"#), "output.format"),
             (run(r#", "output": {"reduce": "sum"}"#), "output.datatype"),
             (run(r#", "output": {"index": "i"}"#), "output.index"),
         ];
         for (json, field) in cases {
-            assert_eq!(JobSpec::parse(json.as_bytes()).unwrap_err().field, field, "{json}");
+            assert_eq!(
+                JobSpec::parse(json.as_bytes()).unwrap_err().field,
+                field,
+                "{json}"
+            );
         }
-        assert_eq!(JobSpec::parse(run("").as_bytes()).unwrap().output_format(), Format::Lines);
+        assert_eq!(
+            JobSpec::parse(run("").as_bytes()).unwrap().output_format(),
+            Format::Lines
+        );
     }
 }
