@@ -1,0 +1,236 @@
+//! Turns a job's input file into slices, and reads out what each slice's program gets on stdin.
+//!
+//! Everything here blocks. The first call for an upload reads all of it; later ones find the work
+//! done.
+
+mod cache;
+mod source;
+mod stdin;
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    ops::Range,
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+use table::{
+    Format,
+    dialect::Detected,
+    npy,
+    split::{self, Span},
+};
+use utoipa::ToSchema;
+use wire::{
+    SpecError,
+    limits::MAX_SLICES,
+    plan::{Array, Slice},
+    spec::{JobSpec, SplitBy},
+};
+
+pub use self::cache::remove_derived;
+use self::{
+    source::{Rows, Source},
+    stdin::{Runs, tile_runs},
+};
+
+/// With this many slices for each rank, the last of a sweep whose cost grows as the square of its
+/// row adds under a fifth to a rank's share, and the program is not started too often.
+const SLICES_PER_RANK: u64 = 16;
+
+#[derive(Debug)]
+pub enum InputError {
+    /// The file does not fit the spec.
+    Spec(SpecError),
+    Io(io::Error),
+}
+
+impl From<io::Error> for InputError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl std::fmt::Display for InputError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Spec(error) => f.write_str(&error.message),
+            Self::Io(error) => write!(f, "The input cannot be read: {error}"),
+        }
+    }
+}
+
+impl std::error::Error for InputError {}
+
+fn refuse(field: &str, message: impl ToString) -> InputError {
+    InputError::Spec(SpecError::new(field, message.to_string()))
+}
+
+/// What was found in a job's input.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[schema(as = InputFacts)]
+pub struct About {
+    /// One sentence for a person.
+    pub detected: String,
+    /// For a text file.
+    pub dialect: Option<Detected>,
+    /// Records, lines, or entries along an array's first axis.
+    pub rows: u64,
+    /// The first 64 names in a table's header.
+    pub columns: Vec<String>,
+    /// For an array.
+    pub shape: Option<Vec<u64>>,
+}
+
+pub struct Input {
+    pub about: About,
+    pub slices: Vec<Slice>,
+    pub array: Option<Array>,
+    source: Source,
+    /// Where each slice's rows and halo lie in the file; empty for tiles.
+    ranges: Vec<Range<u64>>,
+}
+
+/// Marks a `.npy` upload as binary, where the spec gives no format.
+pub fn settle_format(upload: &Path, spec: &mut JobSpec) -> io::Result<()> {
+    if let Some(input) = &mut spec.input
+        && input.format.is_none()
+        && source::is_npy(&mut File::open(upload)?)?
+    {
+        input.format = Some(Format::Binary);
+    }
+    Ok(())
+}
+
+/// Checks and cleans `upload`, and cuts it as `spec` says.
+pub fn open(upload: &Path, spec: &JobSpec) -> Result<Input, InputError> {
+    let (Some(given), Some(format)) = (&spec.input, spec.input_format()) else {
+        return Err(refuse("input", "Give the id of an upload as input.file."));
+    };
+    let (source, about) = match format {
+        Format::Binary => Source::array(upload, given)?,
+        _ => Source::text(upload, format, &given.dialect.clone().unwrap_or_default())?,
+    };
+    let array = match &source.rows {
+        Rows::Array { array, .. } => Some(array.clone()),
+        Rows::Text(_) => None,
+    };
+    let split = spec.split();
+    let mut input = Input {
+        about,
+        slices: Vec::new(),
+        array,
+        source,
+        ranges: Vec::new(),
+    };
+    if split.by == SplitBy::Tiles {
+        let shape = input.about.shape.as_deref().unwrap_or_default();
+        let tiles =
+            split::tiles(shape, &split.grid.unwrap_or_default(), split.halo).map_err(|error| {
+                match error {
+                    split::GridError::Axes(1)
+                        if input.array.as_ref().is_some_and(|array| !array.npy) =>
+                    {
+                        refuse(
+                            "input.shape",
+                            "Tiles need the shape of a raw file, such as [61, 81].",
+                        )
+                    }
+                    _ => refuse("split.grid", error),
+                }
+            })?;
+        input.slices = tiles
+            .into_iter()
+            .map(|tile| Slice {
+                tile: Some(tile),
+                ..Slice::default()
+            })
+            .collect();
+    } else {
+        let spans = spans(spec, input.about.rows)?;
+        input.ranges = input.source.ranges(&spans)?;
+        input.slices = spans
+            .into_iter()
+            .map(|span| Slice {
+                span: Some(span),
+                ..Slice::default()
+            })
+            .collect();
+    }
+    for slice in 0..input.slices.len() {
+        input.slices[slice].stdin_bytes = input.stdin_bytes(slice)?;
+    }
+    Ok(input)
+}
+
+fn spans(spec: &JobSpec, rows: u64) -> Result<Vec<Span>, InputError> {
+    let (split, ranks) = (spec.split(), u64::from(spec.worker_ranks()));
+    if split.by == SplitBy::Block {
+        return Ok(split::block(rows, ranks, split.halo).collect());
+    }
+    if rows == 0 {
+        return Ok(vec![Span::default()]);
+    }
+    let least = rows.div_ceil(MAX_SLICES);
+    let each = split
+        .rows
+        .unwrap_or((rows / (ranks * SLICES_PER_RANK)).max(least));
+    if each < least {
+        let message =
+            format!("{rows} rows would make more than {MAX_SLICES} slices. Give at least {least}.");
+        return Err(refuse("split.rows", message));
+    }
+    Ok(split::fixed(rows, each, split.halo).collect())
+}
+
+impl Input {
+    /// All that the program of `slice` reads: its `stdin_bytes`.
+    pub fn stdin(&self, slice: usize) -> io::Result<impl Read + Send + use<>> {
+        let tile = &self.slices.get(slice).ok_or(io::ErrorKind::NotFound)?.tile;
+        let runs: Box<dyn Iterator<Item = Range<u64>> + Send> = match (&self.source.rows, tile) {
+            (
+                Rows::Array {
+                    array,
+                    offset,
+                    item_bytes,
+                },
+                Some(tile),
+            ) => Box::new(tile_runs(&array.shape, tile, *offset, *item_bytes)),
+            (Rows::Text(index), _) => {
+                Box::new([0..index.header_bytes, self.ranges[slice].clone()].into_iter())
+            }
+            _ => Box::new(std::iter::once(self.ranges[slice].clone())),
+        };
+        let data = Runs::new(File::open(&self.source.path)?, runs);
+        Ok(io::Cursor::new(self.npy_header(slice)?).chain(data))
+    }
+
+    fn stdin_bytes(&self, slice: usize) -> io::Result<u64> {
+        let range = || self.ranges[slice].end - self.ranges[slice].start;
+        let data = match (&self.source.rows, &self.slices[slice].tile) {
+            (Rows::Array { item_bytes, .. }, Some(tile)) => {
+                tile.size_with_halo().iter().product::<u64>() * item_bytes
+            }
+            (Rows::Text(index), _) => index.header_bytes + range(),
+            _ => range(),
+        };
+        Ok(self.npy_header(slice)?.len() as u64 + data)
+    }
+
+    /// Empty unless the input is a `.npy` file.
+    fn npy_header(&self, slice: usize) -> io::Result<Vec<u8>> {
+        let Some(array) = self.array.as_ref().filter(|array| array.npy) else {
+            return Ok(Vec::new());
+        };
+        let Slice { span, tile, .. } = &self.slices[slice];
+        let shape = match tile {
+            Some(tile) => tile.size_with_halo(),
+            None => {
+                let rows = span.unwrap_or_default().with_halo();
+                [&[rows.end - rows.start], &array.shape[1..]].concat()
+            }
+        };
+        npy::header(&array.datatype, &shape).map_err(io::Error::other)
+    }
+}
