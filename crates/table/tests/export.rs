@@ -5,7 +5,7 @@ mod common;
 use gatherboard_table::{
     element::Element,
     schema::Schema,
-    summary::{Digest, Totals},
+    summary::{Digest, Image, Totals},
     write::{Options, Run, csv, jsonl},
 };
 use layout::Primitive;
@@ -116,6 +116,40 @@ fn a_plot_stays_small_and_keeps_its_spike_when_ranks_take_turns() {
     assert!(column.points.len() <= 770 && column.histogram.unwrap().series.len() == 25);
     let spike = column.points.iter().find(|point| point.max == 1e9).unwrap();
     assert!((spike.index..spike.index + spike.rows).contains(&12_345));
+}
+
+#[test]
+fn a_digest_survives_storage_and_another_version_is_not_misread() {
+    let digest = Digest::new(&Schema::Lines, b"1\nx\n2.5\n", 16);
+    let mut bytes = digest.to_bytes();
+    assert_eq!(Digest::from_bytes(&bytes), Some(digest));
+    bytes[0] += 1;
+    assert_eq!(Digest::from_bytes(&bytes), None);
+}
+
+#[test]
+fn an_image_painted_chunk_by_chunk_shows_the_right_elements() {
+    let element = Element::new(&Primitive::Uint32.into()).unwrap();
+    for (shape, size, second_row_second_pixel) in [
+        (&[61, 81][..], (61, 81), 82),
+        (&[600, 257], (200, 129), 3 * 257 + 2),
+        (&[300, 40, 3], (150, 40), (2 * 40 + 1) * 3 + 1),
+        (&[4, 30, 20], (30, 20), 2 * 600 + 21),
+    ] {
+        let bytes: Vec<u8> = (0..shape.iter().product::<u64>() as u32)
+            .flat_map(u32::to_le_bytes)
+            .collect();
+        let mut image = Image::blank(shape).unwrap();
+        for (chunk, index) in bytes.chunks(4 * 997).zip((0..).step_by(997)) {
+            image.paint(index, &image.sample(&element, index, chunk));
+        }
+        assert_eq!((image.height, image.width), size);
+        assert_eq!(
+            image.values[size.1 as usize + 1],
+            Some(second_row_second_pixel.into())
+        );
+        assert!(image.values[0].is_some() && image.values.is_sorted_by(|a, b| a < b));
+    }
 }
 
 proptest! {

@@ -24,6 +24,8 @@ use crate::{
 
 /// Columns after these are not summarised.
 pub const MAX_COLUMNS: usize = 32;
+/// Goes up when [`Digest`] changes.
+const VERSION: u8 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Digest {
@@ -31,6 +33,8 @@ pub struct Digest {
     /// The rows behind each pair of an envelope.
     step: u64,
     columns: Vec<ColumnDigest>,
+    /// For part of an image: the array's shape, and the pixels among these rows.
+    pub pixels: Option<(Vec<u64>, Vec<Option<f64>>)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,6 +61,15 @@ struct Moments {
 }
 
 impl Digest {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_extend(self, vec![VERSION]).expect("a Vec takes any write")
+    }
+
+    /// `None` for another version's bytes; the rows can be digested again.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        postcard::from_bytes(bytes.strip_prefix(&[VERSION])?).ok()
+    }
+
     /// Digests whole rows, with envelopes of at most `points` pairs.
     pub fn new(schema: &Schema, bytes: &[u8], points: usize) -> Self {
         let mut digest = Self::default();
