@@ -9,6 +9,7 @@ mod solve;
 pub(crate) use collisions::{Collision, collisions};
 pub(crate) use footprint::footprint;
 pub(crate) use lattice::Lattice;
+pub(crate) use solve::gcd;
 
 /// The first byte of a range, and the one after its last.
 pub(crate) type Range = (i128, i128);

@@ -70,3 +70,12 @@ pub struct ReplayPiece {
     /// On the slowest rank.
     pub seconds: f64,
 }
+
+/// What one process found in its buffers after the calls.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    pub deliveries: Vec<Delivery>,
+    pub hits: Vec<GuardHit>,
+    /// Bytes that changed inside the receive buffer though no block covers them.
+    pub stray_bytes: u64,
+}
