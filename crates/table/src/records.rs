@@ -79,6 +79,15 @@ impl Splitter {
         }
     }
 
+    /// For CSV rows whose header of `fields` fields has been taken off.
+    pub fn below_header(fields: usize) -> Self {
+        Self {
+            fields: Some(fields),
+            records: 1,
+            ..Self::new(Format::Csv)
+        }
+    }
+
     /// The number of fields in the CSV header, once that is scanned.
     pub fn fields(&self) -> Option<usize> {
         self.fields

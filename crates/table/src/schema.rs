@@ -3,7 +3,7 @@
 use crate::{
     Format,
     element::Element,
-    records::{self, cells, trim_end},
+    records::{self, Splitter, cells, trim_end},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +34,23 @@ impl Schema {
             Self::Lines => Box::new(records::iter(Format::Lines, bytes)),
             Self::Binary(element) => Box::new(bytes.chunks_exact(element.extent)),
         }
+    }
+
+    /// The bytes that the first `rows` rows of `bytes` take.
+    pub fn length_of(&self, bytes: &[u8], rows: u64) -> usize {
+        let mut splitter = match self {
+            Self::Binary(element) => {
+                return bytes
+                    .len()
+                    .min(element.extent.saturating_mul(rows as usize));
+            }
+            Self::Csv(names) => Splitter::below_header(names.len()),
+            Self::Lines => Splitter::new(Format::Lines),
+        };
+        splitter
+            .scan(bytes, rows, true)
+            .unwrap_or_else(|malformed| malformed.good)
+            .bytes
     }
 
     /// The first `columns` cells of a row, for showing.

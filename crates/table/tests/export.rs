@@ -20,6 +20,10 @@ const EXACT: Options = Options {
     exact: true,
 };
 
+fn json_rows(schema: &Schema, options: Options, run: Run, out: &mut Vec<u8>) {
+    jsonl::Writer::new(schema, options).rows(schema, run, out);
+}
+
 fn doubles() -> Schema {
     Schema::Binary(Element::new(&Primitive::Double.into()).unwrap())
 }
@@ -59,7 +63,7 @@ fn json_has_numbers_only_where_nothing_is_lost() {
     let schema = Schema::Csv(["rank", "b", "c"].map(String::from).into());
     let rows = b"007,-1.5e3,\n\n\"12\",5.,inf\n";
     assert_eq!(
-        written(jsonl::rows, &schema, PROVENANCE, rows),
+        written(json_rows, &schema, PROVENANCE, rows),
         concat!(
             r#"{"rank":3,"index":98,"rank.1":"007","b":-1.5e3,"c":null}"#,
             "\n",
@@ -68,7 +72,7 @@ fn json_has_numbers_only_where_nothing_is_lost() {
         )
     );
     assert_eq!(
-        written(jsonl::rows, &doubles(), EXACT, &f64::NAN.to_le_bytes()),
+        written(json_rows, &doubles(), EXACT, &f64::NAN.to_le_bytes()),
         "{\"value\":\"NaN\"}\n"
     );
 }

@@ -8,54 +8,71 @@ use crate::{
     schema::Schema,
 };
 
-pub fn rows(schema: &Schema, options: Options, run: Run, out: &mut Vec<u8>) {
-    let names = distinct(options.names(schema.names()));
-    let keys: Vec<Vec<u8>> = names
-        .iter()
-        .enumerate()
-        .map(|(at, name)| {
+pub struct Writer {
+    options: Options,
+    /// Each with the punctuation around it.
+    keys: Vec<Vec<u8>>,
+}
+
+impl Writer {
+    pub fn new(schema: &Schema, options: Options) -> Self {
+        let key = |(at, name): (usize, &String)| {
             let mut key = vec![if at == 0 { b'{' } else { b',' }];
             string(name.as_bytes(), &mut key);
             key.push(b':');
             key
-        })
-        .collect();
-    let (first, keys) = keys.split_at(if options.provenance { 2 } else { 0 });
-    let rank = run.rank.map_or("null".into(), |rank| rank.to_string());
-    for (row, index) in schema.rows(run.bytes).zip(run.index..) {
-        if let [rank_key, index_key] = first {
-            for part in [
-                rank_key,
-                rank.as_bytes(),
-                index_key,
-                itoa::Buffer::new().format(index).as_bytes(),
-            ] {
-                out.extend_from_slice(part);
-            }
+        };
+        Self {
+            options,
+            keys: distinct(options.names(schema.names()))
+                .iter()
+                .enumerate()
+                .map(key)
+                .collect(),
         }
-        match schema {
-            Schema::Binary(element) => {
-                for (key, column) in keys.iter().zip(&element.columns) {
-                    out.extend_from_slice(key);
-                    value(&column.value(row), options.exact, out);
+    }
+
+    pub fn rows(&self, schema: &Schema, run: Run, out: &mut Vec<u8>) {
+        let Self { options, keys } = self;
+        let (first, keys) = keys.split_at(if options.provenance { 2 } else { 0 });
+        let rank = run.rank.map_or("null".into(), |rank| rank.to_string());
+        for (row, index) in schema.rows(run.bytes).zip(run.index..) {
+            if let [rank_key, index_key] = first {
+                for part in [
+                    rank_key,
+                    rank.as_bytes(),
+                    index_key,
+                    itoa::Buffer::new().format(index).as_bytes(),
+                ] {
+                    out.extend_from_slice(part);
                 }
             }
-            Schema::Lines => {
-                out.extend_from_slice(&keys[0]);
-                string(trim_end(row), out);
-            }
-            Schema::Csv(_) => {
-                for (key, cell) in keys.iter().zip(raw_cells(trim_end(row), b',')) {
-                    out.extend_from_slice(key);
-                    match cell {
-                        [] if !options.exact => out.extend_from_slice(b"null"),
-                        _ if !options.exact && is_json_number(cell) => out.extend_from_slice(cell),
-                        _ => string(&unquote(cell), out),
+            match schema {
+                Schema::Binary(element) => {
+                    for (key, column) in keys.iter().zip(&element.columns) {
+                        out.extend_from_slice(key);
+                        value(&column.value(row), options.exact, out);
+                    }
+                }
+                Schema::Lines => {
+                    out.extend_from_slice(&keys[0]);
+                    string(trim_end(row), out);
+                }
+                Schema::Csv(_) => {
+                    for (key, cell) in keys.iter().zip(raw_cells(trim_end(row), b',')) {
+                        out.extend_from_slice(key);
+                        match cell {
+                            [] if !options.exact => out.extend_from_slice(b"null"),
+                            _ if !options.exact && is_json_number(cell) => {
+                                out.extend_from_slice(cell)
+                            }
+                            _ => string(&unquote(cell), out),
+                        }
                     }
                 }
             }
+            out.extend_from_slice(b"}\n");
         }
-        out.extend_from_slice(b"}\n");
     }
 }
 
