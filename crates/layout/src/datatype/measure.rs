@@ -1,4 +1,7 @@
 //! Size, bounds and extent of a datatype, and whether its description is valid.
+//!
+//! Libraries differ on the extents of misaligned and empty types. These are Open MPI's: it pads
+//! after each block, and lets an empty member move the bounds of a struct or a vector.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -25,7 +28,7 @@ pub(super) fn measure(datatype: &Datatype) -> Result<Measure, LayoutError> {
 #[derive(Clone, Copy, Default)]
 struct Bounds {
     size: i128,
-    /// Lower and upper bound; none for a type with neither data nor markers.
+    /// Lower and upper bound; none until a block is placed.
     outer: Option<(i128, i128)>,
     /// The first byte of data and the one after the last.
     data: Option<(i128, i128)>,
@@ -80,7 +83,7 @@ impl Bounds {
         let size = self.size * i128::from(count);
         Self {
             size,
-            outer: self.outer.map(spread),
+            outer: Some(spread(self.outer.unwrap_or_default())),
             data: self.data.map(spread),
             ..self
         }
@@ -110,7 +113,7 @@ impl Bounds {
             marked: self.marked || other.marked,
             alignment: self.alignment.max(other.alignment),
         }
-        .checked()
+        .padded()
     }
 
     /// Rounds the extent up to the strictest alignment, as a C compiler pads a struct.
@@ -195,10 +198,11 @@ fn construct(
         Datatype::Pair(pair) => {
             let [value, index] = pair.parts().map(Bounds::of);
             value
-                .joined(index.block(1, pair.index_offset() as i128)?)?
-                .padded()
+                .joined(index.block(1, pair.index_offset() as i128)?)
         }
-        Datatype::Contiguous { count, of } => inside(of)?.block(natural("count", *count)?, 0),
+        Datatype::Contiguous { count, of } => {
+ let (of, count) = (inside(of)?, natural("count", *count)?);
+ of.block(if of.size == 0 { 0 } else { count }, 0) }
         Datatype::Vector {
             count,
             blocklength,
@@ -239,7 +243,7 @@ fn construct(
                     .map_err(|error| error.within(&format!("fields[{index}]")))?;
                 all = all.joined(block)?;
             }
-            all.padded()
+            Ok(all)
         }
         Datatype::Subarray {
             sizes,
@@ -262,8 +266,9 @@ fn construct(
 }
 
 fn strided(of: Bounds, count: i64, blocklength: i64, step: i128) -> Result<Bounds, LayoutError> {
-    of.block(natural("blocklength", blocklength)?, 0)?
-        .repeated(natural("count", count)?, step, 0)?
+    let (blocklength, count) = (natural("blocklength", blocklength)?, natural("count", count)?);
+ let count = if blocklength == 0 { 0 } else { count };
+ of.block(blocklength, 0)?.repeated(count, step, 0)?
         .padded()
 }
 
@@ -272,7 +277,7 @@ fn indexed(of: Bounds, lengths: &[i64], places: &[i64], unit: i128) -> Result<Bo
     for (&length, &place) in lengths.iter().zip(places) {
         all = all.joined(of.block(natural("blocklengths", length)?, i128::from(place) * unit)?)?;
     }
-    all.padded()
+    Ok(if of.size == 0 { Bounds::default() } else { all })
 }
 
 fn valid_subarray(sizes: &[i64], subsizes: &[i64], starts: &[i64]) -> Result<(), LayoutError> {
