@@ -197,12 +197,12 @@ fn construct(
         Datatype::Primitive(primitive) => Ok(Bounds::of(*primitive)),
         Datatype::Pair(pair) => {
             let [value, index] = pair.parts().map(Bounds::of);
-            value
-                .joined(index.block(1, pair.index_offset() as i128)?)
+            value.joined(index.block(1, pair.index_offset() as i128)?)
         }
         Datatype::Contiguous { count, of } => {
- let (of, count) = (inside(of)?, natural("count", *count)?);
- of.block(if of.size == 0 { 0 } else { count }, 0) }
+            let (of, count) = (inside(of)?, natural("count", *count)?);
+            of.block(if of.size == 0 { 0 } else { count }, 0)
+        }
         Datatype::Vector {
             count,
             blocklength,
@@ -266,10 +266,12 @@ fn construct(
 }
 
 fn strided(of: Bounds, count: i64, blocklength: i64, step: i128) -> Result<Bounds, LayoutError> {
-    let (blocklength, count) = (natural("blocklength", blocklength)?, natural("count", count)?);
- let count = if blocklength == 0 { 0 } else { count };
- of.block(blocklength, 0)?.repeated(count, step, 0)?
-        .padded()
+    let (blocklength, count) = (
+        natural("blocklength", blocklength)?,
+        natural("count", count)?,
+    );
+    let count = if blocklength == 0 { 0 } else { count };
+    of.block(blocklength, 0)?.repeated(count, step, 0)?.padded()
 }
 
 fn indexed(of: Bounds, lengths: &[i64], places: &[i64], unit: i128) -> Result<Bounds, LayoutError> {

@@ -161,12 +161,9 @@ fn items(shape: &Shape, blocks: &[Block], budget: &mut Budget) -> Result<Vec<Ite
         return Err(Exhausted);
     }
     budget.spend(total)?;
-    Ok(blocks
-        .iter()
-        .flat_map(|&block| {
-            shape
-                .lattices(block)
-                .map(move |lattice| (lattice, block.index))
-        })
-        .collect())
+    let mut items = Vec::with_capacity(total);
+    for &block in blocks {
+        items.extend(shape.lattices(block).map(|lattice| (lattice, block.index)));
+    }
+    Ok(items)
 }

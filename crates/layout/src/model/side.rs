@@ -70,7 +70,8 @@ impl Side<'_> {
     }
 
     pub fn sorted_blocks(&self) -> Vec<Block> {
-        let mut blocks: Vec<Block> = self.filled().collect();
+        let mut blocks = Vec::with_capacity(self.len());
+        blocks.extend(self.filled());
         blocks.sort_unstable_by_key(|block| (block.displ, block.index));
         blocks
     }

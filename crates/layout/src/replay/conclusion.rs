@@ -90,6 +90,17 @@ impl Plan<'_> {
     fn predict(&self) -> (Vec<GuardHit>, BTreeSet<u32>) {
         let (mut hits, mut doubtful) = (Vec::new(), BTreeSet::new());
         let short = |end: &End| reached(end).hits(&end.side, None, false).next().is_some();
+        // In place, a block that is overwritten may not have been sent yet.
+        let exchanged = self.layout().collective.is_alltoall() && self.model.in_place(0);
+        if exchanged
+            && self
+                .report
+                .findings
+                .iter()
+                .any(|finding| finding.rule == Rule::WriteOverlap)
+        {
+            doubtful.extend(0..self.ranks() as u32);
+        }
         for process in 0..self.processes() {
             let routes = self.incoming(process);
             let Some(side) = routes.first().map(|route| route.to.side) else {
