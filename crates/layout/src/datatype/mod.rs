@@ -16,6 +16,7 @@ pub use element::Element;
 pub use measure::Measure;
 pub use primitive::{Kind, Pair, Primitive};
 pub use signature::Agreement;
+pub(crate) use signature::Comparison;
 pub(crate) use typemap::Node;
 pub use typemap::{Run, Runs, Typemap};
 

@@ -102,47 +102,70 @@ impl Digest {
     }
 }
 
+/// Two types compared once, so that any counts of them are compared at no further cost.
+#[derive(Clone, Copy)]
+pub(crate) struct Comparison {
+    /// The length of one item of each.
+    lengths: [i128; 2],
+    /// Where they first differ, if both are repeated without end.
+    difference: Option<(i128, Primitive, Primitive)>,
+}
+
+impl Comparison {
+    pub fn new(first: &Typemap, second: &Typemap) -> Self {
+        let (a, b) = (first.digest, second.digest);
+        if [a.only, b.only].contains(&Some(Primitive::Packed)) {
+            return Self {
+                lengths: [a.bytes, b.bytes],
+                difference: None,
+            };
+        }
+        let agree = |n| match (a.only, b.only) {
+            _ if a.len == 0 || b.len == 0 || std::ptr::eq(first, second) => true,
+            (Some(a), Some(b)) => a.matches(b),
+            _ => first.prefix(n).0.hash == second.prefix(n).0.hash,
+        };
+        // Two periodic sequences that agree over both periods together agree for ever (Fine and Wilf).
+        let (mut index, mut differs) = (0, a.len + b.len);
+        let difference = (!agree(differs)).then(|| {
+            while differs - index > 1 {
+                let middle = index + (differs - index) / 2;
+                *if agree(middle) {
+                    &mut index
+                } else {
+                    &mut differs
+                } = middle;
+            }
+            (index, first.prefix(index).1, second.prefix(index).1)
+        });
+        Self {
+            lengths: [a.len, b.len],
+            difference,
+        }
+    }
+
+    pub fn of_counts(&self, first: i64, second: i64) -> Agreement {
+        let (a, b) = (
+            self.lengths[0] * i128::from(first.max(0)),
+            self.lengths[1] * i128::from(second.max(0)),
+        );
+        match self.difference {
+            Some((index, first, second)) if index < a.min(b) => Agreement::Types {
+                index,
+                first,
+                second,
+            },
+            _ if a == b => Agreement::Same,
+            _ => Agreement::Lengths(a, b),
+        }
+    }
+}
+
 impl Typemap {
     /// Compares `count` items of this type with `other_count` of the other.
     /// `MPI_PACKED` matches any type of the same size.
     pub fn compare(&self, count: i64, other: &Self, other_count: i64) -> Agreement {
-        let (a, b) = (self.digest, other.digest);
-        let (count, other_count) = (i128::from(count.max(0)), i128::from(other_count.max(0)));
-        let by_length = |a, b| {
-            if a == b {
-                Agreement::Same
-            } else {
-                Agreement::Lengths(a, b)
-            }
-        };
-        if [a.only, b.only].contains(&Some(Primitive::Packed)) {
-            return by_length(a.bytes * count, b.bytes * other_count);
-        }
-        let (len, other_len) = (a.len * count, b.len * other_count);
-        // Two periodic sequences that agree over both periods together agree for ever (Fine and Wilf).
-        let shared = len.min(other_len).min(a.len + b.len);
-        let agree = |n| match (a.only, b.only) {
-            _ if n == 0 || std::ptr::eq(self, other) => true,
-            (Some(a), Some(b)) => a.matches(b),
-            _ => self.prefix(n).0.hash == other.prefix(n).0.hash,
-        };
-        if agree(shared) {
-            return by_length(len, other_len);
-        }
-        let (mut index, mut differs) = (0, shared);
-        while differs - index > 1 {
-            let middle = index + (differs - index) / 2;
-            if agree(middle) {
-                index = middle;
-            } else {
-                differs = middle;
-            }
-        }
-        Agreement::Types {
-            index,
-            first: self.prefix(index).1,
-            second: other.prefix(index).1,
-        }
+        Comparison::new(self, other).of_counts(count, other_count)
     }
 
     /// The digest of the first `n` values of this type repeated without end, and the next value.
@@ -151,15 +174,9 @@ impl Typemap {
             Node::Run(primitive, _) => return (Digest::of(*primitive).repeated(n), *primitive),
             Node::Parts(parts) => parts,
         };
-        let (mut before, mut left) = (self.digest.repeated(n / self.values()), n % self.values());
-        for part in parts {
-            let whole = part.of.digest.repeated(part.copies());
-            if left < whole.len {
-                let (rest, next) = part.of.prefix(left);
-                return (before.then(rest), next);
-            }
-            (before, left) = (before.then(whole), left - whole.len);
-        }
-        unreachable!("the parts hold all of the values")
+        let (items, left) = (self.digest.repeated(n / self.values()), n % self.values());
+        let part = self.before.partition_point(|before| before.len <= left) - 1;
+        let (rest, next) = parts[part].of.prefix(left - self.before[part].len);
+        (items.then(self.before[part]).then(rest), next)
     }
 }

@@ -9,6 +9,8 @@ use crate::LayoutError;
 pub struct Typemap {
     pub(crate) node: Node,
     pub(super) digest: Digest,
+    /// For each part, the digest of those before it.
+    pub(super) before: Vec<Digest>,
 }
 
 #[derive(Clone, Debug)]
@@ -26,12 +28,6 @@ pub(crate) struct Part {
     /// Bytes from one copy to the next.
     pub step: i128,
     pub of: Typemap,
-}
-
-impl Part {
-    pub(super) fn copies(&self) -> i128 {
-        self.blocks.iter().map(|block| block.1).sum()
-    }
 }
 
 impl Typemap {
@@ -135,6 +131,7 @@ impl Typemap {
         Self {
             node: Node::Run(primitive, count),
             digest: Digest::of(primitive).repeated(count),
+            before: Vec::new(),
         }
     }
 
@@ -161,12 +158,19 @@ impl Typemap {
             part.blocks.retain(|block| block.1 > 0);
             !part.blocks.is_empty() && part.of.values() > 0
         });
-        let digest = parts.iter().fold(Digest::EMPTY, |all, part| {
-            all.then(part.of.digest.repeated(part.copies()))
-        });
+        let (mut digest, mut before) = (Digest::EMPTY, Vec::with_capacity(parts.len()));
+        for part in &parts {
+            before.push(digest);
+            digest = digest.then(
+                part.of
+                    .digest
+                    .repeated(part.blocks.iter().map(|block| block.1).sum()),
+            );
+        }
         Self {
             node: Node::Parts(parts),
             digest,
+            before,
         }
     }
 

@@ -198,7 +198,11 @@ impl<'a> Model<'a> {
     }
 
     pub fn rank_shape(&self, rank: usize) -> &Shape<'a> {
-        &self.shapes[*self.rank_shapes.get(rank).unwrap_or(&self.rank_shapes[0])]
+        &self.shapes[self.rank_shape_index(rank)]
+    }
+
+    fn rank_shape_index(&self, rank: usize) -> usize {
+        *self.rank_shapes.get(rank).unwrap_or(&self.rank_shapes[0])
     }
 
     /// `MPI_IN_PLACE` stands for this rank's own side.
@@ -327,10 +331,14 @@ impl<'a> Model<'a> {
 
     /// The type that a rank's `rank_count` counts.
     pub fn sent_shape(&self, rank: usize) -> &Shape<'a> {
+        &self.shapes[self.sent_shape_index(rank)]
+    }
+
+    pub fn sent_shape_index(&self, rank: usize) -> usize {
         if self.in_place(rank) {
-            self.root_shape()
+            0
         } else {
-            self.rank_shape(rank)
+            self.rank_shape_index(rank)
         }
     }
 

@@ -1,6 +1,7 @@
 //! `type-mismatch`, and the comparison of signatures that `count-mismatch` shares.
 
 use super::{Example, Judgement, Rule, RuleDoc, count_mismatch, ends, exchange};
+use crate::datatype::Comparison;
 use crate::model::Model;
 use crate::{Agreement, Check};
 
@@ -20,25 +21,19 @@ pub(super) fn check(model: &Model, out: &mut Judgement) {
     let (mut unequal, mut ranks, mut first) = (Vec::new(), Vec::new(), None);
     let mut counts = Check::passed(Rule::CountMismatch);
     let roots = &model.root_shape().typemap;
-    // Neighbouring ranks mostly ask the same question, and the answer can cost a search.
-    let mut last = None;
+    let comparisons: Vec<_> = model
+        .shapes
+        .iter()
+        .map(|own| Comparison::new(&own.typemap, roots))
+        .collect();
     for transfer in model.transfers() {
         if transfer.rank_count.min(transfer.root_count) < 0 {
             counts = Check::unchecked(Rule::CountMismatch, "A negative count cannot be compared.");
             continue;
         }
-        let own = &model.sent_shape(transfer.rank).typemap;
-        let question = (
-            std::ptr::from_ref(own),
-            transfer.rank_count,
-            transfer.root_count,
-        );
-        let agreement = match last {
-            Some((asked, answer)) if asked == question => answer,
-            _ => own.compare(transfer.rank_count, roots, transfer.root_count),
-        };
-        last = Some((question, agreement));
-        match agreement {
+        match comparisons[model.sent_shape_index(transfer.rank)]
+            .of_counts(transfer.rank_count, transfer.root_count)
+        {
             Agreement::Same => {}
             Agreement::Lengths(..) => unequal.push(transfer),
             Agreement::Types {
