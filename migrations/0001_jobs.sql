@@ -61,7 +61,7 @@ CREATE TABLE contributions (
     job_id bigint NOT NULL REFERENCES jobs ON DELETE CASCADE,
     slice integer NOT NULL,
     version bigint NOT NULL,
-    -- Copies of `body`'s fields, to sort and add up by.
+    -- Fields of `body`, to sort and add up by. Where they differ, the column is right.
     rank integer NOT NULL,
     host text NOT NULL,
     state text NOT NULL,
@@ -73,6 +73,7 @@ CREATE TABLE contributions (
     ended_ms bigint,
     waited_ms bigint NOT NULL,
     peak_memory_bytes bigint,
+    kept_from bigint,
     body json NOT NULL,
     PRIMARY KEY (job_id, slice)
 );
@@ -104,7 +105,6 @@ CREATE TABLE rounds (
 CREATE TABLE logs (
     job_id bigint NOT NULL REFERENCES jobs ON DELETE CASCADE,
     id bigint GENERATED ALWAYS AS IDENTITY,
-    version bigint NOT NULL,
     rank integer,
     is_stdout boolean NOT NULL,
     data bytea NOT NULL,

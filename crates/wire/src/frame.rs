@@ -29,6 +29,10 @@ pub enum Frame {
         rank: Option<u32>,
         stream: Stream,
     },
+    /// The assembled chunks are all sent. Each slice's data starts at its displacement in them.
+    Assembled {
+        displacements: Vec<i64>,
+    },
     /// Replaces the master's report.
     Report(Box<Report>),
     /// Adds or replaces what one kind of job has to show, such as a trace's call site.

@@ -2,6 +2,7 @@
 
 mod checksum;
 pub mod frame;
+pub mod http;
 pub mod limits;
 pub mod plan;
 pub mod spec;

@@ -169,13 +169,8 @@ pub enum Assembly<'a> {
 impl JobSpec {
     /// The worker ranks that the job needs.
     pub fn worker_ranks(&self) -> u32 {
-        let of_layout = |layout: &Layout| {
-            let listed = layout.rank_counts.as_ref().or(layout.counts.as_ref());
-            let listed = listed.map(|counts| counts.flat().map_or(counts.rows().len(), <[_]>::len));
-            layout.ranks.or(listed.map(|len| len as u32))
-        };
-        let ranks = self.layout.as_ref().and_then(of_layout).or(self.ranks);
-        ranks.unwrap_or(1)
+        let of_layout = self.layout.as_ref().map(layout::replay::processes);
+        of_layout.or(self.ranks).unwrap_or(1)
     }
 
     pub fn split(&self) -> Split {

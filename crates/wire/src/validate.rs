@@ -43,8 +43,8 @@ fn refuse(wrong: bool, field: &str, message: &str) -> Checked {
 }
 
 impl JobSpec {
-    /// Reads and validates a spec.
-    pub fn parse(json: &[u8]) -> Result<Self, SpecError> {
+    /// Reads a spec, which is then to be validated.
+    pub fn read(json: &[u8]) -> Result<Self, SpecError> {
         let mut reader = serde_json::Deserializer::from_slice(json);
         let is_object = json.trim_ascii_start().starts_with(b"{");
         refuse(
@@ -67,7 +67,6 @@ impl JobSpec {
         reader
             .end()
             .map_err(|error| SpecError::new("body", error.to_string()))?;
-        spec.validate()?;
         Ok(spec)
     }
 
@@ -391,6 +390,10 @@ fn element(datatype: &Datatype, field: &str) -> Result<Element, SpecError> {
 mod tests {
     use super::*;
 
+    fn parse(json: &[u8]) -> Result<JobSpec, SpecError> {
+        JobSpec::read(json).and_then(|spec| spec.validate().map(|()| spec))
+    }
+
     #[test]
     fn each_mistake_names_its_field() {
         let run =
@@ -420,14 +423,10 @@ mod tests {
             (run(r#", "output": {"index": "i"}"#), "output.index"),
         ];
         for (json, field) in cases {
-            assert_eq!(
-                JobSpec::parse(json.as_bytes()).unwrap_err().field,
-                field,
-                "{json}"
-            );
+            assert_eq!(parse(json.as_bytes()).unwrap_err().field, field, "{json}");
         }
         assert_eq!(
-            JobSpec::parse(run("").as_bytes()).unwrap().output_format(),
+            parse(run("").as_bytes()).unwrap().output_format(),
             Format::Lines
         );
     }
