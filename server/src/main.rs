@@ -1,1 +1,28 @@
-fn main() {}
+//! Gatherboard: the service and its command line.
+
+mod api;
+mod app;
+mod auth;
+mod cli;
+mod config;
+mod data_dir;
+mod error;
+mod examples;
+mod input;
+mod jobs;
+mod launch;
+mod metrics;
+mod pages;
+mod postgres;
+mod results;
+mod router;
+mod scheduler;
+mod serve;
+mod size;
+mod store;
+mod supervise;
+mod uploads;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,5 @@
+//! Migrations are embedded, so a new one must rebuild the binary.
+
+fn main() {
+    println!("cargo:rerun-if-changed=../migrations");
+}

@@ -1,0 +1,5 @@
+//! Routes of `check`.
+
+pub fn routes() -> super::Routes {
+    super::Routes::new()
+}

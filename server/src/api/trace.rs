@@ -1,0 +1,5 @@
+//! Routes of `trace`.
+
+pub fn routes() -> super::Routes {
+    super::Routes::new()
+}

@@ -1,0 +1,160 @@
+//! The command line's side of the REST API.
+
+use std::io::{Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use ureq::http::{Method, Request, Response};
+use ureq::{AsSendBody, Body};
+use wire::spec::JobSpec;
+
+use super::Usage;
+use crate::data_dir::{Access, access_file};
+use crate::store::{File, Job, JobPage};
+
+#[derive(Clone)]
+pub struct Client {
+    agent: ureq::Agent,
+    pub url: String,
+    token: String,
+}
+
+const START_ONE: &str =
+    "Start one with `gatherboard serve`, or set GATHERBOARD_URL and GATHERBOARD_TOKEN";
+
+impl Client {
+    /// Finds the service by the environment, or else by the data folder's access file.
+    pub fn find(data_dir: &Path) -> Result<Self> {
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let path = access_file(data_dir);
+        let read = || -> Result<Access> {
+            let json = std::fs::read(&path).map_err(|error| {
+                anyhow!(
+                    "no service was found ({}: {error}). {START_ONE}",
+                    path.display()
+                )
+            })?;
+            serde_json::from_slice(&json)
+                .with_context(|| format!("{} is damaged; restart the service", path.display()))
+        };
+        let (url, token) = match (variable("GATHERBOARD_URL"), variable("GATHERBOARD_TOKEN")) {
+            (Some(url), Some(token)) => (url, token),
+            (None, Some(token)) => (read()?.url, token),
+            // The file's token goes to the file's own address only.
+            (Some(url), None) => match read() {
+                Ok(access) if access.url == url.trim_end_matches('/') => (url, access.token),
+                _ => {
+                    return Err(Usage(
+                        "GATHERBOARD_URL is set, so set GATHERBOARD_TOKEN too".into(),
+                    )
+                    .into());
+                }
+            },
+            (None, None) => read().map(|access| (access.url, access.token))?,
+        };
+        Ok(Self {
+            agent: wire::http::agent(&url, None),
+            url: url.trim_end_matches('/').into(),
+            token,
+        })
+    }
+
+    /// `path` is under `/api/v1`. What the service refuses as invalid is a [`Usage`] error.
+    pub fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: impl AsSendBody,
+    ) -> Result<Response<Body>> {
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("{}/api/v1{path}", self.url));
+        let request = request
+            .header("authorization", format!("Bearer {}", self.token))
+            .body(body)?;
+        let mut response = self.agent.run(request).map_err(|error| {
+            anyhow!(
+                "the service at {} does not answer ({error}). {START_ONE}",
+                self.url
+            )
+        })?;
+        match response.status().as_u16() {
+            200..300 => Ok(response),
+            413 | 422 => Err(Usage(wire::http::refusal(&mut response)).into()),
+            _ => Err(anyhow!(wire::http::refusal(&mut response))),
+        }
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        json(self.send(Method::GET, path, ())?)
+    }
+
+    pub fn post<T: DeserializeOwned>(&self, path: &str, body: impl AsSendBody) -> Result<T> {
+        json(self.send(Method::POST, path, body)?)
+    }
+
+    pub fn submit(&self, spec: &JobSpec) -> Result<Job> {
+        self.post("/jobs", serde_json::to_vec(spec)?)
+    }
+
+    /// Uploads a file, or stdin for `-`, and gives its id.
+    pub fn upload(&self, path: &Path) -> Result<String> {
+        let unreadable =
+            |why: &dyn std::fmt::Display| Usage(format!("cannot read {}: {why}", path.display()));
+        let mut source: Box<dyn Read> = match path.as_os_str() == "-" {
+            true => Box::new(std::io::stdin()),
+            false if path.is_dir() => return Err(unreadable(&"it is a folder").into()),
+            false => Box::new(std::fs::File::open(path).map_err(|error| unreadable(&error))?),
+        };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let target = format!(
+            "/files?name={}",
+            utf8_percent_encode(&name, NON_ALPHANUMERIC)
+        );
+        Ok(self
+            .post::<File>(&target, ureq::SendBody::from_reader(&mut source))?
+            .id)
+    }
+
+    /// Copies an answer to `out`. One that breaks off is an error.
+    pub fn download(&self, path: &str, out: &mut impl Write) -> Result<()> {
+        let mut body = self.send(Method::GET, path, ())?.into_body().into_reader();
+        let mut buffer = vec![0; 256 << 10];
+        loop {
+            match body.read(&mut buffer).map_err(|error| {
+                anyhow!("the download broke off, so the output is incomplete: {error}")
+            })? {
+                0 => return Ok(out.flush()?),
+                len => out.write_all(&buffer[..len])?,
+            }
+        }
+    }
+
+    /// A job by its id, or the newest for `last`.
+    pub fn job(&self, name: &str) -> Result<Job> {
+        if name == "last" {
+            // A verification is the newest only until it is deleted, and nobody submitted it.
+            let newest = self
+                .get::<JobPage>("/jobs")?
+                .jobs
+                .into_iter()
+                .find(|job| job.verifies.is_none());
+            return newest.context("there are no jobs yet");
+        }
+        let id: i64 = name
+            .parse()
+            .map_err(|_| Usage(format!("`{name}` is not a job; give its id, or `last`")))?;
+        self.get(&format!("/jobs/{id}"))
+    }
+
+    pub fn page_of(&self, job: &Job) -> String {
+        format!("{}/jobs/{}", self.url, job.id)
+    }
+}
+
+fn json<T: DeserializeOwned>(response: Response<Body>) -> Result<T> {
+    let reader = std::io::BufReader::new(response.into_body().into_reader());
+    serde_json::from_reader(reader).context("the service's answer cannot be read")
+}

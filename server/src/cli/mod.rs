@@ -1,0 +1,109 @@
+//! The command line. Exit codes: 0 fine, 1 the job failed or has errors, 2 wrong usage.
+
+mod check;
+mod client;
+mod doctor;
+mod follow;
+mod jobs;
+mod program;
+mod replay;
+mod run;
+mod trace;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::config::{self, Config};
+use crate::supervise::Supervise;
+
+/// Runs MPI jobs, and shows what each rank contributed and whether the buffers were right.
+#[derive(Parser)]
+#[command(name = "gatherboard", version)]
+struct Cli {
+    /// The service's data folder [default: gatherboard in the XDG data folder; for root, /var/lib/gatherboard]
+    #[arg(long, global = true, env = "GATHERBOARD_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the dashboard and the API
+    Serve(Box<Config>),
+    /// Run a program on N ranks, and write what it would give alone
+    Run(Box<run::Run>),
+    /// Judge counts and displacements. Needs no service and no MPI
+    Check(Box<check::Check>),
+    /// Execute a layout on real MPI, inside guard zones
+    Replay(Box<replay::Replay>),
+    /// Run an MPI program, and check the buffers of its collective calls
+    Trace(Box<trace::Trace>),
+    #[command(flatten)]
+    Job(jobs::JobCommand),
+    /// Try MPI and Postgres, and say what to mend
+    Doctor,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Supervise(Supervise),
+}
+
+/// A mistake in how the command was given.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+/// Users' text with nothing in it that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    text.replace(
+        |c: char| c.is_control() && c != '\n' && c != '\t',
+        "\u{fffd}",
+    )
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let data_dir = cli.data_dir.unwrap_or_else(config::default_data_dir);
+    let outcome = match cli.command {
+        Command::Serve(config) => {
+            crate::serve::serve(*config, &data_dir).map(|()| ExitCode::SUCCESS)
+        }
+        Command::Run(command) => command.run(&data_dir),
+        Command::Check(command) => command.run(&data_dir),
+        Command::Replay(command) => command.run(&data_dir),
+        Command::Trace(command) => command.run(&data_dir),
+        Command::Job(command) => command.run(&data_dir),
+        Command::Doctor => doctor::run(&data_dir),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "gatherboard", &mut script);
+            io::stdout()
+                .write_all(&script)
+                .map(|()| ExitCode::SUCCESS)
+                .map_err(Into::into)
+        }
+        Command::Supervise(command) => command.run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        // A reader such as `head` has had enough.
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("gatherboard: {}", printable(&format!("{error:#}")));
+        ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    })
+}

@@ -1,0 +1,208 @@
+//! `gatherboard run`.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use layout::{Datatype, Report};
+use table::Format;
+use table::dialect::Overrides;
+use wire::spec::{Input, Kind, Output, Reduce, Split, SplitBy};
+
+use super::client::Client;
+use super::follow::{self, ProgramOutput};
+use super::printable;
+use super::program::Program;
+use crate::store::{Job, State};
+
+#[derive(Debug, clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    program: Program,
+    /// Print the job's id and return, without waiting
+    #[arg(long)]
+    detach: bool,
+
+    /// The table or array to split; - for stdin
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    input: Option<PathBuf>,
+    /// csv, lines or binary [default: csv; binary for an array]
+    #[arg(long, value_name = "F", requires = "input", help_heading = "Input")]
+    input_format: Option<Format>,
+    /// The elements of raw binary input: a name such as float64, or JSON
+    #[arg(long, value_name = "TYPE", requires = "input", value_parser = datatype, help_heading = "Input")]
+    input_datatype: Option<Datatype>,
+    /// The axes of raw binary input, such as 61x81
+    #[arg(long, value_name = "AxB", requires = "input", value_parser = axes, help_heading = "Input")]
+    shape: Option<Axes>,
+    /// The input's encoding, in place of the one detected
+    #[arg(long, value_name = "NAME", requires = "input", help_heading = "Input")]
+    encoding: Option<String>,
+    /// The character between cells, or `tab`
+    #[arg(long, value_name = "CHAR", requires = "input", value_parser = delimiter, help_heading = "Input")]
+    delimiter: Option<char>,
+    /// The decimal mark: . or ,
+    #[arg(long, value_name = "CHAR", requires = "input", help_heading = "Input")]
+    decimal: Option<char>,
+    /// Lines above the header
+    #[arg(long, value_name = "N", requires = "input", help_heading = "Input")]
+    skip_lines: Option<u64>,
+
+    /// Give each slice K rows of each neighbour, and trim them from its output
+    #[arg(long, value_name = "K", default_value_t = 0, help_heading = "Split")]
+    halo: u64,
+    /// Hand small slices to whichever rank is free, of ROWS rows if given
+    #[arg(long, value_name = "ROWS", num_args = 0..=1, help_heading = "Split")]
+    dynamic: Option<Option<u64>>,
+    /// Cut an array into this grid of tiles, such as 2x2
+    #[arg(long, value_name = "AxB", conflicts_with = "dynamic", value_parser = axes, help_heading = "Split")]
+    tiles: Option<Axes>,
+    /// Run again on another split, and report the first rows that differ
+    #[arg(long, help_heading = "Split")]
+    verify: bool,
+
+    /// csv, lines or binary [default: the input's; lines with no input]
+    #[arg(long, value_name = "F", help_heading = "Output")]
+    output_format: Option<Format>,
+    /// The elements of binary output: a name such as float64, or JSON
+    #[arg(long, value_name = "TYPE", value_parser = datatype, help_heading = "Output")]
+    output_datatype: Option<Datatype>,
+    /// Combine the ranks' arrays element by element: sum, min or max
+    #[arg(long, value_name = "OP", value_parser = reduce, help_heading = "Output")]
+    reduce: Option<Reduce>,
+    /// Place each row at the position, from 0, that this column holds
+    #[arg(long, value_name = "COLUMN", help_heading = "Output")]
+    index: Option<String>,
+    /// How many positions there are
+    #[arg(long, value_name = "N", requires = "index", help_heading = "Output")]
+    length: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+struct Axes(Vec<u64>);
+
+fn axes(text: &str) -> Result<Axes, &'static str> {
+    let lengths = text
+        .split(['x', '×', ','])
+        .map(|length| length.trim().parse());
+    lengths
+        .collect::<Result<_, _>>()
+        .map(Axes)
+        .map_err(|_| "give whole numbers, such as 2x2")
+}
+
+fn datatype(text: &str) -> Result<Datatype> {
+    Ok(if text.trim_start().starts_with('{') {
+        serde_json::from_str(text)?
+    } else {
+        Datatype::named(text)?
+    })
+}
+
+fn delimiter(text: &str) -> Result<char, &'static str> {
+    if ["tab", "\\t"].contains(&text) {
+        Ok('\t')
+    } else {
+        text.parse().map_err(|_| "give one character, or `tab`")
+    }
+}
+
+fn reduce(text: &str) -> Result<Reduce, &'static str> {
+    serde_json::from_value(text.into()).map_err(|_| "give sum, min or max")
+}
+
+/// Leaves a part out of the spec where no option set it.
+fn given<T: Default + PartialEq>(part: T) -> Option<T> {
+    (part != T::default()).then_some(part)
+}
+
+impl Run {
+    pub fn run(self, data_dir: &Path) -> Result<ExitCode> {
+        let client = Client::find(data_dir)?;
+        let mut spec = self.program.spec(Kind::Run, &client)?;
+        spec.verify = self.verify;
+        let by = match (&self.dynamic, &self.tiles) {
+            (Some(_), _) => SplitBy::Dynamic,
+            (_, Some(_)) => SplitBy::Tiles,
+            _ => SplitBy::Block,
+        };
+        spec.split = given(Split {
+            by,
+            halo: self.halo,
+            rows: self.dynamic.flatten(),
+            grid: self.tiles.map(|grid| grid.0),
+        });
+        spec.output = given(Output {
+            format: self.output_format,
+            datatype: self.output_datatype,
+            reduce: self.reduce,
+            index: self.index,
+            length: self.length,
+        });
+        if let Some(file) = &self.input {
+            let dialect = Overrides {
+                encoding: self.encoding,
+                delimiter: self.delimiter,
+                decimal: self.decimal,
+                skip_lines: self.skip_lines,
+            };
+            spec.input = Some(Input {
+                file: client.upload(file)?,
+                format: self.input_format,
+                dialect: given(dialect),
+                datatype: self.input_datatype,
+                shape: self.shape.map(|shape| shape.0),
+            });
+        }
+        let job = client.submit(&spec)?;
+        if let Some(input) = job.input.as_ref().filter(|input| {
+            input
+                .dialect
+                .as_ref()
+                .is_some_and(|dialect| !dialect.is_clean())
+        }) {
+            eprintln!("{}", printable(&input.detected));
+        }
+        if self.detach {
+            println!("{}", job.id);
+            return Ok(ExitCode::SUCCESS);
+        }
+        finish(&client, job)
+    }
+}
+
+/// Stdout without its line buffering, which would search all of a result for newlines.
+pub fn raw_stdout() -> io::Result<std::fs::File> {
+    Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
+}
+
+/// Follows a job to its end, and writes a run's result if that is whole.
+pub fn finish(client: &Client, job: Job) -> Result<ExitCode> {
+    let job = follow::follow(client, job, ProgramOutput::Stderr)?;
+    if job.state == State::Succeeded && job.kind == Kind::Run {
+        client.download(&format!("/jobs/{}/results", job.id), &mut raw_stdout()?)?;
+    }
+    let report: Report = client.get(&format!("/jobs/{}/report", job.id))?;
+    for finding in report
+        .findings
+        .iter()
+        .filter(|finding| !job.summary.contains(&finding.message))
+    {
+        eprintln!(
+            "{}[{}]: {}",
+            finding.severity,
+            finding.rule,
+            printable(&finding.message)
+        );
+    }
+    eprintln!("{}", follow::conclusion(client, &job));
+    if job.state != State::Succeeded && job.kind == Kind::Run && job.result_rows > 0 {
+        eprintln!(
+            "Get the {} rows that were kept with `gatherboard export {} --partial`.",
+            job.result_rows, job.id
+        );
+    }
+    Ok(follow::exit_code(&job))
+}

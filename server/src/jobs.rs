@@ -1,0 +1,157 @@
+//! What users do with jobs, whether by the API or by a page.
+
+use std::time::Duration;
+
+use wire::plan::{Array, Slice};
+use wire::spec::{JobSpec, Kind};
+
+use crate::app::App;
+use crate::error::{Problem, Result};
+use crate::input::{self, Input};
+use crate::store::{File, Job, NewJob, State};
+use crate::uploads;
+
+/// A spec that can run here, with what it names.
+pub struct Resolved {
+    pub spec: JobSpec,
+    pub files: Vec<File>,
+    pub input: Option<Input>,
+}
+
+impl Resolved {
+    pub fn slices(&self) -> Vec<Slice> {
+        match &self.input {
+            Some(input) => input.slices.clone(),
+            None if self.spec.kind == Kind::Run => {
+                vec![Slice::default(); self.spec.worker_ranks() as usize]
+            }
+            None => Vec::new(),
+        }
+    }
+
+    pub fn array(&self) -> Option<Array> {
+        self.input.as_ref()?.array.clone()
+    }
+
+    pub fn into_new_job<'a>(self) -> NewJob<'a> {
+        NewJob {
+            slices: self.slices().len(),
+            input: self.input.map(|input| input.about),
+            spec: self.spec,
+            ..NewJob::default()
+        }
+    }
+}
+
+async fn upload(app: &App, id: &str, field: &str) -> Result<File> {
+    let missing = || {
+        let id = table::excerpt(id.as_bytes());
+        Problem::invalid(
+            field,
+            format!(
+                "There is no upload `{id}`. Send the file to /api/v1/files, and give the id that comes back."
+            ),
+        )
+    };
+    let file = app.store.use_file(id).await?;
+    file.filter(|file| uploads::path(app, file).exists())
+        .ok_or_else(missing)
+}
+
+/// Checks a spec against this service and its uploads, and cuts its input. Stores nothing.
+pub async fn resolve(app: &App, mut spec: JobSpec) -> Result<Resolved> {
+    let source = match &spec.input {
+        Some(input) => Some(uploads::path(
+            app,
+            &upload(app, &input.file, "input.file").await?,
+        )),
+        None => None,
+    };
+    if let Some(source) = &source {
+        input::settle_format(source, &mut spec)?;
+    }
+    spec.validate()?;
+    let most = app.config.max_ranks;
+    if spec.worker_ranks() > most {
+        return Err(Problem::invalid(
+            "ranks",
+            format!(
+                "This service starts at most {most} ranks. Ask for fewer, or raise --max-ranks."
+            ),
+        ));
+    }
+    app.launchers.admit(&spec)?;
+    let mut files: Vec<File> = Vec::new();
+    for id in &spec.files {
+        let file = upload(app, id, "files").await?;
+        if files.iter().any(|other| other.name == file.name) {
+            return Err(Problem::invalid(
+                "files",
+                format!(
+                    "Two files are named {}. Upload one under another name.",
+                    file.name
+                ),
+            ));
+        }
+        files.push(file);
+    }
+    tokio::task::spawn_blocking(move || {
+        let input = source
+            .map(|source| input::open(&source, &spec))
+            .transpose()?;
+        Ok(Resolved { spec, files, input })
+    })
+    .await?
+}
+
+pub async fn submit(app: &App, spec: JobSpec, idempotency_key: Option<&str>) -> Result<Job> {
+    let new = NewJob {
+        idempotency_key,
+        ..resolve(app, spec).await?.into_new_job()
+    };
+    app.store.insert_job(new, app.config.max_queued).await
+}
+
+/// Whether a rerun could keep some of this job's slices.
+pub fn can_rerun_failed(job: &Job) -> bool {
+    job.kind == Kind::Run && matches!(job.state, State::Failed | State::Cancelled) && !job.assembled
+}
+
+/// Submits a job's spec again. With `only_failed`, the slices that succeeded are copied, not run.
+pub async fn rerun(app: &App, id: i64, only_failed: bool) -> Result<Job> {
+    let earlier = app.store.job(id).await?;
+    if only_failed && !can_rerun_failed(&earlier) {
+        return Err(Problem::conflict(format!(
+            "Job {id} has no failed slices to run again. Rerun it whole."
+        )));
+    }
+    let resolved = resolve(app, app.store.secret_spec(&earlier).await?).await?;
+    let new = NewJob {
+        rerun_of: Some(id),
+        keep_good_slices: only_failed,
+        ..resolved.into_new_job()
+    };
+    app.store.insert_job(new, app.config.max_queued).await
+}
+
+/// Returns once the job's processes are gone, or after ten seconds.
+pub async fn cancel(app: &App, id: i64) -> Result<Job> {
+    app.store.cancel(id).await?;
+    wait(app, id, Duration::from_secs(10)).await
+}
+
+/// The job once it has ended, or as it is after `patience`.
+pub async fn wait(app: &App, id: i64, patience: Duration) -> Result<Job> {
+    let deadline = tokio::time::Instant::now() + patience;
+    let mut watch = app.changes.watch(Some(id));
+    loop {
+        let job = app.store.job(id).await?;
+        if job.state.has_ended()
+            || tokio::time::Instant::now() >= deadline
+            || app.stopping.is_cancelled()
+        {
+            return Ok(job);
+        }
+        let _ = tokio::time::timeout_at(deadline, watch.changed()).await;
+    }
+}

@@ -1,0 +1,70 @@
+//! Takes jobs from the queue while there is room, and keeps their leases.
+
+mod runner;
+mod running;
+mod verify;
+
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+
+pub use self::running::{Registry, Running};
+use crate::app::App;
+use crate::error::Result;
+use crate::store::Ending;
+
+const RENEW: Duration = Duration::from_secs(3);
+
+/// Returns once the service is stopping and its jobs have ended.
+pub async fn run(app: App) {
+    let leases = tokio::spawn(keep_leases(app.clone()));
+    let mut jobs = JoinSet::new();
+    let mut watch = app.changes.watch(None);
+    while !app.stopping.is_cancelled() {
+        while jobs.try_join_next().is_some() {}
+        let has_room = jobs.len() < app.config.max_running as usize;
+        // A fault of the database is logged where it is met; the next turn tries again.
+        if has_room && let Ok(Some(job)) = app.store.claim(&app.id).await {
+            jobs.spawn(runner::run(app.clone(), job));
+            continue;
+        }
+        tokio::select! {
+            _ = watch.changed(), if has_room => {}
+            Some(_) = jobs.join_next() => {}
+            () = app.stopping.cancelled() => {}
+        }
+    }
+    while jobs.join_next().await.is_some() {}
+    leases.abort();
+}
+
+async fn keep_leases(app: App) {
+    // After an outage, other services get time to renew before their jobs count as abandoned.
+    let mut good_turns = 0;
+    loop {
+        tokio::time::sleep(RENEW).await;
+        let renewed = app.store.renew_leases(&app.id, &app.running.held()).await;
+        good_turns = if renewed.is_ok() {
+            good_turns + 1
+        } else {
+            0u64
+        };
+        if good_turns > 2 {
+            let _ = fail_abandoned(&app, false).await;
+        }
+    }
+}
+
+/// Fails the running jobs that no service runs. If `alone`, that is every one that this does not.
+pub async fn fail_abandoned(app: &App, alone: bool) -> Result<()> {
+    let ending = Ending::failed(
+        "The service that ran this job was killed or lost its database. What was stored is kept; rerun the failed slices.",
+    );
+    for id in app.store.abandoned(alone).await? {
+        if !app.running.held().contains(&id) {
+            tracing::warn!(job = id, "abandoned");
+            app.store.finish(id, &ending).await?;
+        }
+    }
+    Ok(())
+}

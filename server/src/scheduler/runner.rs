@@ -1,0 +1,208 @@
+//! Runs one claimed job to its end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout};
+use wire::plan::{self, Kept, Plan, Tuning};
+use wire::spec::JobSpec;
+
+use super::{Running, verify};
+use crate::app::App;
+use crate::data_dir::random_token;
+use crate::error::{Problem, Result};
+use crate::launch::{Event, Process, Request};
+use crate::store::{Ending, Job, State};
+use crate::{jobs, uploads};
+
+/// A master speaks every few seconds, from the moment it starts.
+const SILENCE: Duration = Duration::from_secs(90);
+/// The master enforces a job's time limit, and can name the ranks. This is for when it does not.
+const TIMEOUT_GRACE: Duration = Duration::from_secs(20);
+/// How long MPI gets to shut down by itself.
+const EXIT_GRACE: Duration = Duration::from_secs(10);
+
+pub async fn run(app: App, job: Job) {
+    let held = app.running.hold(job.id);
+    tracing::info!(
+        job = job.id,
+        kind = job.kind.as_str(),
+        ranks = job.ranks,
+        "started"
+    );
+    let started = async {
+        let running = Arc::new(prepare(&app, &job).await?);
+        held.open(running.clone());
+        let request = Request {
+            id: job.id,
+            spec: &running.plan.spec,
+            service_url: &app.url,
+            token: &running.token,
+        };
+        let (process, launch) = app
+            .launchers
+            .start(&request)
+            .map_err(|error| Problem::internal(format!("{error:#}")))?;
+        let _ = app.store.set_launch(job.id, &launch, "Running.").await;
+        Ok::<_, Problem>((running, process, launch.waiting.is_some()))
+    };
+    let (running, mut process, waiting) = match started.await {
+        Ok(started) => started,
+        Err(problem) => {
+            return finish(
+                &app,
+                job.id,
+                Ending::failed(format!("The job could not start. {problem}")),
+            )
+            .await;
+        }
+    };
+    let mut ending = watch(&app, &running, &mut process, waiting).await;
+    if ending.state != State::Succeeded {
+        process.stop().await;
+        if !process.output().trim().is_empty() {
+            let _ = app.store.add_launcher_log(job.id, &process.output()).await;
+        }
+    } else if job.spec.verify {
+        let _ = timeout(EXIT_GRACE, process.exited()).await;
+        ending = verify::verify(&app, &running, ending).await;
+    }
+    // A success is told at once: the result is whole, and MPI takes a while to shut down.
+    finish(&app, job.id, ending).await;
+    let _ = timeout(EXIT_GRACE, process.exited()).await;
+    process.stop().await;
+}
+
+/// Tries until the database takes it.
+async fn finish(app: &App, id: i64, ending: Ending) {
+    tracing::info!(job = id, state = ending.state.as_str(), "ended");
+    while app
+        .store
+        .finish(id, &ending)
+        .await
+        .is_err_and(|problem| problem.status >= 500)
+    {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+async fn prepare(app: &App, job: &Job) -> Result<Running> {
+    let resolved = jobs::resolve(app, app.store.secret_spec(job).await?).await?;
+    let kept = match job.rerun_of {
+        Some(_) => app.store.kept_slices(job.id).await?,
+        None => Vec::new(),
+    };
+    let plan = Plan {
+        files: resolved
+            .files
+            .iter()
+            .map(|file| plan::File {
+                name: file.name.clone(),
+                bytes: file.bytes.cast_unsigned(),
+            })
+            .collect(),
+        slices: resolved.slices(),
+        array: resolved.array(),
+        kept: kept
+            .into_iter()
+            .map(|(slice, rank)| Kept {
+                slice: slice.cast_unsigned(),
+                rank: rank.cast_unsigned(),
+            })
+            .collect(),
+        heading: Some(job.heading.clone()).filter(|heading| *heading != Default::default()),
+        tuning: if app.config.test_hooks {
+            test_tuning(&resolved.spec)
+        } else {
+            Tuning::default()
+        },
+        spec: resolved.spec,
+    };
+    Ok(Running {
+        id: job.id,
+        token: random_token(),
+        files: resolved
+            .files
+            .iter()
+            .map(|file| uploads::path(app, file))
+            .collect(),
+        input: resolved.input,
+        heading: job.heading.clone().into(),
+        heard: Default::default(),
+        ending: Default::default(),
+        plan,
+    })
+}
+
+fn test_tuning(spec: &JobSpec) -> Tuning {
+    let piece_bytes = spec
+        .env
+        .get("GATHERBOARD_TEST_PIECE_BYTES")
+        .and_then(|bytes| bytes.parse().ok());
+    let fault = spec
+        .env
+        .get("GATHERBOARD_TEST_FAULT")
+        .and_then(|name| serde_json::from_value(name.as_str().into()).ok());
+    Tuning {
+        piece_bytes: piece_bytes.unwrap_or(Tuning::default().piece_bytes),
+        fault,
+    }
+}
+
+/// Waits for whatever ends the job first.
+async fn watch(app: &App, running: &Running, process: &mut Process, mut waiting: bool) -> Ending {
+    let mut endings = running.ending.subscribe();
+    let mut stop_asked = std::pin::pin!(stop_asked(app, running.id));
+    let mut ticks = tokio::time::interval(Duration::from_secs(1));
+    let mut since = Instant::now();
+    let limit = running.plan.spec.timeout_s.map(Duration::from_secs_f64);
+    loop {
+        if let Some(ending) = endings.borrow_and_update().clone() {
+            return ending;
+        }
+        tokio::select! {
+            biased;
+            _ = endings.changed() => {}
+            () = app.stopping.cancelled() => {
+                return Ending::failed("The service was stopped while this job ran. What was stored is kept; rerun the failed slices.");
+            }
+            ending = &mut stop_asked => return ending,
+            event = process.next() => match event {
+                Event::Exited(how) => return Ending::failed(how),
+                Event::Changed(launch) => {
+                    if waiting {
+                        since = Instant::now();
+                    }
+                    waiting = launch.waiting.is_some();
+                    let summary = launch.waiting.as_ref().map_or("Running.".into(), |why| format!("Waiting for the cluster: {why}"));
+                    let _ = app.store.set_launch(running.id, &launch, &summary).await;
+                }
+            },
+            _ = ticks.tick(), if !waiting => {
+                if let Some(limit) = limit.filter(|&limit| since.elapsed() > limit + TIMEOUT_GRACE) {
+                    return Ending::failed(format!("The job ran past its timeout of {} s. Raise timeout_s.", limit.as_secs_f64()));
+                }
+                let heard = running.heard.borrow().unwrap_or(since);
+                if heard.elapsed() > SILENCE && running.heading.try_lock().is_ok() {
+                    let seconds = SILENCE.as_secs();
+                    return Ending::failed(format!("The job's master was silent for {seconds} s: it hangs, or cannot reach the service."));
+                }
+            }
+        }
+    }
+}
+
+async fn stop_asked(app: &App, id: i64) -> Ending {
+    let mut watch = app.changes.watch(Some(id));
+    loop {
+        match app.store.job(id).await {
+            Ok(job) if job.cancel_requested || job.state.has_ended() => break,
+            Err(problem) if problem.status == 404 => break,
+            _ => watch.changed().await,
+        };
+    }
+    Ending {
+        state: State::Cancelled,
+        summary: "Cancelled. What was stored until then is kept as a partial result.".into(),
+    }
+}

@@ -1,0 +1,78 @@
+//! The jobs that this service is running, as their masters' requests find them.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+use wire::frame::Heading;
+use wire::plan::Plan;
+
+use crate::input::Input;
+use crate::store::Ending;
+
+pub struct Running {
+    pub id: i64,
+    pub token: String,
+    pub plan: Plan,
+    /// Where the plan's files are.
+    pub files: Vec<PathBuf>,
+    pub input: Option<Input>,
+    /// Locked while a batch is being stored, so a slow store is not taken for a silent master.
+    pub heading: tokio::sync::Mutex<Heading>,
+    /// When the master last spoke.
+    pub heard: watch::Sender<Option<Instant>>,
+    /// How the master, or a fault in what it sent, ended the job.
+    pub ending: watch::Sender<Option<Ending>>,
+}
+
+impl Running {
+    /// The first ending stands.
+    pub fn end(&self, ending: Ending) {
+        self.ending.send_modify(|known| {
+            known.get_or_insert(ending);
+        });
+    }
+}
+
+#[derive(Default)]
+pub struct Registry(Mutex<HashMap<i64, Option<Arc<Running>>>>);
+
+/// Keeps a job's lease renewed until it is dropped.
+pub struct Held<'a> {
+    registry: &'a Registry,
+    id: i64,
+}
+
+impl Registry {
+    fn jobs(&self) -> MutexGuard<'_, HashMap<i64, Option<Arc<Running>>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn hold(&self, id: i64) -> Held<'_> {
+        self.jobs().insert(id, None);
+        Held { registry: self, id }
+    }
+
+    pub fn held(&self) -> Vec<i64> {
+        self.jobs().keys().copied().collect()
+    }
+
+    pub fn get(&self, id: i64) -> Option<Arc<Running>> {
+        self.jobs().get(&id).cloned().flatten()
+    }
+}
+
+impl Held<'_> {
+    /// Opens the job to its master's requests.
+    pub fn open(&self, running: Arc<Running>) {
+        self.registry.jobs().insert(self.id, Some(running));
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.registry.jobs().remove(&self.id);
+    }
+}

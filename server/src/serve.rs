@@ -1,0 +1,153 @@
+//! Starts the service, and stops it in order.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::serve::ListenerExt;
+use sqlx::postgres::PgConnectOptions;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::app::Service;
+use crate::auth::Tokens;
+use crate::config::{Config, LogFormat};
+use crate::data_dir::{Access, DataDir, random_token};
+use crate::launch::Launchers;
+use crate::postgres::Cluster;
+use crate::store::Store;
+use crate::{examples, router, scheduler};
+
+/// How long running jobs get to end, and then downloads, once the service is told to stop.
+const STOP_JOBS: Duration = Duration::from_secs(15);
+const STOP_REQUESTS: Duration = Duration::from_secs(3);
+
+pub fn serve(config: Config, data_dir: &Path) -> anyhow::Result<()> {
+    let logs = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    match config.log_format {
+        LogFormat::Text => logs.init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+    let launchers = Launchers::load(&config.launch)?;
+    let data_dir = DataDir::create(data_dir)?;
+    data_dir.remove_access(None);
+    let listener = std::net::TcpListener::bind(config.listen).with_context(|| {
+        format!(
+            "cannot listen on {}; stop what holds it, or choose another with --listen",
+            config.listen
+        )
+    })?;
+    listener.set_nonblocking(true)?;
+    let (cluster, options) = match config.database_url.as_deref().filter(|url| !url.is_empty()) {
+        Some(url) => (
+            None,
+            url.parse().context(
+                "the database URL cannot be read; give one such as postgres://user@host/name",
+            )?,
+        ),
+        None => {
+            let cluster = Cluster::start(data_dir.path())?;
+            let options = cluster.options();
+            (Some(cluster), options)
+        }
+    };
+    let runtime = tokio::runtime::Runtime::new()?;
+    let served = runtime.block_on(run(
+        config,
+        data_dir,
+        launchers,
+        listener,
+        options,
+        cluster.is_some(),
+    ));
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    served
+}
+
+async fn run(
+    config: Config,
+    data_dir: DataDir,
+    launchers: Launchers,
+    listener: std::net::TcpListener,
+    database: PgConnectOptions,
+    alone: bool,
+) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    let store = Store::open(database).await?;
+    let app = Arc::new(Service {
+        id: random_token(),
+        url: format!("http://{}", reachable(listener.local_addr()?)),
+        tokens: Tokens {
+            full: data_dir.token("token")?,
+            read_only: data_dir.token("read-token")?,
+        },
+        changes: store.listen().await?,
+        running: Default::default(),
+        stopping: Default::default(),
+        config,
+        data_dir,
+        store,
+        launchers,
+    });
+    scheduler::fail_abandoned(&app, alone).await?;
+    if app.config.examples && app.store.is_new().await? {
+        examples::submit_first(&app).await?;
+    }
+    let listener = TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let closing = tokio_util::sync::CancellationToken::new();
+    let server = axum::serve(listener, router::router(&app)?)
+        .with_graceful_shutdown(closing.clone().cancelled_owned());
+    let server = tokio::spawn(server.into_future());
+    let scheduler = tokio::spawn(scheduler::run(app.clone()));
+
+    let Tokens { full, read_only } = &app.tokens;
+    app.data_dir.write_access(&Access {
+        url: app.url.clone(),
+        token: full.clone(),
+        read_token: read_only.clone(),
+    })?;
+    let origin = app
+        .config
+        .public_url
+        .as_ref()
+        .map_or(&app.url, |url| &url.origin);
+    tracing::info!(url = app.url, data_dir = %app.data_dir.path().display(), "ready");
+    // The journal is no place for a token.
+    if std::env::var_os("JOURNAL_STREAM").is_none() {
+        println!(
+            "Gatherboard is ready. Sign in at\n\n    {origin}{}/sign-in?token={full}\n",
+            app.config.prefix()
+        );
+    }
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    app.data_dir.remove_access(Some(&app.url));
+    app.stopping.cancel();
+    let _ = tokio::time::timeout(STOP_JOBS, scheduler).await;
+    closing.cancel();
+    let _ = tokio::time::timeout(STOP_REQUESTS, server).await;
+    Ok(())
+}
+
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    address
+}

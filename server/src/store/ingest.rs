@@ -1,0 +1,305 @@
+//! Commits one batch of a master's frames: whole, once, and with its checksums taken again.
+
+use std::collections::BTreeMap;
+
+use layout::{Check, Finding, Rule};
+use sqlx::PgConnection;
+use wire::Checksum;
+use wire::frame::{Batch, Chunk, Contribution, Frame, SliceState};
+use wire::spec::Kind;
+
+use super::{Store, changes, contributions, details, json, ledger, logs, queue, report};
+use crate::error::{Problem, Result};
+
+/// While a job runs, its strip is redrawn only if that is cheap.
+const LIVE_STRIP_SLICES: i32 = 256;
+
+/// What the service worked out from a chunk's bytes as they arrived.
+pub struct Inspected {
+    pub checksum: Checksum,
+    pub summary: Option<Vec<u8>>,
+}
+
+/// The contributions that a batch touches, as its frames change them.
+struct Tally {
+    /// Only a run's counts are the store's own; other kinds report theirs.
+    counts_rows: bool,
+    slices: BTreeMap<u32, Contribution>,
+    findings: Vec<Finding>,
+    ended: i32,
+    input_rows: u64,
+    rows: u64,
+    bytes: u64,
+}
+
+impl Tally {
+    fn report(&mut self, told: &Contribution) {
+        let known = self.slices.remove(&told.slice).unwrap_or_default();
+        let was_running = known.state == SliceState::Running;
+        let mut next = told.clone();
+        if self.counts_rows {
+            next = Contribution {
+                count: known.count,
+                bytes: known.bytes,
+                displacement: known.displacement,
+                store_checksum: known.store_checksum.or(Some(Checksum::default())),
+                ..next
+            };
+            let arrived = (next.count, next.bytes, next.store_checksum);
+            if known.state == SliceState::Failed {
+                (next.state, next.error, next.checks) = (known.state, known.error, known.checks);
+            } else if told.state == SliceState::Succeeded
+                && arrived != (told.count, told.bytes, told.checksum)
+            {
+                let what = format!(
+                    "sent {} bytes in {} rows, but what reached the store ({} bytes in {} rows) has another checksum",
+                    told.bytes, told.count, next.bytes, next.count
+                );
+                self.findings.push(damage(&mut next, &what));
+            }
+        }
+        if was_running && next.state != SliceState::Running {
+            self.count_end(&next);
+        }
+        self.slices.insert(next.slice, next);
+    }
+
+    fn count_end(&mut self, contribution: &Contribution) {
+        self.ended += 1;
+        self.input_rows += contribution.input.map_or(0, |span| span.count);
+    }
+
+    /// Whether the chunk is to be stored.
+    fn receive(&mut self, chunk: &Chunk, bytes: u64, found: Checksum) -> Result<bool> {
+        let sums = format!("checksum {found}, not {}", chunk.checksum);
+        let slice = chunk.slice.filter(|_| self.counts_rows);
+        if let Some(slice) = slice {
+            let owner = self.slices.get_mut(&slice).ok_or_else(|| {
+                Problem::invalid("slice", "A chunk came before its contribution.")
+            })?;
+            if owner.state == SliceState::Failed {
+                return Ok(false);
+            }
+            if chunk.first_row != owner.count {
+                return Err(Problem::invalid(
+                    "first_row",
+                    format!(
+                        "Slice {slice} goes on at row {}, not {}.",
+                        owner.count, chunk.first_row
+                    ),
+                ));
+            }
+            if found != chunk.checksum {
+                let what = format!(
+                    "sent bytes {} to {} of its output, and they reached the store with {sums}",
+                    owner.bytes,
+                    (owner.bytes + bytes).saturating_sub(1)
+                );
+                self.findings.push(damage(owner, &what));
+                let ended = owner.clone();
+                self.count_end(&ended);
+                return Ok(false);
+            }
+            owner.count += chunk.rows;
+            owner.bytes += bytes;
+            owner.store_checksum =
+                Some(owner.store_checksum.unwrap_or_default().then(found, bytes));
+        } else if found != chunk.checksum {
+            let message = format!(
+                "The result's rows from {} reached the store with {sums}. Run the job again.",
+                chunk.first_row
+            );
+            self.findings.push(Finding::new(
+                Rule::ChecksumMismatch,
+                chunk.rank.into_iter().collect(),
+                message,
+            ));
+            return Ok(false);
+        }
+        if chunk.slice.is_some() {
+            self.rows += chunk.rows;
+            self.bytes += bytes;
+        }
+        Ok(true)
+    }
+}
+
+fn damage(contribution: &mut Contribution, what: &str) -> Finding {
+    let rank = contribution.rank;
+    let message = format!(
+        "Rank {rank} {what}: they changed between the master and the store. Run the job again."
+    );
+    contribution.state = SliceState::Failed;
+    contribution.error = Some(message.clone());
+    contribution
+        .checks
+        .retain(|check| check.rule != Rule::ChecksumMismatch);
+    contribution
+        .checks
+        .push(Check::failed(Rule::ChecksumMismatch));
+    Finding::new(Rule::ChecksumMismatch, vec![rank], message)
+}
+
+impl Store {
+    /// `inspected` has an entry for each chunk of the batch, in order. A batch that is already
+    /// stored changes nothing.
+    pub async fn ingest(
+        &self,
+        id: i64,
+        kind: Kind,
+        batch: &Batch<'_>,
+        inspected: &[Inspected],
+        max_result_bytes: u64,
+    ) -> Result<()> {
+        let mut tx = self.pool.begin().await?;
+        let job: Option<(i64, i64, i64, i32)> = sqlx::query_as(
+            "SELECT last_sequence, version + 1, result_bytes, slices FROM jobs WHERE id = $1 AND state = 'running' FOR NO KEY UPDATE",
+        )
+        .bind(id).fetch_optional(&mut *tx).await?;
+        let (last, version, stored_bytes, slices) =
+            job.ok_or_else(|| Problem::conflict(format!("Job {id} is no longer running.")))?;
+        let expected = last.cast_unsigned() + 1;
+        if batch.sequence < expected {
+            return Ok(());
+        }
+        if batch.sequence > expected {
+            return Err(Problem::invalid(
+                "sequence",
+                format!("Batch {expected} is missing; this is {}.", batch.sequence),
+            ));
+        }
+
+        let touched = batch.frames.iter().filter_map(|(frame, _)| match frame {
+            Frame::Chunk(chunk) => chunk.slice,
+            Frame::Contribution(contribution) => Some(contribution.slice),
+            _ => None,
+        });
+        let touched: Vec<i32> = touched.map(u32::cast_signed).collect();
+        let known = contributions::load(&mut tx, id, &touched).await?;
+        let mut tally = Tally {
+            counts_rows: kind == Kind::Run,
+            slices: known.into_iter().map(|one| (one.slice, one)).collect(),
+            findings: Vec::new(),
+            ended: 0,
+            input_rows: 0,
+            rows: 0,
+            bytes: 0,
+        };
+        let (mut chunks, mut rounds, mut lines, mut assembled) =
+            (Vec::new(), Vec::new(), Vec::new(), None);
+        let mut inspected = inspected.iter();
+        for (frame, data) in &batch.frames {
+            match frame {
+                Frame::Chunk(chunk) => {
+                    let found = inspected.next().expect("every chunk is inspected");
+                    if tally.receive(chunk, data.len() as u64, found.checksum)? {
+                        chunks.push((chunk, found.summary.as_deref(), *data));
+                    }
+                }
+                Frame::Contribution(contribution) => tally.report(contribution),
+                Frame::Round(round) => rounds.push(round),
+                Frame::Log { rank, stream } => lines.push((*rank, *stream, *data)),
+                Frame::Detail { kind, key, body } => {
+                    details::put(&mut *tx, id, kind, *key, body).await?
+                }
+                Frame::Heading(heading) => {
+                    let query = sqlx::query("UPDATE jobs SET heading = $2::json WHERE id = $1");
+                    query.bind(id).bind(json(heading)).execute(&mut *tx).await?;
+                }
+                Frame::Report(new) => {
+                    let query = sqlx::query("UPDATE jobs SET report = $2::json WHERE id = $1");
+                    query.bind(id).bind(json(new)).execute(&mut *tx).await?;
+                    report::update_verdict(&mut tx, id).await?;
+                }
+                Frame::Assembled { displacements } => assembled = Some(displacements),
+                Frame::End { .. } => {}
+            }
+        }
+        if stored_bytes.cast_unsigned() + tally.bytes > max_result_bytes {
+            let limit = crate::size::text(max_result_bytes);
+            return Err(Problem::too_large(format!(
+                "The result passed the limit of {limit}. Write less, or raise --max-result."
+            )));
+        }
+
+        copy_chunks(&mut tx, id, &chunks).await?;
+        details::add_rounds(&mut tx, id, &rounds).await?;
+        logs::add(&mut tx, id, &lines).await?;
+        let changed: Vec<_> = tally.slices.into_values().collect();
+        contributions::save(&mut tx, id, version, &changed).await?;
+        for finding in tally.findings {
+            report::add_check(&mut tx, id, Check::failed(finding.rule), Some(finding)).await?;
+        }
+        sqlx::query(
+            "UPDATE jobs SET last_sequence = last_sequence + 1, slices_done = slices_done + $2, input_rows_done = input_rows_done + $3,
+                 result_rows = result_rows + $4, result_bytes = result_bytes + $5, rounds = rounds + $6, slices = greatest(slices, $7)
+             WHERE id = $1",
+        )
+        .bind(id)
+        .bind(tally.ended)
+        .bind(tally.input_rows.cast_signed())
+        .bind(tally.rows.cast_signed())
+        .bind(tally.bytes.cast_signed())
+        .bind(rounds.len() as i64)
+        .bind(changed.last().map(|last| last.slice.cast_signed().saturating_add(1)))
+        .execute(&mut *tx)
+        .await?;
+        if tally.ended > 0 || changed.iter().any(|one| one.count == 0) {
+            ledger::place(&mut tx, id).await?;
+        }
+        if !changed.is_empty() && slices <= LIVE_STRIP_SLICES {
+            ledger::draw_strip(&mut tx, id).await?;
+        }
+        if let Some(displacements) = assembled {
+            ledger::adopt_assembled(&mut tx, id, displacements).await?;
+        }
+        queue::extend_lease(&mut tx, id).await?;
+        changes::announce(&mut tx, id).await?;
+        Ok(tx.commit().await?)
+    }
+}
+
+type NewChunk<'a> = (&'a Chunk, Option<&'a [u8]>, &'a [u8]);
+
+/// Binary `COPY`: a signature, then each row as its number of fields and their lengths and bytes.
+async fn copy_chunks(tx: &mut PgConnection, id: i64, chunks: &[NewChunk<'_>]) -> Result<()> {
+    if chunks.is_empty() {
+        return Ok(());
+    }
+    let statement = "COPY chunks (job_id, slice, first_row, rank, rows, checksum, owners, summary, data) FROM STDIN (FORMAT binary)";
+    let mut copy = tx.copy_in_raw(statement).await?;
+    let mut head = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0".to_vec();
+    for (chunk, summary, data) in chunks {
+        let owners: Vec<u8> = chunk
+            .owners
+            .iter()
+            .flat_map(|(rank, rows)| [rank, rows])
+            .flat_map(|number| number.to_le_bytes())
+            .collect();
+        let rank = chunk.rank.map(u32::to_be_bytes);
+        let fields: [Option<&[u8]>; 8] = [
+            Some(&id.to_be_bytes()),
+            Some(&chunk.slice.map_or(-1, u32::cast_signed).to_be_bytes()),
+            Some(&chunk.first_row.to_be_bytes()),
+            rank.as_ref().map(|rank| &rank[..]),
+            Some(&chunk.rows.to_be_bytes()),
+            Some(&i64::from(chunk.checksum.0).to_be_bytes()),
+            (!owners.is_empty()).then_some(&owners),
+            *summary,
+        ];
+        head.extend(9i16.to_be_bytes());
+        for field in fields {
+            head.extend(field.map_or(-1, |bytes| bytes.len() as i32).to_be_bytes());
+            head.extend(field.unwrap_or_default());
+        }
+        head.extend((data.len() as i32).to_be_bytes());
+        copy.send(std::mem::take(&mut head)).await?;
+        // sqlx keeps a write buffer for each connection, as large as the largest message.
+        for part in data.chunks(256 << 10) {
+            copy.send(part).await?;
+        }
+    }
+    copy.send((-1i16).to_be_bytes().as_slice()).await?;
+    copy.finish().await?;
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! Keeps what follows from a job's contributions true: displacements, totals and the strip.
+
+use sqlx::PgConnection;
+
+use super::json;
+use crate::error::{Problem, Result};
+
+const STRIP_RUNS: usize = 64;
+
+/// Gives a displacement to each slice whose predecessors have all ended.
+pub(super) async fn place(tx: &mut PgConnection, id: i64) -> Result<()> {
+    sqlx::query(
+        "WITH job AS (SELECT placed_slices, placed_rows, version FROM jobs WHERE id = $1 AND kind = 'run' AND NOT assembled),
+         ahead AS (
+             SELECT slice, state, count,
+                    placed_rows + sum(count) OVER earlier - count AS displacement,
+                    slice = placed_slices + count(*) OVER earlier - 1
+                        AND count(*) FILTER (WHERE state = 'running') OVER earlier = (state = 'running')::int AS known
+             FROM contributions, job WHERE job_id = $1 AND slice >= placed_slices
+             WINDOW earlier AS (ORDER BY slice)),
+         placed AS (
+             UPDATE contributions c SET displacement = ahead.displacement, version = job.version + 1 FROM ahead, job
+             WHERE c.job_id = $1 AND c.slice = ahead.slice AND known AND c.displacement IS NULL)
+         UPDATE jobs SET placed_slices = last.slice + 1, placed_rows = last.displacement + last.count
+         FROM (SELECT * FROM ahead WHERE known AND state <> 'running' ORDER BY slice DESC LIMIT 1) last WHERE id = $1",
+    )
+    .bind(id).execute(tx).await?;
+    Ok(())
+}
+
+/// Settles a job that has ended. Slices that never started take no room in its partial result.
+pub(super) async fn close(tx: &mut PgConnection, id: i64) -> Result<()> {
+    sqlx::query(
+        "WITH job AS (SELECT version, kind = 'run' AND NOT assembled AS in_order,
+                          (extract(epoch FROM finished_at - started_at) * 1000)::bigint AS ms FROM jobs WHERE id = $1),
+         sums AS (SELECT slice, sum(count) OVER (ORDER BY slice) - count AS displacement FROM contributions WHERE job_id = $1)
+         UPDATE contributions c SET version = job.version + 1,
+             state = CASE WHEN state = 'running' THEN 'stopped' ELSE state END,
+             trouble = greatest(trouble, (state = 'running')::int),
+             ended_ms = coalesce(ended_ms, greatest(job.ms, started_ms)),
+             displacement = CASE WHEN in_order THEN sums.displacement ELSE c.displacement END
+         FROM job, sums WHERE c.job_id = $1 AND c.slice = sums.slice AND (state = 'running' OR c.displacement IS NULL)",
+    )
+    .bind(id).execute(&mut *tx).await?;
+    sqlx::query("DELETE FROM chunks WHERE job_id = $1 AND slice = -1 AND NOT (SELECT assembled FROM jobs WHERE id = $1)")
+        .bind(id).execute(&mut *tx).await?;
+    draw_strip(tx, id).await
+}
+
+pub(super) async fn draw_strip(tx: &mut PgConnection, id: i64) -> Result<()> {
+    let query = sqlx::query_as(
+        "SELECT rank, count FROM contributions WHERE job_id = $1 AND count > 0 ORDER BY slice",
+    );
+    let blocks: Vec<(i32, i64)> = query.bind(id).fetch_all(&mut *tx).await?;
+    let runs = blocks.chunks(blocks.len().div_ceil(STRIP_RUNS).max(1));
+    let strip: Vec<(i32, i64)> = runs
+        .map(|run| (run[0].0, run.iter().map(|block| block.1).sum()))
+        .collect();
+    sqlx::query("UPDATE jobs SET strip = $2::json WHERE id = $1")
+        .bind(id)
+        .bind(json(&strip))
+        .execute(tx)
+        .await?;
+    Ok(())
+}
+
+/// Makes the assembled chunks the job's result, in place of the slices' own.
+pub(super) async fn adopt_assembled(
+    tx: &mut PgConnection,
+    id: i64,
+    displacements: &[i64],
+) -> Result<()> {
+    sqlx::query(
+        "WITH dropped AS (DELETE FROM chunks WHERE job_id = $1 AND slice >= 0),
+         moved AS (UPDATE contributions SET displacement = coalesce(($2::bigint[])[slice + 1], displacement),
+                       version = (SELECT version + 1 FROM jobs WHERE id = $1) WHERE job_id = $1)
+         UPDATE jobs SET assembled = true, (result_rows, result_bytes) = (
+             SELECT coalesce(sum(rows), 0), coalesce(sum(octet_length(data)), 0) FROM chunks WHERE job_id = $1 AND slice = -1)
+         WHERE id = $1",
+    )
+    .bind(id).bind(displacements).execute(tx).await?;
+    Ok(())
+}
+
+/// Copies the slices that succeeded in job `from`, with their rows, into the new job `to`.
+pub(super) async fn keep_good_slices(tx: &mut PgConnection, from: i64, to: i64) -> Result<()> {
+    let query = sqlx::query("SELECT FROM jobs WHERE id = $1 FOR KEY SHARE").bind(from);
+    if query.fetch_optional(&mut *tx).await?.is_none() {
+        return Err(Problem::conflict(format!(
+            "Job {from} was deleted meanwhile."
+        )));
+    }
+    sqlx::query(
+        "WITH kept AS (
+             INSERT INTO contributions (job_id, slice, version, rank, host, state, trouble, count, bytes, started_ms,
+                                        ended_ms, waited_ms, peak_memory_bytes, kept_from, body)
+             SELECT $2, slice, 1, rank, host, state, trouble, count, bytes, started_ms, ended_ms, waited_ms,
+                    peak_memory_bytes, coalesce(kept_from, $1), body
+             FROM contributions WHERE job_id = $1 AND state = 'succeeded' RETURNING slice, count, bytes, body),
+         copied AS (
+             INSERT INTO chunks SELECT $2, slice, first_row, rank, rows, checksum, owners, summary, data
+             FROM chunks WHERE job_id = $1 AND slice IN (SELECT slice FROM kept))
+         UPDATE jobs SET (slices_done, input_rows_done, result_rows, result_bytes) = (
+                 SELECT count(*), coalesce(sum((body -> 'input' ->> 'count')::bigint), 0),
+                        coalesce(sum(count), 0), coalesce(sum(bytes), 0) FROM kept),
+             heading = (SELECT heading FROM jobs WHERE id = $1 AND EXISTS (SELECT FROM kept WHERE count > 0))
+         WHERE id = $2",
+    )
+    .bind(from).bind(to).execute(&mut *tx).await?;
+    place(tx, to).await
+}

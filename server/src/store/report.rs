@@ -1,0 +1,93 @@
+//! A job's report: the master's, joined with what the service found itself.
+
+use layout::{Check, Finding, Outcome, Report, Verdict};
+use sqlx::types::Json;
+use sqlx::{PgConnection, PgExecutor};
+
+use super::jobs::no_such_job;
+use super::{State, Store, changes, json, named};
+use crate::error::Result;
+
+impl Store {
+    pub async fn report(&self, id: i64) -> Result<Report> {
+        joined(&self.pool, id).await
+    }
+
+    /// What the store says of rows that reached it damaged, if any did.
+    pub async fn damage(&self, id: i64) -> Result<Option<String>> {
+        let query = sqlx::query_scalar("SELECT store_report FROM jobs WHERE id = $1");
+        let own: Option<Json<Report>> = query.bind(id).fetch_one(&self.pool).await?;
+        Ok(own
+            .and_then(|own| own.0.findings.into_iter().next())
+            .map(|finding| finding.message))
+    }
+
+    /// Adds the outcome of a check that the service made.
+    pub async fn add_check(&self, id: i64, check: Check, finding: Option<Finding>) -> Result<()> {
+        let mut tx = self.pool.begin().await?;
+        add_check(&mut tx, id, check, finding).await?;
+        changes::announce(&mut tx, id).await?;
+        Ok(tx.commit().await?)
+    }
+}
+
+async fn joined(executor: impl PgExecutor<'_>, id: i64) -> Result<Report> {
+    type Row = (String, Option<Json<Report>>, Option<Json<Report>>);
+    let query = sqlx::query_as("SELECT state, report, store_report FROM jobs WHERE id = $1");
+    let row: Option<Row> = query.bind(id).fetch_optional(executor).await?;
+    let (state, master, own) = row.ok_or_else(|| no_such_job(id))?;
+    let (mut findings, mut checks, mut fixed) = (Vec::new(), Vec::<Check>::new(), None);
+    let mut doubted = named::<State>(state)? != State::Succeeded;
+    if let Some(Json(report)) = master {
+        doubted |= report.verdict == Verdict::Unchecked;
+        (findings, checks, fixed) = (report.findings, report.checks, report.fixed);
+    }
+    if let Some(Json(report)) = own {
+        findings.extend(report.findings);
+        for check in report.checks {
+            match checks.iter_mut().find(|known| known.rule == check.rule) {
+                Some(known) if check.outcome == Outcome::Failed => *known = check,
+                Some(_) => {}
+                None => checks.push(check),
+            }
+        }
+    }
+    let mut report = Report {
+        fixed,
+        ..Report::new(findings, checks)
+    };
+    if doubted && report.verdict == Verdict::Passed {
+        report.verdict = Verdict::Unchecked;
+    }
+    Ok(report)
+}
+
+pub(super) async fn update_verdict(tx: &mut PgConnection, id: i64) -> Result<()> {
+    let verdict = joined(&mut *tx, id).await?.verdict;
+    let query = sqlx::query("UPDATE jobs SET verdict = $2 WHERE id = $1");
+    query.bind(id).bind(verdict.as_str()).execute(tx).await?;
+    Ok(())
+}
+
+pub(super) async fn add_check(
+    tx: &mut PgConnection,
+    id: i64,
+    check: Check,
+    finding: Option<Finding>,
+) -> Result<()> {
+    let query = sqlx::query_scalar("SELECT store_report FROM jobs WHERE id = $1 FOR NO KEY UPDATE");
+    let known: Option<Json<Report>> = query.bind(id).fetch_one(&mut *tx).await?;
+    let (mut findings, mut checks) = known
+        .map(|known| (known.0.findings, known.0.checks))
+        .unwrap_or_default();
+    findings.extend(finding);
+    checks.retain(|known| known.rule != check.rule);
+    checks.push(check);
+    let query = sqlx::query("UPDATE jobs SET store_report = $2::json WHERE id = $1");
+    query
+        .bind(id)
+        .bind(json(&Report::new(findings, checks)))
+        .execute(&mut *tx)
+        .await?;
+    update_verdict(tx, id).await
+}

@@ -1,0 +1,102 @@
+//! Uploads: streamed into the data folder, and named there by their hash.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use sha2::{Digest, Sha256};
+use tokio::sync::mpsc;
+
+use crate::app::App;
+use crate::error::{Problem, Result};
+use crate::size;
+use crate::store::File;
+
+/// The start of the name of an upload that is still arriving.
+pub const ARRIVING: &str = ".arriving";
+
+pub fn path(app: &App, file: &File) -> PathBuf {
+    app.data_dir.uploads().join(&file.hash)
+}
+
+pub fn too_large(app: &App) -> Problem {
+    let limit = size::text(app.config.max_upload);
+    Problem::too_large(format!(
+        "An upload may be {limit}. Send less, or raise --max-upload."
+    ))
+}
+
+fn check_name(name: &str) -> Result<()> {
+    let wrong = ["", ".", ".."].contains(&name)
+        || name.len() > 255
+        || name.contains(|c: char| c.is_control() || c == '/' || c == '\\');
+    match wrong {
+        true => Err(Problem::invalid(
+            "name",
+            "Give a file name of at most 255 bytes, with no folder in it, such as data.csv.",
+        )),
+        false => Ok(()),
+    }
+}
+
+/// The same name and content give the same id.
+pub async fn save<E: std::fmt::Display>(
+    app: &App,
+    name: &str,
+    body: impl Stream<Item = Result<Bytes, E>>,
+) -> Result<File> {
+    check_name(name)?;
+    let (sender, mut receiver) = mpsc::channel::<Bytes>(8);
+    let dir = app.data_dir.uploads();
+    let writer = tokio::task::spawn_blocking(move || -> std::io::Result<_> {
+        let mut file = tempfile::NamedTempFile::with_prefix_in(ARRIVING, dir)?;
+        while let Some(part) = receiver.blocking_recv() {
+            file.write_all(&part)?;
+        }
+        Ok(file)
+    });
+    let (mut hasher, mut bytes) = (Sha256::new(), 0);
+    let mut body = std::pin::pin!(body);
+    while let Some(part) = body.next().await {
+        let part = part.map_err(|error| {
+            Problem::invalid(
+                "body",
+                format!("The upload broke off ({error}). Send it again."),
+            )
+        })?;
+        bytes += part.len() as u64;
+        if bytes > app.config.max_upload {
+            return Err(too_large(app));
+        }
+        hasher.update(&part);
+        // The writer has failed, and says why below.
+        if sender.send(part).await.is_err() {
+            break;
+        }
+    }
+    drop(sender);
+    let written = writer.await??;
+    let hash = hex::encode(hasher.finalize());
+    let id = hex::encode(&Sha256::digest(format!("{hash}/{name}"))[..16]);
+    let file = File {
+        id,
+        name: name.to_owned(),
+        bytes: bytes.cast_signed(),
+        hash,
+    };
+    let (target, dir) = (path(app, &file), app.data_dir.uploads());
+    tokio::task::spawn_blocking(move || -> std::io::Result<()> {
+        // A fresh time keeps the sweep of unused files away from it.
+        if let Ok(known) = std::fs::File::open(&target) {
+            return known
+                .set_times(std::fs::FileTimes::new().set_accessed(std::time::SystemTime::now()));
+        }
+        written.as_file().sync_all()?;
+        written.persist(&target)?;
+        std::fs::File::open(dir)?.sync_all()
+    })
+    .await??;
+    app.store.add_file(&file).await?;
+    Ok(file)
+}
