@@ -1,8 +1,19 @@
 //! What a trace saw, beside its report: call sites with repeats folded, and each process's use of time.
 
-use layout::{Finding, Layout, Location};
+use layout::{Finding, Layout, Location, Report};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+/// All that a trace has to say.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    pub report: Report,
+    pub profile: Profile,
+    /// The program ran to its end and exited with 0. It may have errors all the same.
+    pub succeeded: bool,
+    /// One sentence for a person.
+    pub summary: String,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Profile {

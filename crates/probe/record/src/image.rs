@@ -64,6 +64,14 @@ impl Image {
 
     /// Its static variables, in order of address.
     pub fn variables(&self) -> Vec<Symbol> {
+        self.symbols(abi::STT_OBJECT)
+    }
+
+    pub fn functions(&self) -> Vec<Symbol> {
+        self.symbols(abi::STT_FUNC)
+    }
+
+    fn symbols(&self, kind: u8) -> Vec<Symbol> {
         let table = self.elf.symbol_table().ok().flatten();
         let Some((symbols, names)) =
             table.or_else(|| self.elf.dynamic_symbol_table().ok().flatten())
@@ -72,7 +80,7 @@ impl Image {
         };
         let mut found: Vec<Symbol> = symbols
             .iter()
-            .filter(|symbol| symbol.st_symtype() == abi::STT_OBJECT && symbol.st_size > 0)
+            .filter(|symbol| symbol.st_symtype() == kind && symbol.st_size > 0)
             .map(|symbol| Symbol {
                 name: names.get(symbol.st_name as usize).unwrap_or_default(),
                 address: symbol.st_value,

@@ -71,6 +71,7 @@ pub fn host_name() -> String {
 }
 
 coded! {
+    #[allow(clippy::large_enum_variant, reason = "records are made and consumed one at a time")]
     pub enum Record {
         Hello { world: u64, rank: u32, size: u32, host: String, program: String },
         /// The program's MPI is not the one that the probe was built for.
@@ -202,6 +203,9 @@ coded! {
         Broke { rule: Rule, message: String },
         /// A request's buffer was touched at `by`, or (if `None`) at some time before the request completed.
         InFlight { how: Touch, by: Option<u32> },
+        /// A request was pending as MPI_Finalize began. A callback inside it may yet complete the request.
+        Unfinished,
+        /// A request was pending as MPI_Finalize returned.
         Leaked,
         /// An explanation, to be given only if the call then fails.
         Suspect { message: String },

@@ -1,0 +1,247 @@
+//! Turns code addresses into files and lines, and reads the source there.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use layout::Location;
+use record::image::{Image, Reader};
+use record::{Address, Place};
+
+use super::tail_calls::Calls;
+use crate::Excerpt;
+
+const EXCERPT_LINES: usize = 3;
+const MAX_LINE_CHARS: usize = 240;
+const MAX_SOURCE_BYTES: u64 = 16 << 20;
+
+/// A place in the program.
+#[derive(Default)]
+pub struct Spot {
+    pub location: Option<Location>,
+    /// `solver.c:50`, or `solver+0x11f3`.
+    pub text: String,
+    pub excerpt: Option<Excerpt>,
+    /// The whole statement, which may span lines.
+    pub statement: String,
+    /// The return address, for compiled code.
+    address: Option<Address>,
+}
+
+pub struct Sources {
+    /// Files under it are named from there.
+    base: PathBuf,
+    objects: HashMap<String, Option<(addr2line::Context<Reader>, Calls)>>,
+    files: HashMap<PathBuf, Vec<String>>,
+    spots: HashMap<Place, Rc<Spot>>,
+}
+
+/// Code inlined from these is the library's, and the user's line is the one that called it.
+fn is_library_header(path: &str) -> bool {
+    path.starts_with("/usr/include/")
+        || ["/include/c++/", "/ompi/mpi/cxx/", "/boost/mpi/"]
+            .iter()
+            .any(|part| path.contains(part))
+}
+
+fn read_lines(path: &Path) -> Option<Vec<String>> {
+    path.metadata()
+        .ok()
+        .filter(|file| file.is_file() && file.len() <= MAX_SOURCE_BYTES)?;
+    let bytes = std::fs::read(path).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let shown = |line: &str| {
+        line.chars()
+            .filter(|&c| c != '\0')
+            .take(MAX_LINE_CHARS)
+            .collect()
+    };
+    Some(
+        text.trim_start_matches('\u{feff}')
+            .lines()
+            .map(shown)
+            .collect(),
+    )
+}
+
+/// Compilers give a call's first line or its last, so this looks both ways until the brackets balance.
+fn statement(lines: &[String], index: usize) -> String {
+    let depth = |text: &str| text.matches('(').count() as i64 - text.matches(')').count() as i64;
+    let mut text = lines[index].clone();
+    for line in lines[..index].iter().rev().take(8) {
+        if depth(&text) >= 0 {
+            break;
+        }
+        text = format!("{line} {text}");
+    }
+    for line in lines[index + 1..].iter().take(8) {
+        if depth(&text) <= 0 {
+            break;
+        }
+        text = format!("{text} {line}");
+    }
+    text
+}
+
+impl Sources {
+    pub fn new(base: PathBuf) -> Self {
+        Self {
+            base,
+            objects: HashMap::new(),
+            files: HashMap::new(),
+            spots: HashMap::new(),
+        }
+    }
+
+    pub fn spot(&mut self, place: Place) -> Rc<Spot> {
+        if let Some(spot) = self.spots.get(&place) {
+            return spot.clone();
+        }
+        let mut spot = match &place {
+            Place::Script { file, line } => self.at_line(file, *line),
+            Place::Code { frames } => match frames.iter().find_map(|address| self.line_of(address))
+            {
+                Some((file, line)) => self.at_line(&file, line),
+                None => {
+                    let name = |address: &Address| {
+                        format!(
+                            "{}+{:#x}",
+                            address.object.rsplit('/').next().unwrap_or_default(),
+                            address.offset
+                        )
+                    };
+                    Spot {
+                        text: frames
+                            .first()
+                            .map_or_else(|| "an unknown place".into(), name),
+                        ..Spot::default()
+                    }
+                }
+            },
+        };
+        if let Place::Code { frames } = &place {
+            spot.address = frames.first().cloned();
+        }
+        self.spots.entry(place).or_insert(Rc::new(spot)).clone()
+    }
+
+    /// Where `function` was called, given the place that it returns to. They differ after a tail call.
+    pub fn call(&mut self, function: &str, returns_to: Rc<Spot>) -> Rc<Spot> {
+        let tail_call = returns_to.address.as_ref().and_then(|address| {
+            let (_, calls) = self.objects.get_mut(&address.object)?.as_mut()?;
+            Some(Address {
+                object: address.object.clone(),
+                offset: calls.tail_call(address.offset, function)?,
+            })
+        });
+        tail_call.map_or(returns_to, |address| {
+            self.spot(Place::Code {
+                frames: vec![address],
+            })
+        })
+    }
+
+    fn line_of(&mut self, address: &Address) -> Option<(String, u32)> {
+        // Where the system's libraries have debug information, their lines are still not the user's.
+        let name = address.object.rsplit('/').next()?;
+        if ["libc.", "libstdc++", "libc++", "libgfortran"]
+            .iter()
+            .any(|library| name.starts_with(library))
+        {
+            return None;
+        }
+        let open = || {
+            let dwarf = Arc::new(Image::open(address.object.as_ref())?.dwarf());
+            Some((
+                addr2line::Context::from_arc_dwarf(dwarf.clone()).ok()?,
+                Calls::new(dwarf),
+            ))
+        };
+        let (context, _) = self
+            .objects
+            .entry(address.object.clone())
+            .or_insert_with(open)
+            .as_ref()?;
+        // A return address may already belong to the next line.
+        let mut frames = context
+            .find_frames(address.offset.checked_sub(1)?)
+            .skip_all_loads()
+            .ok()?;
+        while let Some(frame) = frames.next().ok()? {
+            if let Some(addr2line::Location {
+                file: Some(file),
+                line: Some(line),
+                ..
+            }) = frame.location
+                && !is_library_header(file)
+            {
+                return Some((file.to_owned(), line));
+            }
+        }
+        None
+    }
+
+    fn at_line(&mut self, file: &str, line: u32) -> Spot {
+        let path: PathBuf = self.base.join(file).components().collect();
+        let file = path
+            .strip_prefix(&self.base)
+            .unwrap_or(&path)
+            .to_string_lossy()
+            .into_owned();
+        let lines = self
+            .files
+            .entry(path)
+            .or_insert_with_key(|path| read_lines(path).unwrap_or_default());
+        let mut spot = Spot {
+            text: format!("{file}:{line}"),
+            location: Some(Location { file, line }),
+            ..Spot::default()
+        };
+        if let Some(index) = (line as usize)
+            .checked_sub(1)
+            .filter(|&index| index < lines.len())
+        {
+            let shown =
+                index.saturating_sub(EXCERPT_LINES)..lines.len().min(index + EXCERPT_LINES + 1);
+            spot.excerpt = Some(Excerpt {
+                first_line: shown.start as u32 + 1,
+                lines: lines[shown].to_vec(),
+            });
+            spot.statement = statement(lines, index);
+        }
+        spot
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn source_saved_on_windows_or_in_latin_1_keeps_its_lines() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(
+            folder.path().join("a.f90"),
+            b"\xef\xbb\xbf! caf\xe9\r\ncall f(a, &\r\n  b)\r\nend",
+        )
+        .unwrap();
+        let mut sources = Sources::new(folder.path().into());
+        let mut at = |line| {
+            sources.spot(Place::Script {
+                file: "./a.f90".into(),
+                line,
+            })
+        };
+        assert_eq!(at(3).text, "a.f90:3");
+        assert_eq!(
+            at(3).excerpt.as_ref().unwrap().lines,
+            ["! caf\u{fffd}", "call f(a, &", "  b)", "end"]
+        );
+        assert_eq!(
+            [&at(2).statement, &at(3).statement],
+            ["call f(a, &   b)"; 2]
+        );
+        assert!(at(0).excerpt.is_none() && at(5).excerpt.is_none());
+    }
+}

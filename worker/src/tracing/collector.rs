@@ -1,0 +1,197 @@
+//! Runs a program under the probe, follows its records, and ends it if it hangs or is about to do harm.
+
+use std::io::Read;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use trace::Outcome;
+use trace::analysis::{Analysis, Ending};
+use wire::frame::Stream;
+
+use super::launch::Launch;
+
+/// How long processes must have been stuck, unless the job says otherwise.
+const PATIENCE: Duration = Duration::from_secs(3);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+/// Progress is sent this often, and whenever something is found, so that a kill loses little.
+const PROGRESS: Duration = Duration::from_secs(2);
+/// How long a launcher gets to end its ranks, and its pipes to empty.
+const GRACE: Duration = Duration::from_secs(3);
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Where a trace's output and findings go while it runs.
+pub trait Outlet {
+    fn output(&mut self, stream: Stream, bytes: &[u8]) -> Result<()>;
+    /// Each outcome replaces the one before.
+    fn outcome(&mut self, outcome: &Outcome) -> Result<()>;
+}
+
+struct Launcher {
+    child: Child,
+    output: Receiver<(Stream, Vec<u8>)>,
+}
+
+impl Launcher {
+    fn start(launch: &Launch) -> Result<Self> {
+        let mut command = launch.prepare()?;
+        command
+            .env_remove(wire::plan::JOB_URL)
+            .env_remove(wire::plan::JOB_TOKEN);
+        // SAFETY: prctl is safe between fork and exec.
+        unsafe {
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+                Ok(())
+            });
+        }
+        let started = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
+        let mut child = started.with_context(|| {
+            format!(
+                "The launcher `{}` cannot be started",
+                command.get_program().display()
+            )
+        })?;
+        let (sender, output) = mpsc::sync_channel(16);
+        let pipes: [(Stream, Box<dyn Read + Send>); 2] = [
+            (
+                Stream::Stdout,
+                Box::new(child.stdout.take().context("no stdout")?),
+            ),
+            (
+                Stream::Stderr,
+                Box::new(child.stderr.take().context("no stderr")?),
+            ),
+        ];
+        for (stream, mut pipe) in pipes {
+            let sender = sender.clone();
+            std::thread::spawn(move || {
+                let mut buffer = vec![0; 64 << 10];
+                while let Ok(length @ 1..) = pipe.read(&mut buffer)
+                    && sender.send((stream, buffer[..length].to_vec())).is_ok()
+                {}
+            });
+        }
+        Ok(Self { child, output })
+    }
+
+    /// Passes output on for a while. Returns false at once if there will be no more.
+    fn relay(&self, time: Duration, outlet: &mut dyn Outlet) -> Result<bool> {
+        let until = Instant::now() + time;
+        while let Some(left) = until.checked_duration_since(Instant::now()) {
+            match self.output.recv_timeout(left) {
+                Ok((stream, bytes)) => outlet.output(stream, &bytes)?,
+                Err(RecvTimeoutError::Timeout) => break,
+                Err(RecvTimeoutError::Disconnected) => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    /// Asks the launcher to end its ranks, since only it can reach other hosts. What it leaves is the supervisor's.
+    fn end(&mut self, outlet: &mut dyn Outlet) -> Result<()> {
+        if self.child.try_wait()?.is_none() {
+            // SAFETY: the process is our child and has not been reaped, so the id is still its own.
+            unsafe { libc::kill(self.child.id() as libc::pid_t, libc::SIGTERM) };
+        }
+        if self.relay(GRACE, outlet)? {
+            // A slow reader must not cost the output that is already in the pipes.
+            for (stream, bytes) in
+                std::iter::from_fn(|| self.output.recv_timeout(SHORTEST_PAUSE).ok()).take(64)
+            {
+                outlet.output(stream, &bytes)?;
+            }
+        }
+        let until = Instant::now() + GRACE;
+        while self.child.try_wait()?.is_none() && Instant::now() < until {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Launcher {
+    fn drop(&mut self) {
+        // Both fail only if it has ended already.
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+fn catch_interruptions() {
+    extern "C" fn note(_: libc::c_int) {
+        INTERRUPTED.store(true, Relaxed);
+    }
+    for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
+        // SAFETY: the handler only stores to an atomic.
+        unsafe { libc::signal(signal, note as *const () as libc::sighandler_t) };
+    }
+}
+
+/// Traces the program to its end. The outcome returned has also been given to `outlet`.
+pub fn collect(launch: &Launch, stall_s: Option<f64>, outlet: &mut dyn Outlet) -> Result<Outcome> {
+    catch_interruptions();
+    let patience = stall_s
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .unwrap_or(PATIENCE);
+    let base = launch
+        .cwd
+        .canonicalize()
+        .unwrap_or_else(|_| launch.cwd.clone());
+    let mut analysis = Analysis::new(launch.folder.clone(), base, patience);
+    let mut launcher = Launcher::start(launch)
+        .map_err(|error| analysis.refuse(format!("{error:#}")))
+        .ok();
+    let ending = match &mut launcher {
+        Some(launcher) => follow(launcher, &mut analysis, outlet)?,
+        None => Ending::Halted,
+    };
+    // Taken before the ranks are ended, so that it shows where they were.
+    let outcome = analysis.outcome(&ending);
+    outlet.outcome(&outcome)?;
+    launcher
+        .iter_mut()
+        .try_for_each(|launcher| launcher.end(outlet))?;
+    Ok(outcome)
+}
+
+fn follow(
+    launcher: &mut Launcher,
+    analysis: &mut Analysis,
+    outlet: &mut dyn Outlet,
+) -> Result<Ending> {
+    let (mut next_progress, mut found) = (Instant::now() + PROGRESS, 0);
+    loop {
+        let (exited, started) = (launcher.child.try_wait()?, Instant::now());
+        analysis.read();
+        let ending = match exited {
+            _ if INTERRUPTED.load(Relaxed) && !analysis.is_halted() => Ending::Interrupted,
+            Some(_) if analysis.is_halted() => Ending::Halted,
+            Some(status) => Ending::Exited(status.code()),
+            None => analysis.ending(),
+        };
+        if ending != Ending::Running {
+            return Ok(ending);
+        }
+        // The collector keeps to a small share of one core, however many ranks there are.
+        let pause = (started.elapsed() * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        if analysis.found() > found || started >= next_progress {
+            let started = Instant::now();
+            outlet.outcome(&analysis.outcome(&ending))?;
+            (next_progress, found) = (
+                Instant::now() + PROGRESS.max(started.elapsed() * 20),
+                analysis.found(),
+            );
+        }
+        if !launcher.relay(pause, outlet)? && launcher.child.try_wait()?.is_none() {
+            std::thread::sleep(SHORTEST_PAUSE / 5);
+        }
+    }
+}
