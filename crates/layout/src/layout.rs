@@ -292,6 +292,12 @@ impl Layout {
             );
             return Err(LayoutError::too_large("", message));
         }
+        if json.iter().take(4).any(|&byte| byte == 0) {
+            return Err(LayoutError::invalid(
+                "",
+                "This is UTF-16 or binary. Save the JSON as UTF-8.",
+            ));
+        }
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         if !json.trim_ascii_start().starts_with(b"{") {
             let example =

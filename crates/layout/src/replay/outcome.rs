@@ -21,6 +21,11 @@ pub struct Replay {
     pub pieces: Vec<ReplayPiece>,
 }
 
+impl Replay {
+    /// The kind of detail that a job keeps it under.
+    pub const DETAIL: &str = "replay";
+}
+
 /// What became of the values that one rank sent or, in a scatter, broadcast or reduction, received.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Delivery {
