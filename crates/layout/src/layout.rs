@@ -304,7 +304,9 @@ impl Layout {
                 r#"{"collective": "gather", "datatype": "MPI_INT", "count": 1, "ranks": 4}"#;
             return Err(LayoutError::invalid(
                 "",
-                format!("A layout is a JSON object, such as {example}."),
+                format!(
+                    "It does not start with `{{`. A layout is a JSON object alone, such as {example}."
+                ),
             ));
         }
         crate::error::from_json(json)
