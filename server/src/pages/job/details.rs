@@ -1,0 +1,105 @@
+//! What a job was given, and how it was started.
+
+use wire::spec::SplitBy;
+
+use super::Context;
+use super::head::{moment, noun};
+use crate::error::Result;
+use crate::pages::chart::picture::shape;
+use crate::pages::panel::Facts;
+use crate::pages::words;
+use crate::store::Job;
+
+const LONGEST_SPEC: usize = 24_000;
+const FILES: usize = 12;
+
+fn split(job: &Job) -> Option<String> {
+    job.input.as_ref()?;
+    let split = job.spec.split();
+    let mut text = match split.by {
+        SplitBy::Block => "A block for each rank".into(),
+        SplitBy::Dynamic => format!(
+            "{}, each to whichever rank is free",
+            words::counted(job.slices, "slice")
+        ),
+        SplitBy::Tiles => format!("{} tiles", shape(&split.grid.unwrap_or_default())),
+    };
+    if split.halo > 0 {
+        text += &format!(", with a halo of {}", words::number(split.halo));
+    }
+    Some(text)
+}
+
+async fn file(context: &Context, id: &str) -> Result<String> {
+    let file = context.app.store.file(id).await?;
+    Ok(file.map_or_else(
+        || id.into(),
+        |file| format!("{} ({})", file.name, words::bytes(file.bytes)),
+    ))
+}
+
+pub async fn facts(context: &Context) -> Result<Facts> {
+    let (job, spec) = (&context.job, &context.job.spec);
+    let mut files = Vec::new();
+    for id in spec.files.iter().take(FILES) {
+        files.push(file(context, id).await?);
+    }
+    files.extend(
+        (spec.files.len() > FILES).then(|| format!("and {} more", spec.files.len() - FILES)),
+    );
+    let input = match spec.input.as_ref().zip(job.input.as_ref()) {
+        Some((input, about)) => {
+            let size = about
+                .shape
+                .as_deref()
+                .map_or_else(|| words::counted(about.rows, "row"), shape);
+            Some(format!("{}, {size}", file(context, &input.file).await?))
+        }
+        None => None,
+    };
+    let launch = job.launch.clone().unwrap_or_default();
+    let start = launch.start_workers.map(|way| match way.as_str() {
+        "spawn" => "By the master, with MPI_Comm_spawn".into(),
+        "together" => "Together with the master, and joined by MPI_Intercomm_create".into(),
+        _ => way,
+    });
+    let result = format!(
+        "{}, {}",
+        words::counted(job.result_rows, noun(job)),
+        words::bytes(job.result_bytes)
+    );
+    let facts = [
+        ("Command", Some(words::command(&spec.command))),
+        ("Folder", spec.cwd.clone()),
+        ("Files", Some(files.join(", "))),
+        (
+            "Variables",
+            Some(Vec::from_iter(spec.env.keys().map(String::as_str)).join(", ")),
+        ),
+        ("Input", input),
+        (
+            "Detected",
+            job.input.as_ref().map(|about| about.detected.clone()),
+        ),
+        ("Split", split(job)),
+        ("Result", (job.result_rows > 0).then_some(result)),
+        ("Time limit", spec.timeout_s.map(words::seconds)),
+        ("Launcher", Some(launch.launcher)),
+        ("Slurm job", launch.slurm_id),
+        ("Workers started", start),
+        ("Submitted", Some(moment(&job.created_at))),
+        ("Started", job.started_at.as_ref().map(moment)),
+        ("Ended", job.finished_at.as_ref().map(moment)),
+    ];
+    let known = |(name, value): (&'static str, Option<String>)| {
+        Some((
+            name,
+            words::clipped(&value.filter(|value| !value.is_empty())?, 2000),
+        ))
+    };
+    let json = serde_json::to_string_pretty(spec).unwrap_or_default();
+    Ok(Facts {
+        facts: facts.into_iter().filter_map(known).collect(),
+        spec: words::clipped(&json, LONGEST_SPEC),
+    })
+}

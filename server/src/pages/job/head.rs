@@ -1,0 +1,182 @@
+//! The top of every page of a job: its name, state, time, actions and tabs.
+
+use askama::Template;
+use chrono::{DateTime, Utc};
+use table::Format;
+use wire::spec::Kind;
+
+use crate::pages::address::Choice;
+use crate::pages::findings::Look;
+use crate::pages::frame::Frame;
+use crate::pages::words;
+use crate::store::{Job, State};
+
+impl From<State> for Look {
+    fn from(state: State) -> Self {
+        match state {
+            State::Queued => Self::QUEUED,
+            State::Running => Self::RUNNING,
+            State::Succeeded => Self::SUCCEEDED,
+            State::Failed => Self::FAILED,
+            State::Cancelled => Self::CANCELLED,
+        }
+    }
+}
+
+/// Seconds from the job's start to its end, or to now.
+pub fn elapsed(job: &Job) -> Option<f64> {
+    let end = job.finished_at.unwrap_or_else(Utc::now);
+    Some((end - job.started_at?).as_seconds_f64().max(0.0))
+}
+
+pub fn moment(time: &DateTime<Utc>) -> String {
+    time.format("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
+
+pub fn has_result(job: &Job) -> bool {
+    job.kind == Kind::Run || job.kind == Kind::Replay && job.result_rows > 0
+}
+
+/// `row` or `element`.
+pub fn noun(job: &Job) -> &'static str {
+    match job.kind == Kind::Run && job.spec.output_format() != Format::Binary {
+        true => "row",
+        false => "element",
+    }
+}
+
+struct Export {
+    label: &'static str,
+    hint: &'static str,
+    href: String,
+}
+
+#[derive(Template)]
+#[template(path = "parts/job_head.html")]
+pub struct Head<'a> {
+    pub frame: &'a Frame,
+    pub job: &'a Job,
+}
+
+impl Head<'_> {
+    fn url(&self, rest: &str) -> String {
+        self.frame.url(&format!("/jobs/{}{rest}", self.job.id))
+    }
+
+    fn state(&self) -> Look {
+        self.job.state.into()
+    }
+
+    fn command(&self) -> String {
+        let command = words::command(&self.job.spec.command);
+        if command == self.job.name {
+            String::new()
+        } else {
+            words::clipped(&command, 90)
+        }
+    }
+
+    fn can_rerun_failed(&self) -> bool {
+        crate::jobs::can_rerun_failed(self.job) && self.job.result_rows > 0
+    }
+
+    fn relatives(&self) -> Vec<(String, String)> {
+        let relatives = [
+            ("Rerun of", self.job.rerun_of),
+            ("Verifies", self.job.verifies),
+        ];
+        let link = |(how, id): (&str, Option<i64>)| {
+            let id = id?;
+            Some((
+                format!("{how} job {id}"),
+                self.frame.url(&format!("/jobs/{id}")),
+            ))
+        };
+        relatives.into_iter().filter_map(link).collect()
+    }
+
+    fn tabs(&self) -> Vec<Choice> {
+        let results = has_result(self.job).then_some(("/results", "Results"));
+        let tabs = [Some(("", "Overview")), results, Some(("/logs", "Logs"))];
+        let tab = |(rest, label): (&str, &str)| Choice {
+            label: label.into(),
+            current: self.frame.address.path() == self.url(rest),
+            href: self.url(rest),
+        };
+        tabs.into_iter().flatten().map(tab).collect()
+    }
+
+    fn exports(&self) -> Vec<Export> {
+        let api = |name: &str| {
+            self.frame
+                .url(&format!("/api/v1/jobs/{}/{name}", self.job.id))
+        };
+        let export = |label, hint, href| Export { label, hint, href };
+        let mut exports = vec![export(
+            "HTML report",
+            "One file, to attach to a bug report",
+            self.url("/report.html"),
+        )];
+        if has_result(self.job) {
+            let whole = self.job.state == State::Succeeded;
+            let result = |name: &str, query: &str| {
+                let query = [query, if whole { "" } else { "partial=true" }].join("&");
+                api(format!("{name}?{}", query.trim_matches('&')).trim_end_matches('?'))
+            };
+            let hint = |hint| {
+                if whole {
+                    hint
+                } else {
+                    "Partial: only the rows that arrived"
+                }
+            };
+            exports.extend([
+                export(
+                    "Results as CSV",
+                    hint("For spreadsheets and pandas"),
+                    result("results.csv", ""),
+                ),
+                export(
+                    "Results as CSV, with ranks",
+                    hint("Each row with its rank and index"),
+                    result("results.csv", "provenance=true"),
+                ),
+                export(
+                    "Results as JSON Lines",
+                    hint("An object for each row"),
+                    result("results.jsonl", ""),
+                ),
+                export(
+                    "Results as .npy",
+                    hint("For numpy.load"),
+                    result("results.npy", ""),
+                ),
+                export(
+                    "Exact output",
+                    hint("The bytes that the programs wrote"),
+                    result("results", ""),
+                ),
+            ]);
+        }
+        if self.job.kind == Kind::Trace {
+            exports.push(export(
+                "Call sites as CSV",
+                "A row for each site and rank",
+                api("sites.csv"),
+            ));
+        }
+        exports.extend([
+            export(
+                "Contributions as CSV",
+                "Counts, displacements and checksums",
+                api("contributions.csv"),
+            ),
+            export(
+                "Findings as CSV",
+                "Rules, ranks and causes",
+                api("findings.csv"),
+            ),
+        ]);
+        exports
+    }
+}

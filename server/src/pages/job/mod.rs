@@ -1,0 +1,290 @@
+//! A job's pages. Each is the job's head, and below it a list of cards.
+
+mod activity;
+mod contributions;
+mod details;
+pub mod head;
+pub mod logs;
+mod overview;
+mod rank;
+mod replay;
+mod result_map;
+mod results;
+pub mod round;
+mod sites;
+
+use askama::Template;
+use axum::extract::{FromRequestParts, RawPathParams};
+use axum::http::header;
+use axum::http::request::Parts as Request;
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use trace::Profile;
+use wire::spec::{Kind, SplitBy};
+
+use self::head::Head;
+use super::chart::picture::Picture;
+use super::frame::Frame;
+use super::grid::{Grid, Jump};
+use super::panel::{Parts, Stats, Subhead};
+use super::{Page, layout_map, render, words};
+use crate::app::App;
+use crate::error::{Problem, Result};
+use crate::store::{ContributionQuery, Job, Sort, State};
+
+const SLICES: u64 = 20;
+const ROWS: u64 = 50;
+
+/// The job that a page's address names.
+pub struct Context {
+    app: App,
+    frame: Frame,
+    job: Job,
+    /// The rank, round or site that the address names after the job.
+    part: Option<u32>,
+}
+
+impl FromRequestParts<App> for Context {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Request, app: &App) -> Result<Self> {
+        let frame = Frame::of(request, app);
+        let path = RawPathParams::from_request_parts(request, app)
+            .await
+            .map_err(|_| super::no_page())?;
+        let mut values = path.iter().map(|(_, value)| value);
+        let id = values
+            .next()
+            .and_then(|id| id.parse().ok())
+            .ok_or_else(super::no_page)?;
+        Ok(Self {
+            job: app.store.job(id).await?,
+            part: values.next().and_then(|part| part.parse().ok()),
+            app: app.clone(),
+            frame,
+        })
+    }
+}
+
+#[derive(Template)]
+#[template(path = "job.html")]
+struct JobPage<'a> {
+    frame: &'a Frame,
+    job: &'a Job,
+    subtitle: &'a str,
+    parts: Parts,
+}
+
+impl JobPage<'_> {
+    fn head(&self) -> Head<'_> {
+        Head {
+            frame: self.frame,
+            job: self.job,
+        }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct SavedReport<'a> {
+    head: Head<'a>,
+    parts: Parts,
+    saved_at: String,
+}
+
+impl Context {
+    fn url(&self, rest: &str) -> String {
+        self.frame.url(&format!("/jobs/{}{rest}", self.job.id))
+    }
+
+    fn rank_pages(&self) -> String {
+        self.url("/ranks/")
+    }
+
+    fn page(&self, subtitle: &str, parts: Parts) -> Page {
+        render(JobPage {
+            frame: &self.frame,
+            job: &self.job,
+            subtitle,
+            parts,
+        })
+    }
+
+    fn missing(&self, what: &str) -> Problem {
+        Problem::not_found(format!("Job {} has no such {what}.", self.job.id))
+    }
+
+    async fn profile(&self) -> Result<Profile> {
+        let profile = self.app.store.detail(self.job.id, Profile::KEY, 0).await?;
+        Ok(profile.unwrap_or_default())
+    }
+
+    /// A page of the `total` contributions of one rank or of all, in the order asked for.
+    async fn slices(&self, title: &str, rank: Option<u32>, total: u64) -> Result<Grid> {
+        let address = &self.frame.address;
+        let key = address.text("sort").trim_start_matches('-');
+        let default = if rank.is_some() {
+            Sort::Slice
+        } else {
+            Sort::Worst
+        };
+        let wanted = ContributionQuery {
+            rank,
+            sort: Some(serde_json::from_value(key.into()).unwrap_or(default)),
+            descending: Some(address.text("sort").starts_with('-')),
+            cursor: Some(address.offset("at", SLICES, total) as u32),
+            limit: Some(SLICES as u32),
+            since: None,
+        };
+        let (page, _) = self.app.store.contributions(self.job.id, &wanted).await?;
+        let total_bytes = match self.job.kind == Kind::Run && !self.job.assembled {
+            true => self.job.result_bytes,
+            false => self
+                .app
+                .store
+                .totals(self.job.id, true)
+                .await?
+                .iter()
+                .map(|host| host.bytes.cast_unsigned())
+                .sum(),
+        };
+        let listing = contributions::Listing {
+            address,
+            rank_pages: &self.rank_pages(),
+            total_bytes,
+            sliced: self.job.spec.split().by != SplitBy::Block,
+        };
+        Ok(listing
+            .grid(title, &page)
+            .paged(address.pager("at", SLICES, total, "slice")))
+    }
+}
+
+pub async fn overview(context: Context) -> Page {
+    context.page("", overview::parts(&context).await?)
+}
+
+pub async fn report(mut context: Context) -> Result<Response> {
+    context.frame = Frame::saved();
+    let report = SavedReport {
+        parts: overview::parts(&context).await?,
+        head: Head {
+            frame: &context.frame,
+            job: &context.job,
+        },
+        saved_at: head::moment(&chrono::Utc::now()),
+    };
+    let name = format!(
+        "attachment; filename=\"job-{}-report.html\"",
+        context.job.id
+    );
+    let html: Html<String> = render(report)?;
+    Ok(([(header::CONTENT_DISPOSITION, name)], html).into_response())
+}
+
+pub async fn results(context: Context) -> Page {
+    let (app, job, address) = (&context.app, &context.job, &context.frame.address);
+    if !head::has_result(job) {
+        return Err(context.missing("page: it keeps no result"));
+    }
+    let mut parts = Parts::default();
+    let picture = crate::results::image(&app.store, job).await?;
+    parts.add_any(picture.map(|picture| Picture::new(&picture.image, &picture.tiles)));
+    let overview = crate::results::overview(&app.store, job).await?;
+    parts.add_any(results::plot(address, &overview, job.ranks));
+    if overview.rows > 0 {
+        parts.add(results::summaries(address, &overview));
+    }
+    let total = job.result_rows;
+    let page = crate::results::page(
+        &app.store,
+        job,
+        address.offset("row", ROWS, total),
+        ROWS as usize,
+    )
+    .await?;
+    let title = if job.state == State::Succeeded {
+        "Rows"
+    } else {
+        "Rows of the partial result"
+    };
+    let chosen = address.get("row").filter(|row| row % ROWS != 0);
+    let jump = Jump {
+        address: address.changed(&[("row", "")]),
+        last: total.saturating_sub(1),
+    };
+    let rows = results::rows(title, &page, &context.rank_pages(), chosen);
+    parts.add(
+        Grid {
+            jump: (total > ROWS).then_some(jump),
+            ..rows
+        }
+        .paged(address.pager("row", ROWS, total, "row")),
+    );
+    context.page("Results", parts)
+}
+
+pub async fn log_page(context: Context) -> Page {
+    let mut parts = Parts::default();
+    parts.add(logs::tail(&context, None).await?);
+    context.page("Logs", parts)
+}
+
+pub async fn rank(context: Context) -> Page {
+    let rank = context.part.filter(|&rank| rank < context.job.ranks);
+    let rank = rank.ok_or_else(|| context.missing("rank"))?;
+    context.page(&format!("Rank {rank}"), rank::parts(&context, rank).await?)
+}
+
+pub async fn site(context: Context) -> Page {
+    let profile = context.profile().await?;
+    let at = profile
+        .sites
+        .iter()
+        .position(|site| Some(site.id) == context.part);
+    let at = at.ok_or_else(|| context.missing("call site"))?;
+    let site = &profile.sites[at];
+    let neighbour = |at: Option<usize>| {
+        let site = at.and_then(|at| profile.sites.get(at));
+        site.map(|site| context.url(&format!("/sites/{}", site.id)))
+            .unwrap_or_default()
+    };
+    let title = format!("{} at {}", site.call, site.place);
+    let mut parts = Parts::default();
+    parts.add(Subhead {
+        title: title.clone(),
+        rank: None,
+        previous: neighbour(at.checked_sub(1)),
+        next: neighbour(Some(at + 1)),
+    });
+    parts.add(Stats(vec![
+        ("Ranks", words::number(site.ranks.len() as u64)),
+        ("Calls, over all ranks", words::number(site.calls)),
+        ("Sent and received", words::bytes(site.bytes)),
+        ("Time, over all ranks", words::seconds(site.seconds)),
+    ]));
+    let on_map = |finding: &_| site.layout.is_some() && layout_map::is_drawable(finding);
+    overview::site(&context, site, &site.findings, on_map, &mut parts);
+    parts.add(sites::ranks(&context.frame.address, site));
+    context.page(&title, parts)
+}
+
+pub async fn cancel(context: Context) -> Result<Redirect> {
+    // The job may have ended since its page was drawn, which that page will now say.
+    if !context.job.state.has_ended() {
+        crate::jobs::cancel(&context.app, context.job.id).await?;
+    }
+    Ok(Redirect::to(&context.url("")))
+}
+
+pub async fn rerun(context: Context) -> Result<Redirect> {
+    let failed_only = context.frame.address.get("failed").unwrap_or(false);
+    let job = crate::jobs::rerun(&context.app, context.job.id, failed_only).await?;
+    Ok(Redirect::to(
+        &context.frame.url(&format!("/jobs/{}", job.id)),
+    ))
+}
+
+pub async fn delete(context: Context) -> Result<Redirect> {
+    context.app.store.delete_job(context.job.id).await?;
+    Ok(Redirect::to(&context.frame.url("/")))
+}

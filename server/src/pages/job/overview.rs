@@ -1,0 +1,300 @@
+//! A job's first page, which is also its saved report.
+
+use layout::replay::Replay;
+use layout::{Finding, Report};
+use trace::{CallSite, Profile};
+use wire::frame::Contribution;
+use wire::spec::{Kind, SplitBy};
+
+use super::head::{elapsed, has_result, noun};
+use super::{Context, activity, contributions, details, logs, replay, result_map, results, sites};
+use crate::error::Result;
+use crate::pages::chart::map::PIECES;
+use crate::pages::chart::picture::Picture;
+use crate::pages::findings::{self, Checks, Findings, Look};
+use crate::pages::fix::Fix;
+use crate::pages::grid::Grid;
+use crate::pages::panel::{Banner, ChartCard, Parts};
+use crate::pages::{check, layout_map, words};
+use crate::store::{ContributionQuery, Job, State};
+
+const FIRST_ROWS: usize = 8;
+const ROUNDS: u64 = 5;
+
+fn banner(job: &Job, report: &Report) -> Banner {
+    let (sentence, more) = job.summary.split_once('\n').unwrap_or((&job.summary, ""));
+    let mut banner = Banner {
+        look: if job.state == State::Succeeded {
+            job.verdict.into()
+        } else {
+            job.state.into()
+        },
+        sentence: words::clipped(sentence, 2000),
+        more: words::clipped(more.trim_end(), 4000),
+        detail: String::new(),
+        progress: None,
+    };
+    let waiting = job
+        .launch
+        .as_ref()
+        .and_then(|launch| launch.waiting.as_ref());
+    if let Some(reason) = waiting.filter(|_| !job.state.has_ended()) {
+        banner.look = Look::QUEUED;
+        banner.detail = format!("The cluster has not started it: {reason}");
+    } else if job.state == State::Running && job.kind == Kind::Run && job.slices > 0 {
+        banner.progress = Some((job.slices_done, job.slices));
+        banner.detail = format!(
+            "{} of {} done. {} so far, {}.",
+            words::number(job.slices_done),
+            words::counted(job.slices, "slice"),
+            words::counted(job.result_rows, noun(job)),
+            words::bytes(job.result_bytes)
+        );
+    } else if job.state.has_ended() && !report.checks.is_empty() {
+        banner.detail = findings::tally(&report.checks);
+    }
+    banner
+}
+
+pub async fn parts(context: &Context) -> Result<Parts> {
+    let (job, store) = (&context.job, &context.app.store);
+    let report = store.report(job.id).await?;
+    let mut parts = Parts::default();
+    parts.add(banner(job, &report));
+    match job.kind {
+        Kind::Run => run(context, &report, &mut parts).await?,
+        Kind::Replay => replayed(context, &report, &mut parts).await?,
+        Kind::Trace => traced(context, &report, &mut parts).await?,
+    }
+    if job.state != State::Queued {
+        parts.add(Checks::new(&context.frame, &report.checks));
+    }
+    parts.add(details::facts(context).await?);
+    Ok(parts)
+}
+
+async fn contribution_table(context: &Context) -> Result<Grid> {
+    let (job, address) = (&context.job, &context.frame.address);
+    let each = if job.slices > job.ranks {
+        "By slice"
+    } else {
+        "By rank"
+    };
+    let mut views = vec![("", each), ("host", "By host")];
+    if job.slices > job.ranks {
+        views.insert(1, ("rank", "By rank"));
+    }
+    let grid = match address.text("by") {
+        by @ ("host" | "rank") => {
+            let totals = context.app.store.totals(job.id, by == "host").await?;
+            activity::grouped(address, totals, by == "host", &context.rank_pages())
+        }
+        _ => {
+            context
+                .slices("Contributions", None, job.slices.into())
+                .await?
+        }
+    };
+    let note = if address.text("sort").is_empty() {
+        "Worst first: faults, then the slowest."
+    } else {
+        ""
+    };
+    Ok(Grid {
+        views: address.changed(&[("at", "")]).choices("by", &views),
+        ..grid.noted(note)
+    })
+}
+
+async fn run(context: &Context, report: &Report, parts: &mut Parts) -> Result<()> {
+    let (app, job, frame) = (&context.app, &context.job, &context.frame);
+    if job.state == State::Queued {
+        return Ok(());
+    }
+    let all: Option<Vec<Contribution>> = match job.slices as usize {
+        ..=PIECES => Some(
+            app.store
+                .contributions(job.id, &ContributionQuery::default())
+                .await?
+                .0,
+        ),
+        _ => None,
+    };
+    let figure = result_map::figure(context, all.as_deref(), &report.findings).await?;
+    let mapped = figure.is_some();
+    parts.add_any(figure);
+    parts.add(Findings::new(frame, &report.findings, |finding| {
+        mapped && result_map::is_drawable(finding)
+    }));
+    if job.spec.split().by == SplitBy::Tiles {
+        let picture = crate::results::image(&app.store, job).await?;
+        parts.add_any(picture.map(|picture| Picture::new(&picture.image, &picture.tiles)));
+    }
+    parts.add(contribution_table(context).await?);
+    let totals = app.store.totals(job.id, false).await?;
+    if job.state == State::Failed {
+        let failed = totals.iter().find(|rank| rank.failed > 0);
+        let log = logs::tail(context, failed.map(|rank| rank.rank.cast_unsigned())).await?;
+        parts.add_any(Some(log).filter(|log| !log.text.is_empty()));
+    }
+    let now = elapsed(job).filter(|_| job.state == State::Running);
+    let lanes = activity::lanes(
+        &totals,
+        all.as_deref(),
+        now.map(|seconds| (seconds * 1e3) as u64),
+    );
+    let timeline = activity::timeline(lanes, job.state.has_ended());
+    parts.add_any(timeline.map(|card| ChartCard {
+        rank_pages: context.rank_pages(),
+        ..card
+    }));
+    first_rows(context, parts).await?;
+    if job.rounds > 0 {
+        let first = frame.address.offset("round", ROUNDS, job.rounds);
+        let rounds = app
+            .store
+            .rounds(job.id, first.cast_signed(), ROUNDS as u32)
+            .await?;
+        let pager = frame.address.pager("round", ROUNDS, job.rounds, "round");
+        parts.add(contributions::rounds(&rounds, &context.url("/rounds/")).paged(pager));
+    }
+    Ok(())
+}
+
+async fn first_rows(context: &Context, parts: &mut Parts) -> Result<()> {
+    let (app, job, address) = (&context.app, &context.job, &context.frame.address);
+    if !has_result(job) || job.result_rows == 0 {
+        return Ok(());
+    }
+    let page = crate::results::page(&app.store, job, 0, FIRST_ROWS).await?;
+    let title = if job.state == State::Succeeded {
+        "First rows"
+    } else {
+        "First rows of the partial result"
+    };
+    let partial = if job.state == State::Succeeded {
+        ""
+    } else {
+        "?partial=true"
+    };
+    let csv = context
+        .frame
+        .url(&format!("/api/v1/jobs/{}/results.csv{partial}", job.id));
+    parts.add(Grid {
+        links: vec![
+            ("Download CSV", csv),
+            ("All rows and plots", context.url("/results")),
+        ],
+        ..results::rows(title, &page, &context.rank_pages(), None)
+    });
+    // A saved report has no second page for these.
+    if !address.is_live() {
+        let overview = crate::results::overview(&app.store, job).await?;
+        parts.add_any(results::plot(address, &overview, job.ranks));
+        parts.add(results::summaries(address, &overview));
+    }
+    Ok(())
+}
+
+async fn replayed(context: &Context, report: &Report, parts: &mut Parts) -> Result<()> {
+    let (job, frame, address) = (&context.job, &context.frame, &context.frame.address);
+    let Some(layout) = &job.spec.layout else {
+        return Ok(());
+    };
+    let outcome: Option<Replay> = context.app.store.detail(job.id, "replay", 0).await?;
+    let damage = outcome.as_ref().map(replay::damage).unwrap_or_default();
+    let figure = layout_map::figure(address, layout, &report.findings, &damage).ok();
+    let mapped = figure.is_some();
+    parts.add_any(figure.map(|figure| figure.linked(check::link(frame, layout))));
+    parts.add(Findings::new(frame, &report.findings, |finding| {
+        mapped && layout_map::is_drawable(finding)
+    }));
+    if let Some(outcome) = outcome.filter(|outcome| outcome.refusal.is_none()) {
+        parts.add(replay::deliveries(address, &outcome));
+        parts.add(replay::guards(address, layout, &outcome));
+        parts.add(replay::pieces(address, &outcome));
+    }
+    parts.add_any(
+        report
+            .fixed
+            .as_ref()
+            .map(|fixed| Fix::new(frame, layout, fixed)),
+    );
+    if job.slices > 0 && job.state != State::Queued {
+        parts.add(contribution_table(context).await?);
+    }
+    first_rows(context, parts).await
+}
+
+/// A site's source and map, and then `findings`, of which the site's own can be lit on that map.
+pub fn site(
+    context: &Context,
+    site: &CallSite,
+    findings: &[Finding],
+    on_map: impl Fn(&Finding) -> bool,
+    parts: &mut Parts,
+) {
+    let own = |finding: &Finding| match site.findings.contains(finding) {
+        true => finding.clone(),
+        false => Finding {
+            buffer: None,
+            bytes: None,
+            ..finding.clone()
+        },
+    };
+    let own: Vec<Finding> = findings.iter().map(own).collect();
+    let figure = site
+        .layout
+        .as_ref()
+        .map(|layout| layout_map::figure(&context.frame.address, layout, &own, &[]));
+    parts.add_any(
+        figure
+            .and_then(|figure| figure.ok())
+            .map(|figure| figure.at(&site.place)),
+    );
+    parts.add(Findings::new(&context.frame, findings, on_map));
+    parts.add(sites::Source::new(&context.frame, site));
+}
+
+async fn traced(context: &Context, report: &Report, parts: &mut Parts) -> Result<()> {
+    let (job, frame, address) = (&context.job, &context.frame, &context.frame.address);
+    if job.state == State::Queued {
+        return Ok(());
+    }
+    let profile: Profile = context.profile().await?;
+    let site_of = |finding: &Finding| {
+        profile
+            .sites
+            .iter()
+            .find(|site| site.findings.contains(finding))
+    };
+    let selected = address
+        .get("finding")
+        .and_then(|at: usize| report.findings.get(at));
+    let worst = report
+        .findings
+        .iter()
+        .min_by_key(|finding| finding.severity);
+    let drawable = profile.sites.iter().find(|site| site.layout.is_some());
+    match selected.or(worst).and_then(site_of).or(drawable) {
+        Some(shown) => {
+            let on_map = |finding: &Finding| {
+                layout_map::is_drawable(finding)
+                    && site_of(finding).is_some_and(|site| site.layout.is_some())
+            };
+            site(context, shown, &report.findings, on_map, parts);
+        }
+        None => parts.add(Findings::new(frame, &report.findings, |_| false)),
+    }
+    parts.add(sites::table(address, &profile, &context.url("/sites/")));
+    let timeline = activity::timeline(sites::lanes(&profile), job.state == State::Succeeded);
+    parts.add_any(timeline.map(|card| ChartCard {
+        title: "Time per rank".into(),
+        ..card
+    }));
+    if !profile.processes.is_empty() {
+        parts.add(sites::processes(address, &profile));
+    }
+    parts.add_any(Some(logs::tail(context, None).await?).filter(|log| !log.text.is_empty()));
+    Ok(())
+}

@@ -1,0 +1,279 @@
+//! The form for a new job. Its fields are named by their paths in a job spec, as the spec's errors are.
+
+use layout::{Counts, Datatype, LayoutError, parse_array, parse_number};
+use serde_json::{Value, json};
+use wire::spec::JobSpec;
+
+use crate::pages::form::Control::{Area, Code, File, Files, Select, Text, Tick};
+use crate::pages::form::{Filled, Mistake, Spec};
+
+const KINDS: &[(&str, &str)] = &[
+    ("run", "Run a program on each rank"),
+    ("trace", "Trace an MPI program"),
+];
+const SPLITS: &[(&str, &str)] = &[
+    ("", "Even blocks"),
+    ("dynamic", "Dynamic slices"),
+    ("tiles", "Tiles"),
+];
+const FORMATS: &[(&str, &str)] = &[
+    ("", "Automatic"),
+    ("csv", "csv"),
+    ("lines", "lines"),
+    ("binary", "binary"),
+];
+const REDUCTIONS: &[(&str, &str)] = &[("", "None"), ("sum", "sum"), ("min", "min"), ("max", "max")];
+const DECIMALS: &[(&str, &str)] = &[("", "Automatic"), (".", "Point"), (",", "Comma")];
+
+pub const PROGRAM: &[Spec] = &[
+    Spec::new("kind", "Kind", Select(KINDS)).half(),
+    Spec::new("name", "Name", Text).example("Optional").half(),
+    Spec::new("files", "Script and other files", Files)
+        .hint("They are put in the folder where the program runs."),
+    Spec::new("command", "Command", Code)
+        .example("python3 score.py")
+        .hint("Quote words as in a shell. No shell runs it."),
+    Spec::new("ranks", "Ranks", Code).third(),
+    Spec::new("keep_going", "Go on after a call that would overrun", Tick),
+];
+
+pub const INPUT: &[Spec] = &[
+    Spec::new("input.file", "Table or array", File).hint(
+        "Optional. Each rank's program reads its slice on stdin, and writes its rows on stdout.",
+    ),
+    Spec::new("split.by", "Split", Select(SPLITS)).third(),
+    Spec::new("split.halo", "Halo", Code).example("0").third(),
+    Spec::new("split.rows", "Rows per slice", Code)
+        .example("Automatic")
+        .third(),
+    Spec::new("split.grid", "Grid", Code)
+        .example("2, 2")
+        .third(),
+    Spec::new(
+        "verify",
+        "Verify: run again on another split, and compare",
+        Tick,
+    ),
+];
+
+pub const READING: &[Spec] = &[
+    Spec::new("input.format", "Input format", Select(FORMATS)).third(),
+    Spec::new("input.datatype", "Raw datatype", Code)
+        .example("float64")
+        .third(),
+    Spec::new("input.shape", "Raw shape", Code)
+        .example("61, 81")
+        .third(),
+    Spec::new("input.dialect.encoding", "Encoding", Code)
+        .example("Automatic")
+        .half(),
+    Spec::new("input.dialect.delimiter", "Delimiter", Code)
+        .example("; or tab")
+        .half(),
+    Spec::new("input.dialect.decimal", "Decimal mark", Select(DECIMALS)).half(),
+    Spec::new("input.dialect.skip_lines", "Lines above the header", Code)
+        .example("Automatic")
+        .half(),
+];
+
+pub const OUTPUT: &[Spec] = &[
+    Spec::new("output.format", "Output format", Select(FORMATS)).half(),
+    Spec::new("output.reduce", "Reduce", Select(REDUCTIONS)).half(),
+    Spec::new("output.datatype", "Datatype of binary output", Area).example("MPI_DOUBLE"),
+    Spec::new("output.index", "Place rows by column", Code).half(),
+    Spec::new("output.length", "Positions", Code).half(),
+];
+
+pub const SETTING: &[Spec] = &[
+    Spec::new("env", "Environment", Area)
+        .example("WINDOW=5")
+        .hint("One NAME=value on each line."),
+    Spec::new("cwd", "Folder to run in", Code).example("A scratch folder"),
+    Spec::new("timeout_s", "Time limit, seconds", Code).half(),
+    Spec::new("launcher", "Launcher", Code)
+        .example("The default")
+        .half(),
+];
+
+pub fn specs() -> impl Iterator<Item = &'static Spec> {
+    [PROGRAM, INPUT, READING, OUTPUT, SETTING]
+        .into_iter()
+        .flatten()
+}
+
+/// Whether the field is on show, given what is chosen in the others. The style sheet agrees.
+fn applies(name: &str, form: &Filled) -> bool {
+    let traced = form.text("kind") == "trace";
+    match name.split('.').next() {
+        Some("input" | "split" | "output" | "verify") if traced => false,
+        _ if name == "keep_going" => traced,
+        _ if name == "split.rows" => form.text("split.by") == "dynamic",
+        _ if name == "split.grid" => form.text("split.by") == "tiles",
+        _ => true,
+    }
+}
+
+fn natural(number: i64) -> Result<i64, String> {
+    match number {
+        0.. => Ok(number),
+        _ => Err("Give 0 or more.".into()),
+    }
+}
+
+fn variable(line: &str) -> Result<(String, Value), String> {
+    let (name, value) = line
+        .split_once('=')
+        .ok_or("Write each variable as NAME=value.")?;
+    Ok((name.trim().into(), json!(value)))
+}
+
+fn value(name: &str, text: &str) -> Result<Value, String> {
+    let message = |error: LayoutError| error.to_string();
+    Ok(match name {
+        "command" => json!(shlex::split(text).ok_or("A quote is left open. Close it.")?),
+        "env" => {
+            let lines = text.lines().filter(|line| !line.trim().is_empty());
+            Value::Object(lines.map(variable).collect::<Result<_, _>>()?)
+        }
+        "verify" | "keep_going" => json!(true),
+        "timeout_s" => {
+            let seconds = text
+                .parse()
+                .ok()
+                .filter(|seconds: &f64| seconds.is_finite());
+            json!(seconds.ok_or("Give a number of seconds, such as 600.")?)
+        }
+        "ranks" | "split.halo" | "split.rows" | "output.length" | "input.dialect.skip_lines" => {
+            json!(natural(parse_number(text).map_err(message)?)?)
+        }
+        "split.grid" | "input.shape" => match parse_array(&text.replace(['x', '×'], ","))
+            .map_err(message)?
+        {
+            Counts::Flat(sizes) => json!(
+                sizes
+                    .into_iter()
+                    .map(natural)
+                    .collect::<Result<Vec<_>, _>>()?
+            ),
+            Counts::PerRank(_) => return Err("Give one number for each axis, such as 2, 2.".into()),
+        },
+        "input.datatype" | "output.datatype" if text.starts_with('{') => {
+            serde_json::from_str(text).map_err(|error| format!("This is not JSON: {error}."))?
+        }
+        "input.datatype" | "output.datatype" => json!(Datatype::named(text).map_err(message)?),
+        "input.dialect.delimiter" => match text {
+            "tab" | "\\t" => json!("\t"),
+            "space" => json!(" "),
+            _ if text.chars().count() == 1 => json!(text),
+            _ => return Err("Give one character, or the word tab or space.".into()),
+        },
+        _ => json!(text),
+    })
+}
+
+/// The job that the form describes. `files` and `input` are the ids of its uploads.
+pub fn read(form: &Filled, files: Vec<&str>, input: Option<&str>) -> Result<JobSpec, Vec<Mistake>> {
+    let mut spec = json!({"kind": "run", "files": files});
+    if let Some(id) = input.filter(|_| applies("input.file", form)) {
+        spec["input"]["file"] = json!(id);
+    }
+    let mut mistakes = Vec::new();
+    for field in specs().filter(|field| applies(field.name, form)) {
+        match form.text(field.name) {
+            "" => {}
+            text => match value(field.name, text) {
+                Ok(value) => {
+                    *field
+                        .name
+                        .split('.')
+                        .fold(&mut spec, |part, key| &mut part[key]) = value
+                }
+                Err(message) => mistakes.push(Mistake::new(field.name, message)),
+            },
+        }
+    }
+    if spec["input"].is_object() && input.is_none() {
+        mistakes.push(Mistake::new(
+            "input.file",
+            "Choose a file, or clear the fields on how it is read.",
+        ));
+    }
+    if form.text("command").is_empty() {
+        mistakes.push(Mistake::new(
+            "command",
+            "Give the program and its arguments, such as python3 score.py.",
+        ));
+    }
+    if !mistakes.is_empty() {
+        return Err(mistakes);
+    }
+    JobSpec::read(spec.to_string().as_bytes())
+        .map_err(|error| vec![mistake(&error.field, &error.message)])
+}
+
+/// A mistake about the split or the input as a whole is shown beside the input.
+pub fn mistake(field: &str, message: &str) -> Mistake {
+    match field {
+        "split" | "input" | "input.dialect" => Mistake::new("input.file", message),
+        _ => Mistake::new(field, message),
+    }
+}
+
+/// The fields that `read` would turn into `spec`, less its uploads.
+pub fn write(spec: &JobSpec) -> Filled {
+    let document = json!(spec);
+    let mut form = Filled::default();
+    for field in specs().filter(|field| !matches!(field.control, File | Files)) {
+        let text = match (
+            field.name,
+            field
+                .name
+                .split('.')
+                .fold(&document, |part, key| &part[key]),
+        ) {
+            (_, Value::Null) => continue,
+            ("command", _) => crate::pages::words::command(&spec.command),
+            ("env", _) => spec
+                .env
+                .iter()
+                .map(|(name, value)| format!("{name}={value}\n"))
+                .collect(),
+            ("split.by", by) if by == "block" => continue,
+            ("input.dialect.delimiter", tab) if tab == "\t" => "tab".into(),
+            ("input.dialect.delimiter", space) if space == " " => "space".into(),
+            (_, Value::String(text)) => text.clone(),
+            (_, other) => other.to_string(),
+        };
+        form.set(field.name, text);
+    }
+    form
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spec_survives_the_form() {
+        let json = br#"{"kind": "run", "name": "a b", "ranks": 4, "command": ["sh", "-c", "echo 'it''s' \"$X\""],
+            "files": ["f"], "env": {"X": "a=b"}, "input": {"file": "i", "datatype": "MPI_DOUBLE", "shape": [61, 81]},
+            "split": {"by": "tiles", "grid": [2, 2], "halo": 1}, "verify": true, "timeout_s": 1.5}"#;
+        let spec = JobSpec::read(json).unwrap();
+        assert_eq!(read(&write(&spec), vec!["f"], Some("i")), Ok(spec));
+    }
+
+    #[test]
+    fn every_unreadable_field_is_named_at_once() {
+        let mut form = Filled::default();
+        for (name, text) in [
+            ("command", "echo 'open"),
+            ("ranks", "four"),
+            ("env", "WINDOW"),
+        ] {
+            form.set(name, text);
+        }
+        let mistakes = read(&form, Vec::new(), None).unwrap_err();
+        let fields: Vec<&str> = mistakes.iter().map(|mistake| &*mistake.field).collect();
+        assert_eq!(fields, ["command", "ranks", "env"]);
+    }
+}
