@@ -1,0 +1,291 @@
+//! Places each row at the position that it carries, and finds positions written twice or never.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::ops::Range;
+
+use anyhow::{Context, Result, anyhow, bail};
+use layout::{Check, Finding, Rule, Span};
+use table::Format;
+use table::element::{Column, Value};
+use table::records::{self, Splitter};
+
+use super::Job;
+use super::sorter::Sorter;
+use crate::run::{Validator, counted};
+
+const RUN_PIECES: usize = 32;
+const NAMED: usize = 5;
+
+/// Where a row holds its position.
+enum Index {
+    Cell {
+        column: usize,
+        columns: usize,
+        header: Vec<u8>,
+    },
+    Field {
+        column: Column,
+        extent: usize,
+    },
+}
+
+impl Index {
+    fn find(job: &Job<'_>, name: &str) -> Result<Option<Self>> {
+        let missing = |names: Vec<String>| {
+            anyhow!(
+                "The output has no column `{name}` to place rows by. Its columns are {}.",
+                table::excerpt(names.join(", ").as_bytes())
+            )
+        };
+        if job.plan.spec.output_format() == Format::Binary {
+            let element = job.element()?;
+            let column = element
+                .columns
+                .iter()
+                .find(|column| column.name == name)
+                .cloned();
+            let column = column.ok_or_else(|| {
+                missing(
+                    element
+                        .columns
+                        .iter()
+                        .map(|column| column.name.clone())
+                        .collect(),
+                )
+            })?;
+            return Ok(Some(Self::Field {
+                column,
+                extent: element.extent,
+            }));
+        }
+        let Some(header) = &job.heading.csv else {
+            return Ok(None);
+        };
+        let names = records::column_names(header);
+        let (columns, column) = (names.len(), names.iter().position(|known| known == name));
+        Ok(Some(Self::Cell {
+            column: column.ok_or_else(|| missing(names))?,
+            columns,
+            header: header.clone(),
+        }))
+    }
+
+    /// The position, or else what stands in its place.
+    fn of(&self, row: &[u8]) -> Result<u64, Vec<u8>> {
+        let text = match self {
+            Self::Cell { column, .. } => records::cells(row)
+                .nth(*column)
+                .unwrap_or_default()
+                .into_owned(),
+            Self::Field { column, .. } => match column.value(row) {
+                Value::Unsigned(position) => return Ok(position),
+                Value::Signed(position @ 0..) => return Ok(position.cast_unsigned()),
+                other => {
+                    let mut text = Vec::new();
+                    other.write(&mut text);
+                    text
+                }
+            },
+        };
+        let digits = str::from_utf8(&text)
+            .ok()
+            .map(str::trim)
+            .map(|text| text.strip_suffix(".0").unwrap_or(text));
+        digits.and_then(|digits| digits.parse().ok()).ok_or(text)
+    }
+
+    /// Visits each row of one slice's output. A CSV row always ends as the header does.
+    fn each_row(
+        &self,
+        mut source: impl Read,
+        mut visit: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut unread, mut splitter) = (Vec::new(), Splitter::new(Format::Csv));
+        if let Self::Cell { header, .. } = self {
+            splitter.scan(&[records::trim_end(header), b"\n"].concat(), 1, false)?;
+        }
+        loop {
+            let eof = source
+                .by_ref()
+                .take(1 << 20)
+                .read_to_end(&mut unread)
+                .context("The master could not read a slice back")?
+                == 0;
+            let taken = match self {
+                Self::Field { extent, .. } => {
+                    unread.chunks_exact(*extent).try_for_each(&mut visit)?;
+                    unread.len() / extent * extent
+                }
+                Self::Cell {
+                    columns, header, ..
+                } => {
+                    let taken = splitter.scan(&unread, u64::MAX, eof)?.bytes;
+                    let line_end: &[u8] = if header.ends_with(b"\r\n") {
+                        b"\r\n"
+                    } else {
+                        b"\n"
+                    };
+                    for row in records::rows(Format::Csv, *columns, &unread[..taken]) {
+                        if row.ends_with(b"\n") {
+                            visit(row)?
+                        } else {
+                            visit(&[row, line_end].concat())?
+                        }
+                    }
+                    taken
+                }
+            };
+            unread.drain(..taken);
+            if eof {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Positions of one kind: how many, and the first few ranges.
+#[derive(Default)]
+struct Positions {
+    count: u64,
+    ranges: Vec<Range<u64>>,
+}
+
+impl Positions {
+    fn add(&mut self, range: Range<u64>) {
+        self.count = self
+            .count
+            .saturating_add(range.end.saturating_sub(range.start));
+        let is_full = self.ranges.len() == NAMED;
+        match self.ranges.last_mut() {
+            _ if range.is_empty() => {}
+            Some(last) if last.end >= range.start => last.end = range.end,
+            _ if is_full => {}
+            _ => self.ranges.push(range),
+        }
+    }
+
+    fn finding(
+        &self,
+        rule: Rule,
+        ranks: Vec<u32>,
+        message: impl FnOnce(String) -> String,
+    ) -> Option<Finding> {
+        let first = self.ranges.first()?;
+        let name = |range: &Range<u64>| match range.end - range.start {
+            1 => range.start.to_string(),
+            _ => format!("{} to {}", range.start, range.end - 1),
+        };
+        let mut list = self.ranges.iter().map(name).collect::<Vec<_>>().join(", ");
+        if let more @ 1.. = self.count.saturating_sub(
+            self.ranges
+                .iter()
+                .map(|range| range.end - range.start)
+                .sum(),
+        ) {
+            list += &format!(" and {more} more");
+        }
+        let clamp = |position: u64| i64::try_from(position).unwrap_or(i64::MAX);
+        let elements = Some(Span {
+            start: clamp(first.start),
+            end: clamp(first.end),
+        });
+        let noun = if first.end - first.start == 1 && self.ranges.len() == 1 {
+            "position"
+        } else {
+            "positions"
+        };
+        Some(Finding {
+            elements,
+            ..Finding::new(rule, ranks, message(format!("{noun} {list}")))
+        })
+    }
+}
+
+pub fn assemble(
+    job: &mut Job<'_>,
+    name: &str,
+    length: Option<u64>,
+    validator: &mut Validator,
+) -> Result<String> {
+    let mut sorter = Sorter::new(RUN_PIECES * job.plan.tuning.piece_bytes);
+    let mut lowest = vec![None::<u64>; job.plan.slices.len()];
+    if let Some(index) = Index::find(job, name)? {
+        for &(slice, rank) in &job.slices {
+            index.each_row(job.output(slice), |row| {
+                let wrong = |text: Vec<u8>| anyhow!("Rank {rank} wrote `{}` in `{name}`, which is no position. Write whole numbers from 0.", table::excerpt(&text));
+                let position = index.of(row).map_err(wrong)?;
+                lowest[slice] = Some(lowest[slice].map_or(position, |lowest| lowest.min(position)));
+                Ok(sorter.add(position, rank, row)?)
+            })?;
+        }
+    }
+
+    let (mut gaps, mut overlaps, mut overruns) = (
+        Positions::default(),
+        BTreeMap::<_, Positions>::new(),
+        BTreeMap::<_, Positions>::new(),
+    );
+    let (mut last, limit) = (None::<(u64, u32)>, length.unwrap_or(u64::MAX));
+    let after = |last: Option<(u64, u32)>| last.map_or(0, |last| last.0.saturating_add(1));
+    sorter.for_each(|row| {
+        let only = row.position..row.position.saturating_add(1);
+        match last {
+            Some((position, rank)) if position == row.position => overlaps
+                .entry((rank.min(row.rank), rank.max(row.rank)))
+                .or_default()
+                .add(only.clone()),
+            _ => gaps.add(after(last)..row.position.min(limit)),
+        }
+        if length.is_some_and(|length| row.position >= length) {
+            overruns.entry(row.rank).or_default().add(only);
+        }
+        last = Some((row.position, row.rank));
+        job.push(&row.bytes, 1, Some(row.rank));
+    })?;
+    gaps.add(after(last)..length.unwrap_or(0));
+    let rows = job.finish(
+        lowest
+            .iter()
+            .map(|lowest| i64::try_from(lowest.unwrap_or(0)).unwrap_or(i64::MAX))
+            .collect(),
+    );
+
+    let twice = overlaps
+        .iter()
+        .filter_map(|(&(a, b), positions)| match a == b {
+            true => positions.finding(Rule::WriteOverlap, vec![a], |list| {
+                format!(
+                    "Rank {a} writes {list} more than once. Give each row a position of its own."
+                )
+            }),
+            false => positions.finding(Rule::WriteOverlap, vec![a, b], |list| {
+                format!("Ranks {a} and {b} both write {list}. Give each position one writer.")
+            }),
+        });
+    let beyond = overruns.iter().filter_map(|(&rank, positions)| {
+        positions.finding(Rule::BufferOverrun, vec![rank], |list| format!("Rank {rank} writes {list}, but the result holds {limit}. Count positions from 0, or raise output.length."))
+    });
+    let errors: Vec<Finding> = twice.chain(beyond).collect();
+    let failure = errors.first().map(|error| error.message.clone());
+    let gap = gaps.finding(Rule::Gap, Vec::new(), |list| {
+        format!("No rank writes {list}, so the result has no row there.")
+    });
+    let note = gap.as_ref().map_or(String::new(), |_| {
+        format!("; {} never written", counted(gaps.count, "position"))
+    });
+    [Rule::WriteOverlap, Rule::Gap]
+        .into_iter()
+        .for_each(|rule| validator.record(Check::passed(rule)));
+    errors
+        .into_iter()
+        .chain(gap)
+        .for_each(|finding| validator.find(finding));
+    if let Some(failure) = failure {
+        bail!(failure);
+    }
+    Ok(format!(
+        "Placed {} by `{name}`{note}.",
+        counted(rows, "row")
+    ))
+}

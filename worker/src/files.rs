@@ -1,0 +1,54 @@
+//! Brings a job's files to ranks that may share no disk with the service.
+
+use std::fs::{File, OpenOptions};
+use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use wire::plan::Plan;
+
+use crate::mpi::{Master, Workers};
+use crate::uplink::Uplink;
+
+const BLOCK_BYTES: u64 = 1 << 20;
+
+/// Executable, since an upload may be the program itself.
+pub fn create(dir: &Path, name: &str) -> Result<File> {
+    ensure!(
+        Path::new(name).file_name().is_some_and(|only| only == name),
+        "`{name}` is not a plain file name."
+    );
+    let file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o700)
+        .open(dir.join(name));
+    file.with_context(|| format!("Cannot write {name} in {}", dir.display()))
+}
+
+pub fn send(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
+    let mut block = vec![0; BLOCK_BYTES as usize];
+    for (index, file) in plan.files.iter().enumerate() {
+        let mut source = uplink.download(format!("files/{index}"));
+        for start in (0..file.bytes).step_by(BLOCK_BYTES as usize) {
+            let block = &mut block[..(file.bytes - start).min(BLOCK_BYTES) as usize];
+            source
+                .read_exact(block)
+                .with_context(|| format!("Cannot fetch {}", file.name))?;
+            workers.broadcast(block)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn receive(master: &Master, plan: &Plan, dir: &Path) -> Result<()> {
+    for file in &plan.files {
+        let mut target = create(dir, &file.name)?;
+        for _ in 0..file.bytes.div_ceil(BLOCK_BYTES) {
+            let written = target.write_all(&master.receive_broadcast()?);
+            written.with_context(|| format!("Cannot write {} in {}", file.name, dir.display()))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! Cuts a program's stdout into whole rows, less its header and its halo.
+
+mod binary;
+mod text;
+
+use table::Format;
+use wire::frame::Heading;
+use wire::plan::Plan;
+
+use self::binary::Binary;
+use self::text::Text;
+use super::protocol::Failure;
+
+/// What has been cut and not yet taken.
+#[derive(Default)]
+struct Ready {
+    heading: Option<Heading>,
+    bytes: Vec<u8>,
+    rows: u64,
+}
+
+impl Ready {
+    fn keep(&mut self, bytes: &[u8], rows: u64) {
+        self.bytes.extend_from_slice(bytes);
+        self.rows += rows;
+    }
+}
+
+enum Rows {
+    Text(Text),
+    Binary(Box<Binary>),
+}
+
+pub struct Cutter {
+    rows: Rows,
+    ready: Ready,
+}
+
+impl Cutter {
+    pub fn new(plan: &Plan, slice: usize) -> Self {
+        let slice = &plan.slices[slice];
+        let trimmed = slice.span.filter(|_| plan.spec.split().halo > 0);
+        let rows = match plan.spec.output_format() {
+            Format::Binary => Rows::Binary(Box::new(Binary::new(plan, slice, trimmed))),
+            format => Rows::Text(Text::new(format, trimmed)),
+        };
+        Self {
+            rows,
+            ready: Ready::default(),
+        }
+    }
+
+    /// Takes the whole rows at the start of `bytes`, and says how many bytes that was. The next
+    /// call must start with the rest.
+    pub fn take(&mut self, bytes: &[u8], eof: bool) -> Result<usize, Failure> {
+        match &mut self.rows {
+            Rows::Text(text) => text.take(bytes, eof, &mut self.ready),
+            Rows::Binary(binary) => binary.take(bytes, eof, &mut self.ready),
+        }
+    }
+
+    pub fn take_heading(&mut self) -> Option<Heading> {
+        self.ready.heading.take()
+    }
+
+    pub fn ready_bytes(&self) -> usize {
+        self.ready.bytes.len()
+    }
+
+    /// The bytes, and how many rows they are.
+    pub fn take_ready(&mut self) -> (Vec<u8>, u64) {
+        let next = Vec::with_capacity(self.ready.bytes.capacity().min(2 * self.ready.bytes.len()));
+        (
+            std::mem::replace(&mut self.ready.bytes, next),
+            std::mem::take(&mut self.ready.rows),
+        )
+    }
+}
+
+fn not_row_for_row(written: u64, read: u64, unit: &str) -> Failure {
+    let what = format!(
+        "wrote {} for the {read} that it read, halo included,",
+        super::counted(written, unit)
+    );
+    Failure::new(
+        what,
+        format!(
+            "with a halo or tiles the program must write one {unit} for each {unit} read, so that each can be put in its place"
+        ),
+    )
+}

@@ -1,0 +1,83 @@
+//! Cuts `csv` and `lines` output.
+
+use table::Format;
+use table::records::Splitter;
+use table::split::Span;
+use wire::frame::Heading;
+
+use super::{Failure, Ready, not_row_for_row};
+
+pub struct Text {
+    splitter: Splitter,
+    wants_header: bool,
+    /// The slice, if its halo is to be trimmed.
+    trimmed: Option<Span>,
+    seen: u64,
+}
+
+impl Text {
+    pub fn new(format: Format, trimmed: Option<Span>) -> Self {
+        Self {
+            splitter: Splitter::new(format),
+            wants_header: format == Format::Csv,
+            trimmed,
+            seen: 0,
+        }
+    }
+
+    /// Whether the next rows are kept, and for how many that holds.
+    fn next_run(&self) -> (bool, u64) {
+        match self.trimmed {
+            _ if self.wants_header => (false, 1),
+            Some(span) if self.seen < span.before => (false, span.before - self.seen),
+            Some(span) if self.seen < span.before + span.count => {
+                (true, span.before + span.count - self.seen)
+            }
+            Some(_) => (false, u64::MAX),
+            None => (true, u64::MAX),
+        }
+    }
+
+    pub fn take(&mut self, bytes: &[u8], eof: bool, ready: &mut Ready) -> Result<usize, Failure> {
+        let mut taken = 0;
+        loop {
+            let (keep, most) = self.next_run();
+            let scanned = self.splitter.scan(&bytes[taken..], most, eof);
+            let good = scanned
+                .as_ref()
+                .map_or_else(|malformed| malformed.good, |good| *good);
+            let run = &bytes[taken..taken + good.bytes];
+            taken += good.bytes;
+            if self.wants_header && good.rows == 1 {
+                self.wants_header = false;
+                ready.heading = Some(Heading {
+                    csv: Some(run.to_vec()),
+                    ..Heading::default()
+                });
+            } else {
+                self.seen += good.rows;
+                if keep {
+                    ready.keep(run, good.rows);
+                }
+            }
+            if let Err(malformed) = scanned {
+                return Err(Failure::new(
+                    "printed a malformed row",
+                    format!(
+                        "in its output, {malformed}; mend the program, or take its output as lines"
+                    ),
+                ));
+            }
+            if good.rows < most {
+                break;
+            }
+        }
+        match self
+            .trimmed
+            .map(|span| span.before + span.count + span.after)
+        {
+            Some(read) if eof && self.seen != read => Err(not_row_for_row(self.seen, read, "row")),
+            _ => Ok(taken),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The command that starts the user's program on one slice, and the variables that it sees.
+
+use std::path::Path;
+use std::process::Command;
+
+use wire::plan::Plan;
+
+/// A program that inherits MPI's variables and uses MPI itself would fail or hang.
+const HIDDEN: [&str; 14] = [
+    "OMPI_",
+    "OPAL_",
+    "ORTE_",
+    "PMIX_",
+    "PRTE_",
+    "PMI_",
+    "HYDRA_",
+    "HYDI_",
+    "MPIR_",
+    "MPI_LOCAL",
+    "GATHERBOARD_",
+    "DATABASE_URL",
+    "PGPASS",
+    "EVENT_NOEPOLL",
+];
+
+pub fn command(plan: &Plan, index: usize, rank: u32, scratch: &Path) -> Command {
+    let (spec, slice) = (&plan.spec, &plan.slices[index]);
+    let cwd = spec.cwd.as_deref().map_or(scratch, Path::new);
+    let name = &spec.command[0];
+    // Whether a relative path is taken from the old folder or the new is left open by Rust.
+    let mut command = if name.contains('/') {
+        Command::new(cwd.join(name.trim_start_matches("./")))
+    } else {
+        Command::new(name)
+    };
+    command
+        .args(&spec.command[1..])
+        .current_dir(cwd)
+        .env_clear();
+    command.envs(std::env::vars_os().filter(|(name, _)| {
+        !HIDDEN
+            .iter()
+            .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+    }));
+    command.env("PWD", cwd).envs(&spec.env);
+
+    let list = |values: &[u64]| {
+        values
+            .iter()
+            .map(u64::to_string)
+            .collect::<Vec<_>>()
+            .join(",")
+    };
+    let span = slice.span.unwrap_or_default();
+    let [offset, count, before, after] = match &slice.tile {
+        Some(tile) => [&tile.start, &tile.size, &tile.before, &tile.after].map(|axes| list(axes)),
+        None => [span.start, span.count, span.before, span.after].map(|rows| rows.to_string()),
+    };
+    let shape = plan.array.as_ref().map(|array| match &slice.tile {
+        Some(tile) => list(&tile.size_with_halo()),
+        None => list(&[&[span.before + span.count + span.after], &array.shape[1..]].concat()),
+    });
+    let own = [
+        ("RANK", rank.to_string()),
+        ("SIZE", spec.worker_ranks().to_string()),
+        ("OFFSET", offset),
+        ("COUNT", count),
+        ("HALO_BEFORE", before),
+        ("HALO_AFTER", after),
+    ];
+    command.envs(
+        own.into_iter()
+            .chain(shape.map(|shape| ("SHAPE", shape)))
+            .map(|(name, value)| (format!("GATHERBOARD_{name}"), value)),
+    );
+    if !plan.files.is_empty() {
+        command.env("GATHERBOARD_FILES", scratch);
+    }
+    command
+}

@@ -1,0 +1,366 @@
+//! The master's account of the slices: which waits, which runs where, and how each ended.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Instant;
+
+use layout::{Check, Finding, Rule};
+use table::Format;
+use table::records::column_names;
+use wire::Checksum;
+use wire::frame::{Chunk, Contribution, Frame, Heading, SliceState, Stream};
+use wire::plan::{Plan, Slice};
+use wire::spec::SplitBy;
+
+use super::protocol::{Note, Outcome};
+use super::validator::Validator;
+use crate::uplink::Uplink;
+
+pub struct Ledger<'a> {
+    uplink: &'a Uplink,
+    plan: &'a Plan,
+    hosts: Vec<String>,
+    started: Instant,
+    /// The slices yet to start: a queue for each rank, or one that all share.
+    queues: Vec<VecDeque<usize>>,
+    running: Vec<Option<Contribution>>,
+    /// The rank behind each slice that has had its program run.
+    ranks: Vec<Option<u32>>,
+    /// The first heading, and whose it was.
+    heading: Option<(Heading, String)>,
+    failures: BTreeMap<u32, String>,
+    timed_out: bool,
+    rows: u64,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(uplink: &'a Uplink, plan: &'a Plan, hosts: Vec<String>) -> Self {
+        let size = hosts.len();
+        let shared = plan.spec.split().by == SplitBy::Dynamic || plan.slices.len() > size;
+        let mut ledger = Self {
+            uplink,
+            plan,
+            hosts,
+            started: Instant::now(),
+            queues: vec![VecDeque::new(); if shared { 1 } else { size }],
+            running: vec![None; size],
+            ranks: vec![None; plan.slices.len()],
+            heading: plan
+                .heading
+                .clone()
+                .map(|heading| (heading, "a slice that was kept".into())),
+            failures: BTreeMap::new(),
+            timed_out: false,
+            rows: 0,
+        };
+        let kept: BTreeMap<_, _> = plan
+            .kept
+            .iter()
+            .map(|kept| (kept.slice as usize, kept.rank))
+            .collect();
+        let all_empty = plan.slices.iter().all(Slice::is_empty);
+        for (index, slice) in plan.slices.iter().enumerate() {
+            let needs_program = !slice.is_empty() || (all_empty && index == 0);
+            if let Some(&rank) = kept.get(&index) {
+                ledger.ranks[index] = needs_program.then_some(rank);
+            } else if needs_program {
+                ledger.queues[if shared { 0 } else { index }].push_back(index);
+            } else {
+                let nothing = Some(Checksum::default());
+                let empty = ledger.contribution(index, index % size);
+                ledger.publish(Contribution {
+                    state: SliceState::Succeeded,
+                    ended_ms: Some(empty.started_ms),
+                    checksum: nothing,
+                    ..empty
+                });
+            }
+        }
+        ledger
+    }
+
+    pub fn now_ms(&self) -> u64 {
+        self.started.elapsed().as_millis() as u64
+    }
+
+    fn contribution(&self, slice: usize, rank: usize) -> Contribution {
+        Contribution {
+            slice: slice as u32,
+            rank: rank as u32,
+            host: self.hosts[rank].clone(),
+            input: self.plan.slices[slice].span,
+            tile: self.plan.slices[slice].tile.clone(),
+            started_ms: self.now_ms(),
+            master_checksum: Some(Checksum::default()),
+            ..Contribution::default()
+        }
+    }
+
+    fn publish(&self, contribution: Contribution) {
+        self.uplink
+            .send(&Frame::Contribution(Box::new(contribution)), &[]);
+    }
+
+    pub fn is_busy(&self, rank: usize) -> bool {
+        self.running[rank].is_some()
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.running.iter().all(Option::is_none) && self.queues.iter().all(VecDeque::is_empty)
+    }
+
+    /// True once: when the job's time has run out. No further slice starts.
+    pub fn check_time(&mut self) -> bool {
+        let over = self
+            .plan
+            .spec
+            .timeout_s
+            .is_some_and(|limit| self.started.elapsed().as_secs_f64() > limit);
+        if !over || self.timed_out {
+            return false;
+        }
+        self.timed_out = true;
+        self.queues.clear();
+        true
+    }
+
+    pub fn start_next(&mut self, rank: usize) -> Option<usize> {
+        let queue = rank.min(self.queues.len().checked_sub(1)?);
+        let slice = self.queues[queue].pop_front_if(|_| self.running[rank].is_none())?;
+        let contribution = self.contribution(slice, rank);
+        self.ranks[slice] = Some(rank as u32);
+        self.running[rank] = Some(contribution.clone());
+        self.publish(contribution);
+        Some(slice)
+    }
+
+    /// How much of its slice's output `rank` has sent; None if the rest is not wanted.
+    pub fn next_byte(&self, rank: usize) -> Option<u64> {
+        self.running[rank]
+            .as_ref()
+            .filter(|running| running.error.is_none())
+            .map(|running| running.bytes)
+    }
+
+    pub fn piece(&mut self, rank: usize, bytes: &[u8], rows: u64, checksum: Checksum) {
+        let Some(running) = &mut self.running[rank] else {
+            return;
+        };
+        let chunk = Chunk {
+            slice: Some(running.slice),
+            rank: Some(running.rank),
+            first_row: running.count,
+            rows,
+            checksum,
+            owners: Vec::new(),
+        };
+        self.uplink.send(&Frame::Chunk(chunk), bytes);
+        running.count += rows;
+        running.bytes += bytes.len() as u64;
+        running.master_checksum = running
+            .master_checksum
+            .map(|so_far| so_far.then(checksum, bytes.len() as u64));
+        self.rows += rows;
+    }
+
+    pub fn damaged(&mut self, rank: usize, rule: Rule, message: String) {
+        if let Some(running) = &mut self.running[rank] {
+            running.checks.push(Check::failed(rule));
+            running.error = Some(message);
+        }
+    }
+
+    pub fn note(&mut self, rank: usize, note: Note, data: &[u8], validator: &mut Validator) {
+        match note {
+            Note::Stderr => self.uplink.send(
+                &Frame::Log {
+                    rank: Some(rank as u32),
+                    stream: Stream::Stderr,
+                },
+                data,
+            ),
+            Note::Heading(heading) => self.compare_heading(rank, heading),
+            Note::Damage(finding) => {
+                self.damaged(rank, finding.rule, finding.message.clone());
+                validator.find(*finding);
+            }
+            Note::End(outcome) => self.end(rank, outcome, validator),
+        }
+    }
+
+    fn compare_heading(&mut self, rank: usize, heading: Heading) {
+        let Some((first, whose)) = &self.heading else {
+            self.uplink.send(&Frame::Heading(heading.clone()), &[]);
+            self.heading = Some((heading, format!("rank {rank}")));
+            return;
+        };
+        let is_tiled = self.plan.spec.split().by == SplitBy::Tiles;
+        let key = |heading: &Heading| {
+            let rest = heading
+                .shape
+                .as_ref()
+                .filter(|_| !is_tiled)
+                .map(|shape| shape.get(1..).unwrap_or_default().to_vec());
+            (
+                heading.csv.as_deref().map(column_names),
+                heading.datatype.clone(),
+                heading.npy,
+                rest,
+            )
+        };
+        if key(first) != key(&heading)
+            && let Some(running) = &mut self.running[rank]
+        {
+            let (own, other) = (describe(&heading), describe(first));
+            running.error.get_or_insert(format!("Rank {rank} wrote {own}{}, but {whose} wrote {other}. Make every slice write the same.", place(running)));
+        }
+    }
+
+    fn end(&mut self, rank: usize, outcome: Outcome, validator: &mut Validator) {
+        let Some(received) = self.running[rank].take() else {
+            return;
+        };
+        let whole = (received.count, received.bytes, received.master_checksum)
+            == (outcome.rows, outcome.bytes, Some(outcome.checksum));
+        let mut ended = Contribution {
+            checksum: Some(outcome.checksum),
+            ended_ms: Some(received.started_ms + outcome.elapsed_ms),
+            waited_ms: outcome.waited_ms,
+            cpu_ms: outcome.cpu_ms,
+            peak_memory_bytes: outcome.peak_memory_bytes,
+            exit_code: outcome.exit_code,
+            signal: outcome.signal,
+            ..received
+        };
+        if ended.error.is_none() && whole {
+            ended
+                .checks
+                .extend([Rule::ChecksumMismatch, Rule::GuardDamaged].map(Check::passed));
+        } else if ended.error.is_none() {
+            let message = format!(
+                "Rank {rank} sent {} bytes with checksum {}, but the master received {} with another. Run the job again.",
+                outcome.bytes, outcome.checksum, ended.bytes
+            );
+            validator.find(Finding::new(
+                Rule::ChecksumMismatch,
+                vec![ended.rank],
+                &message,
+            ));
+            ended.checks.push(Check::failed(Rule::ChecksumMismatch));
+            ended.error = Some(message);
+        }
+        if let Some(failure) = outcome.failure.filter(|_| ended.error.is_none()) {
+            let more = if failure.more.is_empty() {
+                String::new()
+            } else {
+                format!(": {}", failure.more)
+            };
+            let stderr = if outcome.stderr_end.is_empty() {
+                ".".into()
+            } else {
+                format!("; its stderr ends: {}", outcome.stderr_end)
+            };
+            ended.error = Some(format!(
+                "Rank {rank} {}{}{more}{stderr}",
+                failure.what,
+                place(&ended)
+            ));
+        }
+        ended.state = if ended.error.is_some() {
+            SliceState::Failed
+        } else {
+            SliceState::Succeeded
+        };
+        self.failures
+            .extend(ended.error.clone().map(|error| (ended.slice, error)));
+        self.publish(ended);
+    }
+
+    pub fn heading(&self) -> Heading {
+        self.heading.clone().unwrap_or_default().0
+    }
+
+    pub fn ranks(&self) -> &[Option<u32>] {
+        &self.ranks
+    }
+
+    /// The summary of a job that failed: that of the first slice that did.
+    pub fn failure(&self) -> Option<String> {
+        let unstarted = self
+            .plan
+            .slices
+            .iter()
+            .zip(&self.ranks)
+            .any(|(slice, rank)| rank.is_none() && !slice.is_empty());
+        match (self.failures.values().next(), self.failures.len()) {
+            (Some(first), 1) => Some(first.clone()),
+            (Some(first), failed) => Some(format!(
+                "{failed} of {} slices failed. {first}",
+                self.plan.slices.len()
+            )),
+            (None, _) => unstarted.then(|| {
+                format!(
+                    "The job ran past its timeout of {} s before every slice had started.",
+                    self.plan.spec.timeout_s.unwrap_or_default()
+                )
+            }),
+        }
+    }
+
+    pub fn success(&self) -> String {
+        let unit = match self.plan.spec.output_format() {
+            Format::Binary
+                if self
+                    .heading()
+                    .datatype
+                    .is_none_or(|datatype| datatype == layout::Datatype::byte()) =>
+            {
+                "byte"
+            }
+            Format::Binary => "element",
+            _ => "row",
+        };
+        let gathered = format!(
+            "Gathered {} from {}",
+            counted(self.rows, unit),
+            counted(self.hosts.len() as u64, "rank")
+        );
+        match self.plan.kept.len() as u64 {
+            0 => format!("{gathered}."),
+            kept => format!(
+                "{gathered}, and kept {} of the job before.",
+                counted(kept, "slice")
+            ),
+        }
+    }
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Which part of the input a slice is, as a phrase to follow a verb.
+fn place(contribution: &Contribution) -> String {
+    match (&contribution.tile, contribution.input) {
+        (Some(tile), _) => format!(" on the tile of size {:?} at {:?}", tile.size, tile.start),
+        (_, Some(span)) if span.count == 1 => format!(" on input row {} (from 0)", span.start),
+        (_, Some(span)) if span.count > 1 => format!(
+            " on input rows {} to {} (from 0)",
+            span.start,
+            span.start + span.count - 1
+        ),
+        (_, Some(_)) => " on an input with no rows".into(),
+        _ => String::new(),
+    }
+}
+
+fn describe(heading: &Heading) -> String {
+    match (&heading.csv, &heading.datatype) {
+        (Some(header), _) => format!("the header `{}`", table::excerpt(header)),
+        (_, Some(datatype)) if heading.npy => format!(
+            "a .npy of {datatype} with shape {:?}",
+            heading.shape.as_deref().unwrap_or_default()
+        ),
+        (_, Some(datatype)) => format!("raw {datatype}"),
+        _ => "no header".into(),
+    }
+}

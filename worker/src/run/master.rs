@@ -1,0 +1,405 @@
+//! The master's rounds: who sends and receives what, and the checks around each transfer.
+
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use layout::Collective;
+use wire::Checksum;
+use wire::frame::{self, Frame, Round};
+use wire::plan::{Fault, Plan};
+
+use super::guard::Guarded;
+use super::ledger::Ledger;
+use super::protocol::{Grant, Offer, flag, gathered_as};
+use super::validator::Validator;
+use crate::mpi::{Blocks, Element, Workers};
+use crate::uplink::{Download, Uplink};
+use crate::{assemble, files};
+
+/// A round moves about this many pieces each way, however many ranks there are.
+const PIECES_PER_ROUND: usize = 4;
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
+/// An error is the summary of a job that failed.
+pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
+    let hosts = workers
+        .gather_bytes()?
+        .iter()
+        .map(|host| String::from_utf8_lossy(host).into_owned())
+        .collect();
+    files::send(workers, uplink, plan)?;
+    let mut rounds = Rounds {
+        workers,
+        uplink,
+        plan,
+        ledger: Ledger::new(uplink, plan, hosts),
+        validator: Validator::default(),
+        rows: Gather::new(gathered_as(plan)?),
+        notes: Gather::new(Element::byte()?),
+        input: Vec::new(),
+        feeds: (0..workers.size()).map(|_| None).collect(),
+        turn: 0,
+        recorded: 0,
+        last_work: Instant::now(),
+    };
+    let finished = rounds.run().and_then(|()| {
+        let Rounds {
+            ledger, validator, ..
+        } = &mut rounds;
+        if let Some(failure) = ledger.failure() {
+            bail!(failure);
+        }
+        match plan.spec.assembly() {
+            Some(how) => assemble::assemble(
+                how,
+                uplink,
+                plan,
+                ledger.heading(),
+                ledger.ranks(),
+                validator,
+            ),
+            None => Ok(ledger.success()),
+        }
+    });
+    uplink.send(&Frame::Report(Box::new(rounds.validator.report())), &[]);
+    uplink.end(true, &finished?);
+    Ok(())
+}
+
+/// The rest of one slice's input.
+struct Feed {
+    source: Download,
+    left: u64,
+}
+
+/// One of a round's two gathers.
+struct Gather {
+    element: Element,
+    buffer: Guarded,
+    blocks: Blocks,
+}
+
+impl Gather {
+    fn new(element: Element) -> Self {
+        Self {
+            element,
+            buffer: Guarded::default(),
+            blocks: Blocks::default(),
+        }
+    }
+
+    fn lay_out(&mut self, bytes: &[u64]) -> Result<()> {
+        self.blocks = Blocks::packed(
+            bytes
+                .iter()
+                .map(|&bytes| bytes as usize / self.element.extent),
+        )?;
+        if self.is_used() {
+            self.buffer.reset(
+                self.blocks.total() * self.element.extent,
+                self.element.extent,
+            );
+        }
+        Ok(())
+    }
+
+    fn is_used(&self) -> bool {
+        self.blocks.total() > 0
+    }
+
+    fn block(&mut self, rank: usize) -> &mut [u8] {
+        &mut self.buffer.bytes()[self.blocks.range(rank, self.element.extent)]
+    }
+}
+
+struct Rounds<'a> {
+    workers: &'a Workers,
+    uplink: &'a Uplink,
+    plan: &'a Plan,
+    ledger: Ledger<'a>,
+    validator: Validator,
+    rows: Gather,
+    notes: Gather,
+    input: Vec<u8>,
+    feeds: Vec<Option<Feed>>,
+    /// Which rank is served first, so that none starves when not all fit.
+    turn: usize,
+    recorded: u64,
+    last_work: Instant,
+}
+
+impl Rounds<'_> {
+    fn run(&mut self) -> Result<()> {
+        loop {
+            let offers: Vec<Offer> = self
+                .workers
+                .gather_words()?
+                .into_iter()
+                .map(Offer::from)
+                .collect();
+            let mut grants = vec![Grant::default(); offers.len()];
+            if self.ledger.is_done() {
+                grants.iter_mut().for_each(|grant| grant.flags = flag::STOP);
+                return self.grant(&grants);
+            }
+            self.assign(&mut grants);
+            let mut round = Round {
+                number: self.recorded,
+                at_ms: self.ledger.now_ms(),
+                ..Round::default()
+            };
+            let outcome = self.round(&offers, &mut grants, &mut round);
+            round.findings = self.validator.take_round();
+            round.passed = round.findings.is_empty();
+            if !round.counts.is_empty() || !round.input_counts.is_empty() {
+                self.uplink.send(&Frame::Round(round), &[]);
+                self.recorded += 1;
+            }
+            outcome?;
+            std::thread::sleep(Duration::from_micros(grants[0].pause_us));
+        }
+    }
+
+    fn grant(&self, grants: &[Grant]) -> Result<()> {
+        self.workers
+            .scatter_words(&grants.iter().map(|&grant| grant.into()).collect::<Vec<_>>())
+    }
+
+    fn has_fault(&self, fault: Fault) -> bool {
+        self.plan.tuning.fault == Some(fault)
+    }
+
+    /// Gives each free rank its next slice, or ends the programs when time is up.
+    fn assign(&mut self, grants: &mut [Grant]) {
+        let kill = self.ledger.check_time();
+        for (rank, grant) in grants.iter_mut().enumerate() {
+            if kill {
+                grant.flags |= flag::KILL;
+            } else if let Some(slice) = self.ledger.start_next(rank) {
+                (grant.flags, grant.slice) = (flag::START, slice as u64);
+                let left = self.plan.slices[slice].stdin_bytes;
+                self.feeds[rank] = Some(Feed {
+                    source: self.uplink.download(format!("input/{slice}")),
+                    left,
+                });
+            }
+            self.feeds[rank].take_if(|feed| feed.left == 0 || !self.ledger.is_busy(rank));
+        }
+    }
+
+    /// Grants whole requests, starting at this round's turn, until a round's worth is spent.
+    fn share(&self, wanted: impl Fn(usize) -> u64) -> Vec<u64> {
+        let size = self.workers.size();
+        let (mut granted, mut left) = (
+            vec![0; size],
+            (PIECES_PER_ROUND * self.plan.tuning.piece_bytes) as u64,
+        );
+        for rank in (0..size).map(|step| (self.turn + step) % size) {
+            if left > 0 {
+                granted[rank] = wanted(rank);
+                left = left.saturating_sub(granted[rank]);
+            }
+        }
+        granted
+    }
+
+    /// Packs each rank's next input. A halo's rows are copied for each rank that needs them, so
+    /// the scatter reads nothing twice.
+    fn pack_input(&mut self, bytes: &[u64], grants: &mut [Grant]) -> Result<Blocks> {
+        let blocks = Blocks::packed(bytes.iter().map(|&bytes| bytes as usize))?;
+        self.input.resize(self.input.len().max(blocks.total()), 0);
+        let flip = self.has_fault(Fault::FlipInput);
+        for (rank, feed) in self
+            .feeds
+            .iter_mut()
+            .enumerate()
+            .filter(|(rank, _)| bytes[*rank] > 0)
+        {
+            let (feed, block) = (
+                feed.as_mut()
+                    .context("Input was granted to an idle rank.")?,
+                &mut self.input[blocks.range(rank, 1)],
+            );
+            feed.source
+                .read_exact(block)
+                .context("The master could not fetch the input")?;
+            feed.left -= bytes[rank];
+            if feed.left == 0 {
+                // Reading the end frees the connection for the next slice.
+                let _ = feed.source.read(&mut [0]);
+            }
+            (grants[rank].input_bytes, grants[rank].input_checksum) =
+                (bytes[rank], Checksum::of(block).0.into());
+            block[0] ^= u8::from(flip && rank + 1 == bytes.len());
+        }
+        Ok(blocks)
+    }
+
+    fn round(&mut self, offers: &[Offer], grants: &mut [Grant], round: &mut Round) -> Result<()> {
+        let piece = self.plan.tuning.piece_bytes as u64;
+        let has_room = |rank: usize| offers[rank].wants_input == 1 || grants[rank].has(flag::START);
+        let input_bytes = self.share(|rank| {
+            self.feeds[rank]
+                .as_ref()
+                .filter(|_| has_room(rank))
+                .map_or(0, |feed| feed.left.min(piece))
+        });
+        let note_bytes = self.share(|rank| offers[rank].note_bytes);
+        // A heading must arrive no later than the rows under it.
+        let row_bytes = self.share(|rank| {
+            if note_bytes[rank] == offers[rank].note_bytes {
+                offers[rank].piece_bytes
+            } else {
+                0
+            }
+        });
+        self.turn += PIECES_PER_ROUND;
+        let input = self.pack_input(&input_bytes, grants)?;
+        self.notes.lay_out(&note_bytes)?;
+        self.rows.lay_out(&row_bytes)?;
+        if self.has_fault(Fault::OneBased) {
+            self.rows
+                .blocks
+                .displs
+                .iter_mut()
+                .for_each(|displ| *displ += 1);
+        }
+
+        let when = |used: bool, flag: u64| if used { flag } else { 0 };
+        let transfers = when(input.total() > 0, flag::SCATTER_INPUT)
+            | when(self.notes.is_used(), flag::GATHER_NOTES)
+            | when(self.rows.is_used(), flag::GATHER_PIECES);
+        if transfers != 0 || grants.iter().any(|grant| grant.flags != 0) {
+            self.last_work = Instant::now();
+        }
+        // The longer nothing happens the longer all sleep, which delays no slice by more than a sixteenth.
+        let pause_us = (self.last_work.elapsed() / 16)
+            .min(LONGEST_PAUSE)
+            .as_micros() as u64;
+        for (rank, grant) in grants.iter_mut().enumerate() {
+            grant.flags |= transfers
+                | when(note_bytes[rank] > 0, flag::SEND_NOTES)
+                | when(row_bytes[rank] > 0, flag::SEND_PIECE);
+            grant.pause_us = pause_us;
+        }
+
+        let mut refusal = None;
+        round.datatype = self
+            .plan
+            .spec
+            .output_datatype()
+            .filter(|_| self.rows.element.extent > 1)
+            .unwrap_or(&self.rows.element.datatype)
+            .to_string();
+        if input.total() > 0 {
+            (round.input_counts, round.input_displs) = (input.counts.clone(), input.displs.clone());
+            refusal = self.validator.before(
+                Collective::Scatterv,
+                &self.notes.element,
+                &input,
+                input.total(),
+                input_bytes,
+            )?;
+        }
+        if self.rows.is_used() {
+            (round.counts, round.displs) = (
+                self.rows.blocks.counts.clone(),
+                self.rows.blocks.displs.clone(),
+            );
+        }
+        for (gather, bytes) in [(&mut self.notes, note_bytes), (&mut self.rows, row_bytes)]
+            .into_iter()
+            .filter(|(gather, _)| gather.is_used())
+        {
+            let room = gather.buffer.bytes().len();
+            refusal = refusal.or(self.validator.before(
+                Collective::Gatherv,
+                &gather.element,
+                &gather.blocks,
+                room,
+                bytes,
+            )?);
+        }
+        if let Some(message) = refusal {
+            bail!("The master's own layout was wrong, so it made no call. {message}");
+        }
+        self.grant(grants)?;
+        self.transfer(&input)?;
+        self.deliver(offers)
+    }
+
+    /// Starts the round's transfers together, then checks the guard zones.
+    fn transfer(&mut self, input: &Blocks) -> Result<()> {
+        let mut row_blocks = self.rows.blocks.clone();
+        if let Some(last) = row_blocks
+            .counts
+            .iter()
+            .rposition(|&count| count > 0)
+            .filter(|_| self.has_fault(Fault::Overrun))
+        {
+            row_blocks.displs[last] += 3;
+        }
+        let (workers, notes, rows) = (self.workers, &mut self.notes, &mut self.rows);
+        let pending = [
+            (input.total() > 0)
+                .then(|| workers.start_scatterv(&self.input[..input.total()], input)),
+            notes.is_used().then(|| {
+                workers.start_gatherv(notes.buffer.reach(), &notes.blocks, &notes.element)
+            }),
+            rows.is_used()
+                .then(|| workers.start_gatherv(rows.buffer.reach(), &row_blocks, &rows.element)),
+        ];
+        pending
+            .into_iter()
+            .flatten()
+            .try_for_each(|transfer| transfer?.wait())?;
+        for gather in [&self.notes, &self.rows]
+            .into_iter()
+            .filter(|gather| gather.is_used())
+        {
+            if let Some(message) =
+                self.validator
+                    .after(&gather.buffer, &gather.blocks, gather.element.extent)
+            {
+                bail!(message);
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks what arrived against its checksums, and passes it on.
+    fn deliver(&mut self, offers: &[Offer]) -> Result<()> {
+        let flip = self.has_fault(Fault::FlipAtMaster);
+        for (rank, offer) in offers.iter().enumerate() {
+            if self.notes.blocks.counts[rank] > 0 {
+                let notes = self.notes.block(rank);
+                self.validator
+                    .arrived(rank, notes, 0, offer.note_checksum)
+                    .map_err(anyhow::Error::msg)?;
+                for (note, data) in frame::split(notes)? {
+                    self.ledger.note(rank, note, data, &mut self.validator);
+                }
+            }
+            if self.rows.blocks.counts[rank] > 0
+                && let Some(offset) = self.ledger.next_byte(rank)
+            {
+                let piece = self.rows.block(rank);
+                match self
+                    .validator
+                    .arrived(rank, piece, offset, offer.piece_checksum)
+                {
+                    Ok(checksum) => {
+                        piece[0] ^= u8::from(flip && rank + 1 == offers.len());
+                        self.ledger.piece(rank, piece, offer.piece_rows, checksum);
+                    }
+                    Err(message) => {
+                        self.ledger
+                            .damaged(rank, layout::Rule::ChecksumMismatch, message)
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,21 @@
+//! The `run` job: the user's program on each worker, and granted rounds between them and the master.
+//!
+//! In a round the master gathers the workers' offers, scatters its grants, and then runs whichever
+//! of three transfers the grants call for: input down, notes up, rows up. Every worker joins every
+//! collective, with zero if idle, so all start them in one order.
+
+mod cutter;
+mod environment;
+mod guard;
+mod ledger;
+mod master;
+mod program;
+mod protocol;
+mod stderr;
+mod validator;
+mod worker;
+
+pub use self::ledger::counted;
+pub use self::master::master;
+pub use self::validator::Validator;
+pub use self::worker::worker;

@@ -1,0 +1,375 @@
+//! The user's program on one slice, with the threads that feed it and read it.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use wire::Checksum;
+use wire::plan::Plan;
+
+use super::cutter::Cutter;
+use super::environment;
+use super::protocol::{Failure, Note, Outcome, Piece};
+use super::stderr::Stderr;
+
+/// Pieces that may wait on each side of the program.
+const QUEUED_PIECES: usize = 2;
+const READ_BYTES: usize = 256 << 10;
+/// Rows that come slowly are still sent on this often.
+const FLUSH: Duration = Duration::from_millis(250);
+
+pub enum Output {
+    Piece(Piece),
+    Note(Note),
+}
+
+/// The program's id for as long as it is ours to signal, and why it was killed.
+#[derive(Default)]
+struct Leash {
+    pid: Option<i32>,
+    killed: Option<Failure>,
+}
+
+#[derive(Default)]
+struct Shared {
+    leash: Mutex<Leash>,
+    queued_input: AtomicUsize,
+}
+
+impl Shared {
+    fn leash(&self) -> MutexGuard<'_, Leash> {
+        self.leash.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn kill(&self, why: Failure) {
+        let mut leash = self.leash();
+        leash.killed.get_or_insert(why);
+        if let Some(pid) = leash.pid {
+            // SAFETY: kill touches no memory. The group's leader is our child, and not yet reaped.
+            unsafe { libc::kill(-pid, libc::SIGKILL) };
+        }
+    }
+
+    /// Writes the input to `target`. A program may stop reading, so after an error it is drained.
+    fn pour(&self, input: Receiver<Vec<u8>>, target: &mut impl Write) -> io::Result<()> {
+        input.into_iter().fold(Ok(()), |so_far, bytes| {
+            let written = so_far.and_then(|()| target.write_all(&bytes));
+            self.queued_input.fetch_sub(1, Ordering::Relaxed);
+            written
+        })
+    }
+}
+
+pub struct Program {
+    shared: Arc<Shared>,
+    input: Option<Sender<Vec<u8>>>,
+    input_left: u64,
+    output: Receiver<Output>,
+}
+
+impl Program {
+    pub fn start(plan: &Plan, slice: usize, rank: u32, scratch: &Path, stderr: &Stderr) -> Self {
+        let (input, for_stdin) = mpsc::channel();
+        let (sender, output) = mpsc::sync_channel(QUEUED_PIECES);
+        let shared = Arc::<Shared>::default();
+        let driver = Driver {
+            shared: shared.clone(),
+            cutter: Cutter::new(plan, slice),
+            sender,
+            piece_bytes: plan.tuning.piece_bytes,
+            unread: Vec::new(),
+            outcome: Outcome::default(),
+            waited: Duration::ZERO,
+        };
+        // NumPy cannot load from or save to a pipe, so arrays come and go as files.
+        let by_file =
+            plan.slices[slice].tile.is_some() || plan.array.as_ref().is_some_and(|array| array.npy);
+        let (command, stderr) = (
+            environment::command(plan, slice, rank, scratch),
+            stderr.clone(),
+        );
+        thread::spawn(move || driver.run(command, for_stdin, stderr, by_file));
+        let input_left = plan.slices[slice].stdin_bytes;
+        Self {
+            shared,
+            input: Some(input).filter(|_| input_left > 0),
+            input_left,
+            output,
+        }
+    }
+
+    pub fn wants_input(&self) -> bool {
+        self.input.is_some() && self.shared.queued_input.load(Ordering::Relaxed) < QUEUED_PIECES
+    }
+
+    pub fn feed(&mut self, bytes: Vec<u8>) {
+        self.input_left -= bytes.len() as u64;
+        self.shared.queued_input.fetch_add(1, Ordering::Relaxed);
+        if self
+            .input
+            .as_ref()
+            .is_some_and(|input| input.send(bytes).is_err())
+            || self.input_left == 0
+        {
+            self.input = None;
+        }
+    }
+
+    pub fn next_output(&self) -> Option<Output> {
+        self.output.try_recv().ok()
+    }
+
+    pub fn kill(&mut self, why: Failure) {
+        self.shared.kill(why);
+        self.input = None;
+    }
+}
+
+struct Driver {
+    shared: Arc<Shared>,
+    cutter: Cutter,
+    sender: SyncSender<Output>,
+    piece_bytes: usize,
+    /// The start of a row that has not ended yet.
+    unread: Vec<u8>,
+    outcome: Outcome,
+    waited: Duration,
+}
+
+impl Driver {
+    fn run(mut self, command: Command, input: Receiver<Vec<u8>>, stderr: Stderr, by_file: bool) {
+        let started = Instant::now();
+        self.outcome.failure = self.drive(command, input, stderr, by_file).err();
+        self.flush();
+        self.outcome.elapsed_ms = started.elapsed().as_millis() as u64;
+        self.outcome.waited_ms = self.waited.as_millis() as u64;
+        let _ = self.sender.send(Output::Note(Note::End(self.outcome)));
+    }
+
+    fn drive(
+        &mut self,
+        mut command: Command,
+        input: Receiver<Vec<u8>>,
+        stderr: Stderr,
+        by_file: bool,
+    ) -> Result<(), Failure> {
+        let no_scratch =
+            |error: io::Error| Failure::new("could not use its scratch folder", error.to_string());
+        let (mut input, mut spool) = (Some(input), None);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0);
+        if let Some(input) = input.take_if(|_| by_file) {
+            spool = Some(self.spool(&mut command, input).map_err(no_scratch)?);
+        }
+        let mut child = {
+            let mut leash = self.shared.leash();
+            if let Some(why) = leash.killed.take() {
+                return Err(why);
+            }
+            let child = command
+                .spawn()
+                .map_err(|error| cannot_start(&command, &error))?;
+            leash.pid = Some(child.id().cast_signed());
+            child
+        };
+        if let Some((input, mut stdin)) = input.zip(child.stdin.take()) {
+            let shared = self.shared.clone();
+            widen(&stdin);
+            thread::spawn(move || shared.pour(input, &mut stdin));
+        }
+        let stderr_end = child
+            .stderr
+            .take()
+            .map(|pipe| thread::spawn(move || stderr.collect(pipe)));
+        if let Some(stdout) = child.stdout.take() {
+            widen(&stdout);
+            if let Err(failure) = self.read_all(&mut OwnedFd::from(stdout).into()) {
+                self.shared.kill(failure);
+            }
+        }
+        self.reap(child.id());
+        self.outcome.stderr_end = stderr_end
+            .and_then(|thread| thread.join().ok())
+            .unwrap_or_default();
+        if let Some(why) = self.shared.leash().killed.take() {
+            return Err(why);
+        }
+        match (self.outcome.exit_code, self.outcome.signal) {
+            (_, Some(signal)) => {
+                return Err(Failure::new(
+                    format!("was killed by signal {signal}{}", signal_name(signal)),
+                    "",
+                ));
+            }
+            (Some(0), _) => {}
+            (code, _) => {
+                return Err(Failure::new(
+                    format!("exited with code {}", code.unwrap_or(-1)),
+                    "",
+                ));
+            }
+        }
+        if let Some(mut stdout) = spool {
+            stdout.rewind().map_err(no_scratch)?;
+            self.read_all(&mut stdout)?;
+        }
+        // Only a program that ended well has its last, unended row counted.
+        self.cut(true)
+    }
+
+    /// Puts all the input in a file as the program's stdin, and gives the file that is its stdout.
+    fn spool(&mut self, command: &mut Command, input: Receiver<Vec<u8>>) -> io::Result<File> {
+        let (mut stdin, stdout, started) =
+            (tempfile::tempfile()?, tempfile::tempfile()?, Instant::now());
+        self.shared.pour(input, &mut stdin)?;
+        self.waited += started.elapsed();
+        stdin.rewind()?;
+        command.stdin(stdin).stdout(stdout.try_clone()?);
+        Ok(stdout)
+    }
+
+    fn read_all(&mut self, stdout: &mut File) -> Result<(), Failure> {
+        let mut buffer = vec![0; READ_BYTES.min(self.piece_bytes)];
+        let mut flushed = Instant::now();
+        loop {
+            if self.cutter.ready_bytes() >= self.piece_bytes
+                || (self.cutter.ready_bytes() > 0
+                    && !readable(stdout, FLUSH.checked_sub(flushed.elapsed())))
+            {
+                self.flush();
+                flushed = Instant::now();
+            }
+            match stdout.read(&mut buffer) {
+                Ok(0) => return Ok(()),
+                Ok(len) => self.unread.extend_from_slice(&buffer[..len]),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => {
+                    return Err(Failure::new("could not be read from", error.to_string()));
+                }
+            }
+            self.cut(false)?;
+        }
+    }
+
+    fn cut(&mut self, eof: bool) -> Result<(), Failure> {
+        let taken = self.cutter.take(&self.unread, eof);
+        if let Some(heading) = self.cutter.take_heading() {
+            let _ = self.sender.send(Output::Note(Note::Heading(heading)));
+        }
+        self.unread.drain(..taken?);
+        if self.unread.len() > table::MAX_ROW_BYTES {
+            return Err(Failure::new(
+                "printed a row of more than 16 MiB",
+                "end each row with a newline and close every quote, or use binary output",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Waits while the master is behind, which in turn makes the program wait.
+    fn flush(&mut self) {
+        let (bytes, rows) = self.cutter.take_ready();
+        if bytes.is_empty() {
+            return;
+        }
+        let checksum = Checksum::of(&bytes);
+        self.outcome.rows += rows;
+        self.outcome.bytes += bytes.len() as u64;
+        self.outcome.checksum = self.outcome.checksum.then(checksum, bytes.len() as u64);
+        let started = Instant::now();
+        let _ = self.sender.send(Output::Piece(Piece {
+            bytes,
+            rows,
+            checksum,
+        }));
+        self.waited += started.elapsed();
+    }
+
+    /// Waits for the program to end, ends what it left running, and notes what it used.
+    fn reap(&mut self, pid: u32) {
+        let mut status = 0;
+        // SAFETY: both structs are plain numbers, and valid places to write. WNOWAIT leaves the
+        // child a zombie, so its id names our own group until `wait4`, which is under the lock.
+        let usage = unsafe {
+            let (mut info, mut usage): (libc::siginfo_t, libc::rusage) = std::mem::zeroed();
+            while libc::waitid(libc::P_PID, pid, &mut info, libc::WEXITED | libc::WNOWAIT) != 0
+                && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+            {}
+            let mut leash = self.shared.leash();
+            libc::kill(-pid.cast_signed(), libc::SIGKILL);
+            leash.pid = None;
+            (libc::wait4(pid.cast_signed(), &mut status, 0, &mut usage) > 0).then_some(usage)
+        };
+        let Some(usage) = usage else { return };
+        let ms = |time: libc::timeval| (time.tv_sec * 1000 + time.tv_usec / 1000).cast_unsigned();
+        self.outcome.cpu_ms = Some(ms(usage.ru_utime) + ms(usage.ru_stime));
+        self.outcome.peak_memory_bytes = Some(usage.ru_maxrss.cast_unsigned() * 1024);
+        self.outcome.exit_code = libc::WIFEXITED(status).then(|| libc::WEXITSTATUS(status));
+        self.outcome.signal = libc::WIFSIGNALED(status).then(|| libc::WTERMSIG(status));
+    }
+}
+
+fn cannot_start(command: &Command, error: &io::Error) -> Failure {
+    let cwd = command.get_current_dir().unwrap_or(Path::new("."));
+    let why = match error.kind() {
+        _ if !cwd.is_dir() => format!("the folder {} does not exist on its host", cwd.display()),
+        io::ErrorKind::NotFound => "the program (or the interpreter on its first line) was not found; check its name and PATH".into(),
+        io::ErrorKind::PermissionDenied => "it is not executable; use chmod +x, or name its interpreter first".into(),
+        _ => error.to_string(),
+    };
+    Failure::new(
+        format!("could not start `{}`", command.get_program().display()),
+        why,
+    )
+}
+
+fn signal_name(signal: i32) -> &'static str {
+    match signal {
+        libc::SIGSEGV => " (SIGSEGV, a segmentation fault)",
+        libc::SIGKILL => " (SIGKILL, often for want of memory)",
+        libc::SIGABRT => " (SIGABRT)",
+        libc::SIGBUS => " (SIGBUS)",
+        libc::SIGFPE => " (SIGFPE)",
+        libc::SIGILL => " (SIGILL)",
+        libc::SIGINT => " (SIGINT)",
+        libc::SIGPIPE => " (SIGPIPE)",
+        libc::SIGTERM => " (SIGTERM)",
+        _ => "",
+    }
+}
+
+/// A larger pipe means fewer switches between the program and us. The kernel may refuse.
+fn widen(pipe: &impl AsRawFd) {
+    // SAFETY: this fcntl touches no memory.
+    unsafe {
+        libc::fcntl(
+            pipe.as_raw_fd(),
+            libc::F_SETPIPE_SZ,
+            READ_BYTES as libc::c_int,
+        )
+    };
+}
+
+/// Whether there is something to read within `patience`; false if there is none left.
+fn readable(source: &File, patience: Option<Duration>) -> bool {
+    let mut wanted = libc::pollfd {
+        fd: source.as_raw_fd(),
+        events: libc::POLLIN,
+        revents: 0,
+    };
+    // SAFETY: `wanted` is one valid entry.
+    patience.is_some_and(
+        |patience| unsafe { libc::poll(&mut wanted, 1, patience.as_millis() as libc::c_int) } != 0,
+    )
+}

@@ -1,0 +1,170 @@
+//! What a master and its workers say to each other in a round.
+
+use anyhow::Result;
+use layout::{Datatype, Field, Finding};
+use serde::{Deserialize, Serialize};
+use wire::Checksum;
+use wire::frame::Heading;
+use wire::plan::Plan;
+
+use crate::mpi::Element;
+
+/// Declares a struct of numbers that travels as an array of them.
+macro_rules! words {
+    ($(#[$about:meta])* $name:ident[$len:literal] { $($(#[$doc:meta])* $field:ident,)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, Default)]
+        pub struct $name { $($(#[$doc])* pub $field: u64,)* }
+
+        impl From<[u64; $len]> for $name {
+            fn from([$($field),*]: [u64; $len]) -> Self {
+                Self { $($field),* }
+            }
+        }
+
+        impl From<$name> for [u64; $len] {
+            fn from(value: $name) -> Self {
+                [$(value.$field),*]
+            }
+        }
+    };
+}
+
+words! {
+    /// What a worker has ready, and whether it can take more.
+    Offer[6] {
+        note_bytes,
+        note_checksum,
+        /// One piece of its program's output.
+        piece_bytes,
+        piece_rows,
+        piece_checksum,
+        /// 1 if it has room for input.
+        wants_input,
+    }
+}
+
+words! {
+    /// What a worker is to do in this round.
+    Grant[5] {
+        flags,
+        /// With [`flag::START`], the slice.
+        slice,
+        input_bytes,
+        input_checksum,
+        /// How long all sleep before the next round.
+        pause_us,
+    }
+}
+
+pub mod flag {
+    /// The collectives of this round, the same for every worker.
+    pub const SCATTER_INPUT: u64 = 1;
+    pub const GATHER_NOTES: u64 = 2;
+    pub const GATHER_PIECES: u64 = 4;
+    /// What this worker sends in them.
+    pub const SEND_NOTES: u64 = 8;
+    pub const SEND_PIECE: u64 = 16;
+    pub const START: u64 = 32;
+    /// The job's time is up: kill the program.
+    pub const KILL: u64 = 64;
+    /// There is no further round.
+    pub const STOP: u64 = 128;
+}
+
+impl Grant {
+    pub fn has(&self, flag: u64) -> bool {
+        self.flags & flag != 0
+    }
+}
+
+/// Whole rows of a program's output.
+#[derive(Default)]
+pub struct Piece {
+    pub bytes: Vec<u8>,
+    pub rows: u64,
+    pub checksum: Checksum,
+}
+
+/// What a worker says beside its rows.
+#[derive(Serialize, Deserialize)]
+pub enum Note {
+    /// The text is in the frame's data.
+    Stderr,
+    Heading(Heading),
+    /// The input did not arrive as it was sent.
+    Damage(Box<Finding>),
+    /// It follows the slice's last piece, and all of its stderr.
+    End(Outcome),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Outcome {
+    /// Of all the slice's pieces.
+    pub rows: u64,
+    pub bytes: u64,
+    pub checksum: Checksum,
+    pub elapsed_ms: u64,
+    pub waited_ms: u64,
+    pub cpu_ms: Option<u64>,
+    pub peak_memory_bytes: Option<u64>,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    pub failure: Option<Failure>,
+    pub stderr_end: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Failure {
+    /// What the rank did, such as "exited with code 3".
+    pub what: String,
+    /// The particulars or the remedy, if any.
+    pub more: String,
+}
+
+impl Failure {
+    pub fn new(what: impl Into<String>, more: impl Into<String>) -> Self {
+        Self {
+            what: what.into(),
+            more: more.into(),
+        }
+    }
+}
+
+/// The datatype that rows are gathered as. A record's padding travels too, as bytes, so that the
+/// result is exactly what the programs wrote.
+pub fn gathered_as(plan: &Plan) -> Result<Element> {
+    // A program that reads .npy names its own datatype, too late for this.
+    let names_its_own = plan.array.as_ref().is_some_and(|array| array.npy);
+    let Some(datatype) = plan.spec.output_datatype().filter(|_| !names_its_own) else {
+        return Element::byte();
+    };
+    if datatype.as_primitive().is_some() {
+        return Element::new(datatype.clone());
+    }
+    let record = table::element::Element::new(datatype)?;
+    let field = |offset: usize, count: usize, of| Field {
+        name: String::new(),
+        offset: offset as i64,
+        count: count as i64,
+        of,
+    };
+    let mut spans: Vec<_> = record
+        .columns
+        .iter()
+        .map(|column| (column.offset, column.size))
+        .collect();
+    spans.sort_unstable();
+    let (mut fields, mut covered) = (vec![field(0, 1, datatype.clone())], 0);
+    for (offset, size) in spans.into_iter().chain([(record.extent, 0)]) {
+        if offset > covered {
+            fields.push(field(covered, offset - covered, Datatype::byte()));
+        }
+        covered = covered.max(offset + size);
+    }
+    Element::new(Datatype::Resized {
+        lb: 0,
+        extent: record.extent as i64,
+        of: Box::new(Datatype::Struct { fields }),
+    })
+}

@@ -1,0 +1,170 @@
+//! A worker's rounds: offer what its program has written, and do as granted.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use layout::{Finding, Rule};
+use wire::Checksum;
+use wire::frame;
+use wire::plan::{Fault, Plan};
+
+use super::guard::Guarded;
+use super::program::{Output, Program};
+use super::protocol::{Failure, Grant, Note, Offer, Piece, flag, gathered_as};
+use super::stderr::Stderr;
+use super::validator::guard_finding;
+use crate::files;
+use crate::mpi::{self, Element, Master};
+
+pub fn worker(master: &Master, plan: &Plan) -> Result<()> {
+    master.send_bytes(mpi::host_name().as_bytes())?;
+    let scratch = tempfile::TempDir::with_prefix("gatherboard-rank-")
+        .context("Cannot make a scratch folder")?;
+    files::receive(master, plan, scratch.path())?;
+    let (element, byte) = (gathered_as(plan)?, Element::byte()?);
+    let flip = plan.tuning.fault == Some(Fault::FlipAtWorker)
+        && master.rank() + 1 == plan.spec.worker_ranks();
+    let stderr = Stderr::default();
+    let (mut outbox, mut input, mut program) =
+        (Outbox::default(), Guarded::default(), None::<Program>);
+    loop {
+        if let Some(program) = &program {
+            outbox.fill(program, &stderr, flip);
+        }
+        master.send_words(
+            outbox
+                .offer(program.as_ref().is_some_and(Program::wants_input))
+                .into(),
+        )?;
+        let grant = Grant::from(master.receive_words()?);
+        if grant.has(flag::STOP) {
+            return Ok(());
+        }
+        if grant.has(flag::START) {
+            program = Some(Program::start(
+                plan,
+                grant.slice as usize,
+                master.rank(),
+                scratch.path(),
+                &stderr,
+            ));
+        }
+        if let Some(program) = program.as_mut().filter(|_| grant.has(flag::KILL)) {
+            let limit = plan.spec.timeout_s.unwrap_or_default();
+            program.kill(Failure::new(
+                format!("ran past the job's timeout of {limit} s"),
+                "",
+            ));
+        }
+
+        let notes = if grant.has(flag::SEND_NOTES) {
+            std::mem::take(&mut outbox.notes)
+        } else {
+            Vec::new()
+        };
+        let piece = outbox
+            .piece
+            .take_if(|_| grant.has(flag::SEND_PIECE))
+            .unwrap_or_default();
+        if grant.has(flag::SCATTER_INPUT) {
+            input.reset(grant.input_bytes as usize, 1);
+        }
+        let pending = [
+            grant
+                .has(flag::SCATTER_INPUT)
+                .then(|| master.start_scatterv(input.bytes())),
+            grant
+                .has(flag::GATHER_NOTES)
+                .then(|| master.start_gatherv(&notes, &byte)),
+            grant
+                .has(flag::GATHER_PIECES)
+                .then(|| master.start_gatherv(&piece.bytes, &element)),
+        ];
+        pending
+            .into_iter()
+            .flatten()
+            .try_for_each(|transfer| transfer?.wait())?;
+
+        if let Some(program) = program.as_mut().filter(|_| grant.input_bytes > 0) {
+            match inspect(&mut input, &grant, master.rank()) {
+                None => program.feed(input.bytes().to_vec()),
+                Some(finding) => {
+                    frame::append(&mut outbox.notes, &Note::Damage(Box::new(finding)), &[]);
+                    program.kill(Failure::new("received damaged input", ""));
+                }
+            }
+        }
+        std::thread::sleep(Duration::from_micros(grant.pause_us));
+    }
+}
+
+fn inspect(input: &mut Guarded, grant: &Grant, rank: u32) -> Option<Finding> {
+    if let Some(damage) = input.damage() {
+        return Some(guard_finding(
+            "a worker's",
+            rank,
+            damage,
+            grant.input_bytes as usize,
+        ));
+    }
+    let (found, sent) = (
+        Checksum::of(input.bytes()),
+        Checksum(grant.input_checksum as u32),
+    );
+    (found != sent).then(|| {
+        let message = format!(
+            "The master sent rank {rank} {} bytes of input with checksum {sent}, but they arrived with {found}. \
+             Run the job again; if it recurs, suspect that host's memory or network.",
+            grant.input_bytes
+        );
+        Finding::new(Rule::ChecksumMismatch, vec![rank], message)
+    })
+}
+
+/// What waits for a grant. Nothing more is taken from the program until it has gone.
+#[derive(Default)]
+struct Outbox {
+    notes: Vec<u8>,
+    piece: Option<Piece>,
+    /// Held back until the slice's stderr has all been sent.
+    end: Option<Note>,
+}
+
+impl Outbox {
+    fn fill(&mut self, program: &Program, stderr: &Stderr, flip: bool) {
+        while self.piece.is_none()
+            && let Some(output) = program.next_output()
+        {
+            match output {
+                Output::Piece(mut piece) => {
+                    piece.bytes[0] ^= u8::from(flip);
+                    self.piece = Some(piece);
+                }
+                Output::Note(end @ Note::End(_)) => self.end = Some(end),
+                Output::Note(note) => frame::append(&mut self.notes, &note, &[]),
+            }
+        }
+        if self.notes.is_empty() {
+            let text = stderr.take();
+            if !text.is_empty() {
+                frame::append(&mut self.notes, &Note::Stderr, &text);
+            }
+        }
+        if let Some(end) = self.end.take_if(|_| stderr.is_empty()) {
+            frame::append(&mut self.notes, &end, &[]);
+        }
+    }
+
+    fn offer(&self, wants_input: bool) -> Offer {
+        let nothing = Piece::default();
+        let piece = self.piece.as_ref().unwrap_or(&nothing);
+        Offer {
+            note_bytes: self.notes.len() as u64,
+            note_checksum: Checksum::of(&self.notes).0.into(),
+            piece_bytes: piece.bytes.len() as u64,
+            piece_rows: piece.rows,
+            piece_checksum: piece.checksum.0.into(),
+            wants_input: wants_input.into(),
+        }
+    }
+}

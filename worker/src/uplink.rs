@@ -1,0 +1,253 @@
+//! The link to the service. Frames go up in batches on a thread of their own, and whoever sends
+//! more than that can take is made to wait: this is where back-pressure starts.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use ureq::http::Response;
+use ureq::{Body, BodyReader};
+use wire::frame::{self, Frame};
+use wire::plan::{JOB_TOKEN, JOB_URL, Plan};
+
+const BATCH_BYTES: usize = 6 << 20;
+const HEARTBEAT: Duration = Duration::from_secs(5);
+/// How long the service may be out of reach, or without its database.
+const OUTAGE: Duration = Duration::from_secs(120);
+/// A request is sent again after this long without an answer.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+struct Http {
+    agent: ureq::Agent,
+    url: String,
+    authorization: String,
+}
+
+impl Http {
+    /// Every request is safe to repeat.
+    fn ask(&self, path: &str, body: Option<&[u8]>) -> Result<Response<Body>> {
+        let url = format!("{}/{path}", self.url);
+        let (mut failing_since, mut pause) = (None, Duration::from_millis(50));
+        loop {
+            let answer = match body {
+                Some(body) => self
+                    .agent
+                    .post(&url)
+                    .header("authorization", &self.authorization)
+                    .send(body),
+                None => self
+                    .agent
+                    .get(&url)
+                    .header("authorization", &self.authorization)
+                    .call(),
+            };
+            let fault = match answer {
+                Ok(response) if response.status().is_success() => return Ok(response),
+                Ok(mut response) if [400, 502, 503, 504].contains(&response.status().as_u16()) => {
+                    wire::http::refusal(&mut response)
+                }
+                Ok(mut response) => bail!(
+                    "The service refused the master: {}",
+                    wire::http::refusal(&mut response)
+                ),
+                // The store is slow, not gone. If the link is gone, connecting fails next.
+                Err(ureq::Error::Timeout(ureq::Timeout::RecvResponse)) => continue,
+                // A certificate that is not trusted will not become so.
+                Err(ureq::Error::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                    bail!("The master cannot use {}: {error}", self.url)
+                }
+                Err(
+                    error @ (ureq::Error::Rustls(_) | ureq::Error::Tls(_) | ureq::Error::BadUri(_)),
+                ) => bail!("The master cannot use {}: {error}", self.url),
+                Err(error) => error.to_string(),
+            };
+            if failing_since.get_or_insert_with(Instant::now).elapsed() > OUTAGE {
+                bail!(
+                    "The master could not reach the service at {} for {} s: {fault}",
+                    self.url,
+                    OUTAGE.as_secs()
+                );
+            }
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_secs(1));
+        }
+    }
+}
+
+#[derive(Default)]
+struct Outbox {
+    /// The batch being filled; empty if it has no frames.
+    batch: Vec<u8>,
+    /// The buffer of the batch before, to fill next.
+    spare: Vec<u8>,
+    begun: u64,
+    stored: u64,
+}
+
+#[derive(Default)]
+struct Shared {
+    outbox: Mutex<Outbox>,
+    changed: Condvar,
+}
+
+impl Shared {
+    fn when(&self, ready: impl Fn(&Outbox) -> bool, patience: Duration) -> MutexGuard<'_, Outbox> {
+        let outbox = self.outbox.lock().unwrap_or_else(PoisonError::into_inner);
+        let waited = self
+            .changed
+            .wait_timeout_while(outbox, patience, |outbox| !ready(outbox));
+        waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+}
+
+pub struct Uplink {
+    http: Http,
+    shared: Arc<Shared>,
+}
+
+impl Uplink {
+    /// Finds the job by the environment. If the service is ever lost for good, the process exits.
+    pub fn connect() -> Result<Self> {
+        let variable = |name| std::env::var(name).with_context(|| format!("{name} is not set"));
+        let url = variable(JOB_URL)?;
+        let http = Http {
+            agent: wire::http::agent(&url, Some(PATIENCE)),
+            authorization: format!("Bearer {}", variable(JOB_TOKEN)?),
+            url,
+        };
+        let uplink = Self {
+            http: http.clone(),
+            shared: Arc::default(),
+        };
+        let shared = uplink.shared.clone();
+        std::thread::spawn(move || {
+            let Err(error) = post_batches(&http, &shared);
+            eprintln!("{error:#}");
+            std::process::exit(1);
+        });
+        Ok(uplink)
+    }
+
+    pub fn plan(&self) -> Result<Plan> {
+        let reader = io::BufReader::new(self.download("plan".into()));
+        serde_json::from_reader(reader).context(
+            "The plan cannot be read. Are gatherboard and gatherboard-worker of one release?",
+        )
+    }
+
+    /// Waits while the service is behind.
+    pub fn send(&self, frame: &Frame, data: &[u8]) {
+        let mut outbox = self
+            .shared
+            .when(|outbox| outbox.batch.len() < BATCH_BYTES, Duration::MAX);
+        if outbox.batch.is_empty() {
+            outbox.begun += 1;
+            let start = frame::begin(outbox.begun);
+            outbox.batch.extend(start);
+        }
+        frame::append(&mut outbox.batch, frame, data);
+        self.shared.changed.notify_all();
+    }
+
+    /// Waits until all that was sent is committed.
+    pub fn flush(&self) {
+        drop(
+            self.shared
+                .when(|outbox| outbox.stored == outbox.begun, Duration::MAX),
+        );
+    }
+
+    /// Ends the job. `summary` is one sentence for a person.
+    pub fn end(&self, succeeded: bool, summary: &str) {
+        self.send(
+            &Frame::End {
+                succeeded,
+                summary: summary.into(),
+            },
+            &[],
+        );
+        self.flush();
+    }
+
+    /// `path` is under the job's address. Nothing is asked until the first read.
+    pub fn download(&self, path: String) -> Download {
+        Download {
+            http: self.http.clone(),
+            path,
+            offset: 0,
+            body: None,
+        }
+    }
+
+    /// Writes the plan's files into `dir`.
+    pub fn fetch_files(&self, plan: &Plan, dir: &Path) -> Result<()> {
+        for (index, file) in plan.files.iter().enumerate() {
+            io::copy(
+                &mut self.download(format!("files/{index}")),
+                &mut crate::files::create(dir, &file.name)?,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn post_batches(http: &Http, shared: &Shared) -> Result<std::convert::Infallible> {
+    loop {
+        let mut outbox = shared.when(|outbox| !outbox.batch.is_empty(), HEARTBEAT);
+        if outbox.batch.is_empty() {
+            drop(outbox);
+            http.ask("frames", Some(&frame::begin(0)))?;
+            continue;
+        }
+        let spare = std::mem::take(&mut outbox.spare);
+        let mut batch = std::mem::replace(&mut outbox.batch, spare);
+        drop(outbox);
+        shared.changed.notify_all();
+        http.ask("frames", Some(&batch))?;
+        batch.clear();
+        let mut outbox = shared.when(|_| true, Duration::ZERO);
+        outbox.spare = batch;
+        outbox.stored += 1;
+        shared.changed.notify_all();
+    }
+}
+
+/// An answer's body, which goes on where it was if its connection is cut.
+pub struct Download {
+    http: Http,
+    path: String,
+    offset: u64,
+    body: Option<BodyReader<'static>>,
+}
+
+impl Read for Download {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let started = Instant::now();
+        loop {
+            let mut body = match self.body.take() {
+                Some(body) => body,
+                None => {
+                    let response = self
+                        .http
+                        .ask(&format!("{}?offset={}", self.path, self.offset), None);
+                    response
+                        .map_err(io::Error::other)?
+                        .into_body()
+                        .into_reader()
+                }
+            };
+            match body.read(buffer) {
+                Ok(len) => {
+                    self.offset += len as u64;
+                    self.body = Some(body);
+                    return Ok(len);
+                }
+                Err(error) if started.elapsed() > OUTAGE => return Err(error),
+                Err(_) => std::thread::sleep(Duration::from_millis(100)),
+            }
+        }
+    }
+}
