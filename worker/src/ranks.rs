@@ -20,10 +20,16 @@ pub fn master() -> Result<()> {
         }
         Ok(workers)
     };
-    // The service ends every process of a job that has failed.
-    lead()
-        .inspect_err(|error| uplink.end(false, &format!("{error:#}")))?
-        .part()
+    match lead() {
+        Ok(workers) => workers.part(),
+        Err(error) => {
+            uplink.end(false, &format!("{error:#}"));
+            // The service now ends every process. Exiting first would make the launcher add a
+            // message of its own that has nothing to do with the cause.
+            std::thread::sleep(std::time::Duration::from_secs(10));
+            Err(error)
+        }
+    }
 }
 
 pub fn worker() -> Result<()> {

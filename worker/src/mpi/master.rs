@@ -7,7 +7,7 @@ use std::ptr::{null, null_mut};
 use ::mpi::ffi;
 use anyhow::{Result, ensure};
 
-use super::{Element, Pending, count};
+use super::{Element, Pending, address, address_mut, count};
 
 pub struct Workers {
     pub(super) comm: ffi::MPI_Comm,
@@ -140,7 +140,7 @@ impl Workers {
                     null(),
                     0,
                     datatype,
-                    into.as_mut_ptr().cast(),
+                    address_mut(into),
                     counts,
                     displs,
                     datatype,
@@ -163,7 +163,7 @@ impl Workers {
         unsafe {
             Pending::start("MPI_Iscatterv", |request| {
                 ffi::MPI_Iscatterv(
-                    from.as_ptr().cast(),
+                    address(from),
                     counts,
                     displs,
                     byte,
@@ -181,7 +181,7 @@ impl Workers {
     /// The same bytes to every worker, each of which calls `receive_broadcast`.
     pub fn broadcast(&self, bytes: &[u8]) -> Result<()> {
         self.scatter_words(&vec![[bytes.len() as u64]; self.size])?;
-        let (from, len) = (bytes.as_ptr().cast_mut().cast(), count(bytes.len())?);
+        let (from, len) = (address(bytes).cast_mut(), count(bytes.len())?);
         // SAFETY: the root of a broadcast only reads its buffer, which outlives the wait.
         unsafe {
             Pending::start("MPI_Ibcast", |request| {

@@ -6,7 +6,7 @@ mod master;
 mod request;
 mod worker;
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_int, c_void};
 
 use ::mpi::ffi;
 use anyhow::{Result, ensure};
@@ -22,6 +22,21 @@ const MASTER: c_int = 0;
 fn ok(code: c_int, call: &str) -> Result<()> {
     ensure!(code == 0, "{call} failed with error code {code}.");
     Ok(())
+}
+
+/// Null if empty: Rust gives an empty slice the address 1, which is Open MPI's `MPI_IN_PLACE`.
+pub fn address(buffer: &[u8]) -> *const c_void {
+    buffer
+        .first()
+        .map_or(std::ptr::null(), |_| buffer.as_ptr().cast())
+}
+
+pub fn address_mut(buffer: &mut [u8]) -> *mut c_void {
+    if buffer.is_empty() {
+        std::ptr::null_mut()
+    } else {
+        buffer.as_mut_ptr().cast()
+    }
 }
 
 fn count(len: usize) -> Result<c_int> {
@@ -66,12 +81,12 @@ impl Element {
         // SAFETY: MPI reads `from` whole, writes within one extent, and keeps no pointer.
         let code = unsafe {
             ffi::MPI_Sendrecv(
-                from.as_ptr().cast(),
+                address(from),
                 count(from.len())?,
                 byte.handle.raw(),
                 0,
                 0,
-                into.as_mut_ptr().cast(),
+                address_mut(into),
                 1,
                 self.handle.raw(),
                 0,

@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 use ::mpi::ffi;
 use anyhow::{Result, ensure};
 
-use super::{Element, MASTER, Pending, count, ok};
+use super::{Element, MASTER, Pending, address, address_mut, count, ok};
 
 pub struct Master {
     pub(super) comm: ffi::MPI_Comm,
@@ -86,7 +86,7 @@ impl Master {
         unsafe {
             Pending::start("MPI_Igatherv", |request| {
                 ffi::MPI_Igatherv(
-                    from.as_ptr().cast(),
+                    address(from),
                     len,
                     datatype,
                     null_mut(),
@@ -111,7 +111,7 @@ impl Master {
                     null(),
                     null(),
                     byte,
-                    into.as_mut_ptr().cast(),
+                    address_mut(into),
                     len,
                     byte,
                     MASTER,
@@ -125,7 +125,7 @@ impl Master {
     pub fn receive_broadcast(&self) -> Result<Vec<u8>> {
         let [len] = self.receive_words()?;
         let mut bytes = vec![0u8; len as usize];
-        let (into, len) = (bytes.as_mut_ptr().cast(), count(bytes.len())?);
+        let (into, len) = (address_mut(&mut bytes), count(bytes.len())?);
         // SAFETY: `bytes` holds `len`, and outlives the wait.
         unsafe {
             Pending::start("MPI_Ibcast", |request| {
