@@ -419,7 +419,6 @@ mod tests {
             "{missing:?}"
         );
         let mut random = Random(1);
-        let mut bad = Vec::new();
         for datatype in leaves
             .iter()
             .cloned()
@@ -429,19 +428,10 @@ mod tests {
                 datatype.measure().unwrap(),
                 MpiType::build(&datatype).unwrap().measure(),
             );
-            if !agree(ours, theirs) {
-                bad.push(format!(
-                    "{}\n   {ours:?}\n   {theirs:?}",
-                    serde_json::to_string(&datatype).unwrap()
-                ));
-            }
+            assert!(
+                agree(ours, theirs),
+                "{datatype:?}: {ours:?}, but the library says {theirs:?}"
+            );
         }
-        bad.sort_by_key(|b| b.len());
-        assert!(
-            bad.is_empty(),
-            "{}\n{}",
-            bad.len(),
-            bad[..bad.len().min(14)].join("\n")
-        );
     }
 }

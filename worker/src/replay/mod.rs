@@ -1,15 +1,55 @@
-//! The `replay` job.
+//! The `replay` job: the workers execute a layout among themselves, and the master reports on it.
+//!
+//! Every step ends with each worker sending to the master. Before anything costly the master then
+//! says whether to go on, so that a refusal ends the job in order.
 
-use anyhow::{Result, bail};
-use wire::plan::Plan;
+mod calls;
+mod master;
+mod memory;
+mod worker;
 
-use crate::mpi::{Master, Workers};
-use crate::uplink::Uplink;
+use anyhow::{Context, Result};
+use layout::Layout;
+use layout::replay::{DEFAULT_PIECE_BYTES, Observation, Plan, Refusal};
+use serde::{Deserialize, Serialize};
+use wire::Checksum;
+use wire::spec::JobSpec;
 
-pub fn master(_workers: &Workers, _uplink: &Uplink, _plan: &Plan) -> Result<()> {
-    bail!("This build cannot replay.")
+pub use self::master::master;
+pub use self::worker::worker;
+
+/// What a worker sends in a round when its result has all gone.
+const NO_CHUNK: &[u8] = &[0];
+
+/// A worker before it allocates.
+#[derive(Serialize, Deserialize)]
+struct Ready {
+    host: String,
+    /// None where the system does not say.
+    free_bytes: Option<u64>,
+    /// Why it could not build its datatypes.
+    refusal: Option<String>,
 }
 
-pub fn worker(master: &Master, _plan: &Plan) -> Result<()> {
-    master.receive_broadcast().map(drop)
+/// A worker after the calls.
+#[derive(Serialize, Deserialize)]
+struct Done {
+    observation: Observation,
+    /// For each piece.
+    seconds: Vec<f64>,
+    /// Of each result slice that it holds.
+    checksums: Vec<(usize, Checksum)>,
+    peak_memory_bytes: Option<u64>,
+}
+
+fn layout(spec: &JobSpec) -> Result<&Layout> {
+    spec.layout.as_ref().context("The replay has no layout.")
+}
+
+fn plan<'a>(spec: &JobSpec, layout: &'a Layout) -> Result<Plan<'a>, Refusal> {
+    Plan::new(layout, spec.piece_bytes.unwrap_or(DEFAULT_PIECE_BYTES))
+}
+
+fn stores(spec: &JobSpec) -> bool {
+    spec.store.unwrap_or(true)
 }

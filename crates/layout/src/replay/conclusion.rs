@@ -158,9 +158,7 @@ impl Plan<'_> {
         }
         let replay = Replay {
             refusal: None,
-            memory_bytes: (0..self.processes())
-                .map(|process| self.memory(process))
-                .sum(),
+            memory_bytes: self.total_memory(),
             deliveries: by_rank.into_values().collect(),
             predicted_hits,
             observed_hits,

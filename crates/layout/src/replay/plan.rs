@@ -164,6 +164,12 @@ impl<'a> Plan<'a> {
         u64::try_from(arenas.sum::<i128>() + copies * largest + PROCESS_BYTES).unwrap_or(u64::MAX)
     }
 
+    pub fn total_memory(&self) -> u64 {
+        (0..self.processes())
+            .map(|process| self.memory(process))
+            .fold(0, u64::saturating_add)
+    }
+
     /// What the result is an array of: the receivers' base type if they have just one, else bytes.
     pub fn result_type(&self) -> Primitive {
         let element = |shape: &Shape| {
