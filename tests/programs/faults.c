@@ -10,7 +10,6 @@ CASE(heap_gatherv) {
     int counts[] = {1, 2, 4, 6}, displs[] = {0, 1, 3, 7}, mine[6] = {0};
     int *all = malloc(10 * sizeof(int)); /* at: heap_gatherv_block */
     MPI_Gatherv(mine, counts[rank], MPI_INT, all, counts, displs, MPI_INT, 0, WORLD); /* at: heap_gatherv */
-    if (rank == 0) puts("past the call");
 }
 
 CASE(displs_in_bytes) {

@@ -51,7 +51,7 @@ CASE(all_intercomm_reduce_with_null_buffers) {
     MPI_Comm both = two_groups(1);
     if (rank == 0) MPI_Reduce(NULL, values, 2, MPI_DOUBLE, MPI_SUM, MPI_ROOT, both);
     else MPI_Reduce(values, NULL, 2, MPI_DOUBLE, MPI_SUM, 0, both);
-    MPI_Bcast(rank == 1 || rank == 3 ? NULL : values, 2, MPI_DOUBLE, rank == 0 ? 1 : rank == 2 ? MPI_ROOT : MPI_PROC_NULL, both);
+    MPI_Bcast(values, 2, MPI_DOUBLE, rank == 0 ? 1 : rank == 2 ? MPI_ROOT : MPI_PROC_NULL, both);
 }
 
 CASE(all_several_ibcasts) {

@@ -134,6 +134,7 @@ mod tests {
             bytes: 0,
             seconds: 0.0,
             ranks: Vec::new(),
+            ranks_left_out: 0,
             findings: vec![finding.clone()],
             layout: None,
         };

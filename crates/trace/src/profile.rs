@@ -26,6 +26,34 @@ pub struct Profile {
 impl Profile {
     /// The name under which a job keeps its profile.
     pub const KEY: &str = "sites";
+
+    /// Keeps about `most` rows over all sites.
+    pub fn limit_rows(&mut self, most: usize) {
+        if self
+            .sites
+            .iter()
+            .map(|site| site.ranks.len())
+            .sum::<usize>()
+            <= most
+        {
+            return;
+        }
+        let each = (most / self.sites.len()).max(1);
+        for site in &mut self.sites {
+            let blamed = |row: &SiteRank| {
+                site.findings
+                    .iter()
+                    .any(|finding| finding.ranks.binary_search(&row.rank).is_ok())
+            };
+            site.ranks.sort_by(|a, b| {
+                blamed(b)
+                    .cmp(&blamed(a))
+                    .then(b.seconds.total_cmp(&a.seconds))
+            });
+            site.ranks_left_out += site.ranks.drain(each.min(site.ranks.len())..).len();
+            site.ranks.sort_by_key(|row| (row.world, row.rank));
+        }
+    }
 }
 
 /// All calls of one MPI function from one line.
@@ -46,6 +74,9 @@ pub struct CallSite {
     pub bytes: u64,
     pub seconds: f64,
     pub ranks: Vec<SiteRank>,
+    /// In a very large trace, how many ranks have no row: those without findings that spent least time here.
+    #[serde(default)]
+    pub ranks_left_out: usize,
     /// Also in the job's report.
     pub findings: Vec<Finding>,
     /// One call made here, for the buffer map and `/check`: the first with an error, or else the first that

@@ -1,5 +1,140 @@
-//! Routes of `trace`.
+//! What a traced program did: its call sites, and each process's use of time.
 
-pub fn routes() -> super::Routes {
-    super::Routes::new()
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::IntoResponse;
+use serde::Deserialize;
+use table::write::csv::record;
+use trace::{CallSite, Profile, SiteRank, TracedBuffer};
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+use wire::spec::Kind;
+
+use super::Routes;
+use crate::app::App;
+use crate::error::{Problem, Result};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(sites))
+        .routes(routes!(sites_csv))
+}
+
+/// Empty until the collector's first word.
+async fn profile(app: &App, id: i64) -> Result<Profile> {
+    if app.store.job(id).await?.kind != Kind::Trace {
+        return Err(Problem::not_found(
+            "Only a trace job has call sites. See this job's contributions.",
+        ));
+    }
+    Ok(app
+        .store
+        .detail(id, Profile::KEY, 0)
+        .await?
+        .unwrap_or_default())
+}
+
+/// A trace's call sites, with repeats folded, and how long each process waited
+#[utoipa::path(get, path = "/jobs/{id}/sites", tag = "results", params(("id" = i64, Path)),
+    responses((status = 200, description = "The sites and processes so far", body = Profile)))]
+async fn sites(State(app): State<App>, Path(id): Path<i64>) -> Result<Json<Profile>> {
+    Ok(Json(profile(&app, id).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Exact {
+    /// Leave text that a spreadsheet would run as a formula.
+    #[serde(default)]
+    exact: bool,
+}
+
+const SITE_COLUMNS: [&str; 11] = [
+    "site", "call", "kind", "file", "line", "world", "rank", "calls", "bytes", "seconds",
+    "findings",
+];
+const BUFFER_COLUMNS: [&str; 4] = ["count", "datatype", "buffer", "buffer_bytes"];
+
+fn site_cells(site: &CallSite, row: &SiteRank) -> [String; SITE_COLUMNS.len()] {
+    let (file, line) = match &site.location {
+        Some(location) => (location.file.clone(), location.line.to_string()),
+        None => (site.place.clone(), String::new()),
+    };
+    let own = site
+        .findings
+        .iter()
+        .filter(|finding| finding.ranks.contains(&row.rank));
+    let mut rules: Vec<&str> = own.map(|finding| finding.rule.id()).collect();
+    rules.dedup();
+    [
+        site.id.to_string(),
+        site.call.clone(),
+        site.kind.as_str().into(),
+        file,
+        line,
+        row.world.to_string(),
+        row.rank.to_string(),
+        row.calls.to_string(),
+        row.bytes.to_string(),
+        row.seconds.to_string(),
+        rules.join(" "),
+    ]
+}
+
+fn buffer_cells(buffer: Option<&TracedBuffer>) -> [String; BUFFER_COLUMNS.len()] {
+    buffer.map_or_else(Default::default, |buffer| {
+        let allocated = buffer
+            .allocated_bytes
+            .map(|bytes| bytes.to_string())
+            .unwrap_or_default();
+        [
+            buffer.count.to_string(),
+            buffer.datatype.clone(),
+            buffer.description.clone(),
+            allocated,
+        ]
+    })
+}
+
+/// A trace's call sites as CSV
+#[utoipa::path(get, path = "/jobs/{id}/sites.csv", tag = "results", params(("id" = i64, Path), Exact),
+    responses((status = 200, description = "A record for each site and rank", content_type = "text/csv")))]
+async fn sites_csv(
+    State(app): State<App>,
+    Path(id): Path<i64>,
+    Query(Exact { exact }): Query<Exact>,
+) -> Result<impl IntoResponse> {
+    let profile = profile(&app, id).await?;
+    let mut csv = Vec::new();
+    let sides =
+        ["send", "receive"].map(|side| BUFFER_COLUMNS.map(|column| format!("{side}_{column}")));
+    record(
+        SITE_COLUMNS
+            .map(String::from)
+            .into_iter()
+            .chain(sides.into_iter().flatten()),
+        true,
+        &mut csv,
+    );
+    for site in &profile.sites {
+        for row in &site.ranks {
+            let buffers = [row.send.as_ref(), row.receive.as_ref()].map(buffer_cells);
+            record(
+                site_cells(site, row)
+                    .into_iter()
+                    .chain(buffers.into_iter().flatten()),
+                exact,
+                &mut csv,
+            );
+        }
+    }
+    let name = format!("attachment; filename=\"job-{id}-sites.csv\"");
+    Ok((
+        [
+            (CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
+            (CONTENT_DISPOSITION, name),
+        ],
+        csv,
+    ))
 }

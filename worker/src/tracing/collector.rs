@@ -135,12 +135,14 @@ fn catch_interruptions() {
     }
 }
 
+fn duration(seconds: Option<f64>) -> Option<Duration> {
+    Duration::try_from_secs_f64(seconds?).ok()
+}
+
 /// Traces the program to its end. The outcome returned has also been given to `outlet`.
-pub fn collect(launch: &Launch, stall_s: Option<f64>, outlet: &mut dyn Outlet) -> Result<Outcome> {
+pub fn collect(launch: &Launch, outlet: &mut dyn Outlet) -> Result<Outcome> {
     catch_interruptions();
-    let patience = stall_s
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .unwrap_or(PATIENCE);
+    let patience = duration(launch.spec.stall_s).unwrap_or(PATIENCE);
     let base = launch
         .cwd
         .canonicalize()
@@ -150,7 +152,12 @@ pub fn collect(launch: &Launch, stall_s: Option<f64>, outlet: &mut dyn Outlet) -
         .map_err(|error| analysis.refuse(format!("{error:#}")))
         .ok();
     let ending = match &mut launcher {
-        Some(launcher) => follow(launcher, &mut analysis, outlet)?,
+        Some(launcher) => follow(
+            launcher,
+            &mut analysis,
+            duration(launch.spec.timeout_s),
+            outlet,
+        )?,
         None => Ending::Halted,
     };
     // Taken before the ranks are ended, so that it shows where they were.
@@ -165,8 +172,10 @@ pub fn collect(launch: &Launch, stall_s: Option<f64>, outlet: &mut dyn Outlet) -
 fn follow(
     launcher: &mut Launcher,
     analysis: &mut Analysis,
+    timeout: Option<Duration>,
     outlet: &mut dyn Outlet,
 ) -> Result<Ending> {
+    let began = Instant::now();
     let (mut next_progress, mut found) = (Instant::now() + PROGRESS, 0);
     loop {
         let (exited, started) = (launcher.child.try_wait()?, Instant::now());
@@ -175,7 +184,12 @@ fn follow(
             _ if INTERRUPTED.load(Relaxed) && !analysis.is_halted() => Ending::Interrupted,
             Some(_) if analysis.is_halted() => Ending::Halted,
             Some(status) => Ending::Exited(status.code()),
-            None => analysis.ending(),
+            None => match (analysis.ending(), timeout) {
+                (Ending::Running, Some(limit)) if began.elapsed() > limit => {
+                    Ending::TimedOut(limit)
+                }
+                (ending, _) => ending,
+            },
         };
         if ending != Ending::Running {
             return Ok(ending);

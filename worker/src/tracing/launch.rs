@@ -1,6 +1,5 @@
 //! Unpacks the probe and builds the command that runs a program under it.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use trace::record::image::Image;
 use trace::record::{self, env};
+use wire::spec::JobSpec;
 
 const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
 const PROBE_NAME: &str = "libgatherboard_probe.so";
@@ -16,12 +16,10 @@ const PROBE_NAME: &str = "libgatherboard_probe.so";
 pub struct Launch {
     /// The launcher and its arguments, such as `mpiexec -n 4`.
     pub prefix: Vec<String>,
-    pub command: Vec<String>,
-    pub env: BTreeMap<String, String>,
+    pub spec: JobSpec,
     pub cwd: PathBuf,
     /// For the probe and its records. Every host must see it.
     pub folder: PathBuf,
-    pub keep_going: bool,
 }
 
 fn runs(path: &Path) -> bool {
@@ -44,7 +42,8 @@ fn mpi_library(file: &Path) -> Option<&'static str> {
 
 impl Launch {
     fn variable(&self, name: &str) -> Option<String> {
-        self.env
+        self.spec
+            .env
             .get(name)
             .cloned()
             .or_else(|| std::env::var(name).ok())
@@ -53,7 +52,11 @@ impl Launch {
 
     /// Looks where a launcher would: along PATH, then in the working folder.
     fn program(&self) -> Result<PathBuf> {
-        let name = self.command.first().context("Name a program to trace.")?;
+        let name = self
+            .spec
+            .command
+            .first()
+            .context("Name a program to trace.")?;
         let search = self
             .variable("PATH")
             .filter(|_| !name.contains('/'))
@@ -132,7 +135,7 @@ impl Launch {
         settings.extend([
             format!("{}={}", env::FOLDER, self.folder.display()),
             format!("{}={}", env::HOST, record::host_name()),
-            format!("{}={}", env::KEEP_GOING, u8::from(self.keep_going)),
+            format!("{}={}", env::KEEP_GOING, u8::from(self.spec.keep_going)),
             format!("{}=0", env::WORLD),
         ]);
         let (launcher, options) = self
@@ -153,12 +156,13 @@ impl Launch {
                 &settings,
                 &program.to_string_lossy(),
             ))
-            .args(&self.command[1..]);
-        command.current_dir(&self.cwd).envs(&self.env);
+            .args(&self.spec.command[1..]);
+        command.current_dir(&self.cwd).envs(&self.spec.env);
 
         // Values stay off the command line, where other users could read them. Open MPI forwards them by name, and
         // refuses to do so beside `-x`; other launchers forward everything.
         let forwarded = self
+            .spec
             .env
             .keys()
             .filter(|name| *name != "LD_PRELOAD")

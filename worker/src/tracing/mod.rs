@@ -1,6 +1,68 @@
-//! The collector of a `trace` job.
+//! The collector of a trace. It is no MPI rank: it starts the launcher, and reads what the probes write.
+//!
+//! `gatherboard-worker trace [--local SPEC OUTCOME] -- LAUNCHER…`, in a scratch folder that every host sees.
 
-pub fn main(_arguments: Vec<std::ffi::OsString>) -> std::process::ExitCode {
-    eprintln!("This build cannot trace.");
-    std::process::ExitCode::FAILURE
+mod collector;
+mod launch;
+mod local;
+mod service;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use wire::spec::JobSpec;
+
+use self::launch::Launch;
+use crate::uplink::Uplink;
+
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    match run(&arguments) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("gatherboard-worker: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: &[OsString]) -> Result<()> {
+    let split = arguments
+        .iter()
+        .position(|argument| argument == "--")
+        .context("give the launcher after `--`")?;
+    let scratch = std::env::current_dir()?;
+    let files = scratch.join("files");
+    let launch = |spec: JobSpec| Launch {
+        prefix: arguments[split + 1..]
+            .iter()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect(),
+        cwd: spec.cwd.as_ref().map_or_else(|| files.clone(), Into::into),
+        folder: scratch.join("trace"),
+        spec,
+    };
+    match &arguments[..split] {
+        [] => {
+            let uplink = Uplink::connect()?;
+            let plan = uplink.plan()?;
+            std::fs::create_dir_all(&files)?;
+            uplink.fetch_files(&plan, &files)?;
+            let mut outlet = service::Service::new(&uplink, plan.spec.worker_ranks());
+            let outcome = collector::collect(&launch(plan.spec), &mut outlet)?;
+            outlet.finish();
+            uplink.end(outcome.succeeded, &outcome.summary);
+        }
+        [flag, spec, outcome] if flag == "--local" => {
+            let spec = serde_json::from_slice(&std::fs::read(spec)?)?;
+            collector::collect(
+                &launch(spec),
+                &mut local::Local {
+                    file: outcome.into(),
+                },
+            )?;
+        }
+        _ => bail!("unknown options. Are gatherboard and gatherboard-worker of one release?"),
+    }
+    Ok(())
 }

@@ -39,7 +39,7 @@ pub enum Ending {
     /// The probe held a rank back from a harmful call, or refused the program.
     Halted,
     Stalled,
-    /// Cancelled, or out of time.
+    TimedOut(Duration),
     Interrupted,
 }
 

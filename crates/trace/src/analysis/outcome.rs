@@ -326,6 +326,7 @@ impl Analysis {
                     .fold(0, u64::saturating_add),
                 seconds: rows.values().map(|row| row.seconds).sum(),
                 ranks: rows.into_values().collect(),
+                ranks_left_out: 0,
                 findings: found
                     .iter()
                     .filter(|(at, _)| *at == site.id)
@@ -415,6 +416,12 @@ impl Analysis {
                 "the program was stopped before a harmful call (--keep-going lets it go on); {found}."
             ),
             Ending::Stalled => format!("the program hung and was stopped; {found}."),
+            Ending::TimedOut(limit) => {
+                format!(
+                    "the program ran past its timeout of {} s{whereabouts}; {found}.",
+                    limit.as_secs_f64()
+                )
+            }
             Ending::Interrupted => format!("the trace was interrupted{whereabouts}; {found}."),
         })
     }

@@ -1,0 +1,202 @@
+"""`gatherboard trace` as a command, and a trace as a job of the service."""
+
+import csv
+import io
+import json
+import shutil
+import signal
+import subprocess
+
+import psutil
+import pytest
+from harness import EXAMPLES, alive, until
+from traced import PROGRAMS, build, command, faults, legal, line_of, no_service, trace
+
+
+def run(words, **options):
+    options = {"cwd": PROGRAMS, "env": no_service()} | options
+    return subprocess.run(words, capture_output=True, text=True, timeout=120, check=False, **options)
+
+
+def trace_job(service, ranks, *program, **spec):
+    spec = {"cwd": str(PROGRAMS)} | spec
+    return service.submit(kind="trace", ranks=ranks, command=[str(word) for word in program], **spec)
+
+
+def test_the_report_reads_like_a_compilers_and_stdout_is_the_programs():
+    program = build(EXAMPLES / "trace/samples.c", "-g")
+    wrong = run(command(4, program), cwd=EXAMPLES / "trace")
+    assert (wrong.returncode, wrong.stdout) == (1, "")
+    assert "samples.c:36: error: MPI_Gatherv: Rank 3 writes elements 9 to 13" in wrong.stderr
+    assert ">   36 |     MPI_Gatherv(mine" in wrong.stderr
+
+    right = run(command(4, program, "fixed"))
+    assert (right.returncode, right.stdout) == (0, "kept 14 samples, the last 3.4\n")
+    assert "passed: No errors in 8 collective calls at 2 sites." in right.stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    [command(0, "true"), command(2), command(2, "true", options=["--stall", "0"])],
+    ids=["ranks", "program", "stall"],
+)
+def test_wrong_usage_exits_with_2(words):
+    assert run(words).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("./absent", "was not found"), ("./faults.c", "is not executable")]
+)
+def test_a_program_that_cannot_run_is_named(name, words):
+    traced = trace(2, name)
+    assert (traced.code, traced.report["verdict"]) == (1, "unchecked")
+    assert f"`{name}` {words}" in traced.stderr
+
+
+# The first is caught before the start, by the library's name; the second at MPI_Init, by its version.
+@pytest.mark.parametrize(
+    ("library", "named"), [("libmpi.so.999", "libmpi.so.999"), ("libvendor.so", "Elsewhere MPI 9.1")]
+)
+def test_a_program_linked_to_another_mpi_is_refused(tmp_path, library, named):
+    source, program = PROGRAMS / "other_mpi.c", tmp_path / "program"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", source, f"-Wl,-soname,{library}", "-o", tmp_path / library], check=True
+    )
+    subprocess.run(
+        ["cc", "-DPROGRAM", source, tmp_path / library, f"-Wl,-rpath,{tmp_path}", "-o", program], check=True
+    )
+    traced = trace(2, program)
+    assert (traced.code, traced.report["verdict"]) == (1, "unchecked")
+    assert f"linked to a different MPI ({named})" in traced.stderr
+
+
+def test_odd_paths_and_a_wrapper_script_reach_spawned_programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("t") / "a b=c"
+    folder.mkdir()
+    program = shutil.copy(faults(), folder / "my program")
+    for words in [(program, "spawned_overrun"), ("sh", "-c", '"$0" spawned_overrun; true', program)]:
+        trace(1, *words, TMPDIR=str(folder)).only("buffer-overrun", "faults.c", "spawned_overrun")
+
+
+def test_ctrl_c_still_reports_and_leaves_no_process():
+    words = command(2, faults(), "then_sleep")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, cwd=PROGRAMS, env=no_service(), text=True, **pipes) as tracer:
+        assert tracer.stdout.readline() == "asleep\n"
+        family = psutil.Process(tracer.pid).children(recursive=True)
+        tracer.send_signal(signal.SIGINT)
+        _, said = tracer.communicate(timeout=60)
+    assert tracer.returncode == 1
+    assert "[op-mismatch]" in said
+    assert len(family) >= 5
+    assert not any(map(alive, family))
+
+
+def test_storage_and_memory_do_not_grow_with_the_length_of_the_run():
+    # Rank 0 runs this at its end: the trace folder's size, and the collector's peak memory, both in KiB.
+    script = """sleep 1; du -sk "$GATHERBOARD_TRACE_FOLDER" | cut -f1; pid=$$
+        until grep -qx gatherboard-wor /proc/$pid/comm; do pid=$(awk '/^PPid/ {print $2}' /proc/$pid/status); done
+        awk '/^VmHWM/ {print $2}' /proc/$pid/status"""
+    sizes = []
+    for steps in ["1000", "100000"]:
+        done = run(command(2, legal(), "repeats"), env=no_service(STEPS=steps, AFTERWARDS=script))
+        assert done.returncode == 0, done.stderr
+        sizes.append([int(word) for word in done.stdout.split()[:2]])
+    (short_disk, short_memory), (long_disk, long_memory) = sizes
+    # Kept whole, the longer run's log would be 3 MiB more, and a record of each call in memory far more.
+    assert long_disk <= short_disk + 512
+    assert long_memory <= short_memory + 8192
+
+
+def test_a_job_has_its_report_and_sites_and_their_layout_opens_in_check(service):
+    job = service.wait(trace_job(service, 4, faults(), "heap_gatherv"))
+    assert (job["state"], job["verdict"]) == ("failed", "errors")
+    assert "stopped before a harmful call" in job["summary"]
+    [finding] = [f for f in service.report(job)["findings"] if f["severity"] == "error"]
+    site = service.get(f"/jobs/{job['id']}/sites").json()["sites"][0]
+    line = line_of("faults.c", "heap_gatherv")
+    assert (site["call"], site["place"], site["calls"], site["findings"][0]) == (
+        "MPI_Gatherv",
+        f"faults.c:{line}",
+        4,
+        finding,
+    )
+    assert "MPI_Gatherv(mine" in site["excerpt"]["lines"][line - site["excerpt"]["first_line"]]
+    assert [row["send"]["count"] for row in site["ranks"]] == [1, 2, 4, 6]
+    assert site["ranks"][0]["receive"]["allocated_bytes"] == 40
+
+    checked = service.request("POST", "/check", json=site["layout"]).json()
+    assert [(f["rule"], f["ranks"]) for f in checked["findings"] if f["severity"] == "error"] == [
+        ("buffer-overrun", [3])
+    ]
+
+
+def test_the_layouts_of_a_correct_program_are_correct(service):
+    job = service.wait(trace_job(service, 4, legal(), "all"))
+    assert (job["state"], job["verdict"]) == ("succeeded", "passed")
+    sites = service.get(f"/jobs/{job['id']}/sites").json()["sites"]
+    collectives = [site for site in sites if site["kind"] == "collective" and "arrier" not in site["call"]]
+    assert len({site["call"] for site in collectives}) == 32
+    for site in collectives:
+        checked = service.request("POST", "/check", json=site["layout"]).json()
+        assert checked.get("verdict") == "passed", (site["place"], site["layout"], checked)
+
+
+def test_repeats_are_folded_and_exported(service):
+    job = service.wait(trace_job(service, 2, legal(), "repeats", env={"STEPS": "500"}))
+    assert (job["state"], job["verdict"]) == ("succeeded", "passed")
+    rows = csv.DictReader(io.StringIO(service.get(f"/jobs/{job['id']}/sites.csv").text))
+    broadcasts = [(r["rank"], r["line"], r["calls"], r["bytes"]) for r in rows if r["call"] == "MPI_Bcast"]
+    line = str(line_of("legal.c", "repeats"))
+    assert broadcasts == [("0", line, "500", "4000"), ("1", line, "500", "4000")]
+
+
+def test_waiting_is_told_from_computing(service):
+    job = service.wait(trace_job(service, 2, legal(), "slow_rank"))
+    waiter, sleeper = service.get(f"/jobs/{job['id']}/sites").json()["processes"]
+    assert sleeper["computing_seconds"] >= 1.5
+    assert waiter["waiting_seconds"] > waiter["computing_seconds"]
+
+
+def test_a_source_name_is_no_formula_in_the_export(service, tmp_path):
+    source = shutil.copy(EXAMPLES / "trace/samples.c", tmp_path / "=cmd().c")
+    job = service.wait(trace_job(service, 2, build(source, "-g"), "fixed", cwd=str(tmp_path)))
+    for exact, name in [("false", "'=cmd().c"), ("true", "=cmd().c")]:
+        rows = csv.DictReader(io.StringIO(service.get(f"/jobs/{job['id']}/sites.csv", exact=exact).text))
+        assert {row["file"] for row in rows} == {name}
+
+
+@pytest.mark.parametrize("end", ["cancel", "timeout", "kill"])
+def test_findings_survive_the_end_of_the_job(service, end):
+    job_id = trace_job(service, 2, faults(), "then_sleep", **({"timeout_s": 4} if end == "timeout" else {}))
+    until(lambda: service.report({"id": job_id})["findings"])
+    if end == "cancel":
+        service.request("POST", f"/jobs/{job_id}/cancel")
+    elif end == "kill":
+        [collector] = [p for p in service.job_processes() if p.name().startswith("gatherboard-wor")]
+        collector.kill()
+    job = service.wait(job_id)
+    assert (job["state"], job["verdict"]) == ("cancelled" if end == "cancel" else "failed", "errors")
+    assert [finding["rule"] for finding in service.report(job)["findings"]] == ["op-mismatch"]
+    until(lambda: not service.job_processes())
+
+
+def test_an_uploaded_program_runs_and_sees_no_token(service):
+    script = "#!/bin/sh\nenv | grep -c '^GATHERBOARD_JOB'; echo \"$GREETING\"\n"
+    files = [service.upload("look.sh", script)]
+    job = service.run(kind="trace", ranks=1, command=["./look.sh"], files=files, env={"GREETING": "grüß"})
+    logs = service.get(f"/jobs/{job['id']}/logs").json()["logs"]
+    assert "".join(entry["text"] for entry in logs) == "0\ngrüß\n"
+
+
+def test_the_command_goes_through_a_service_if_there_is_one(service):
+    done = service.cli("trace", "-n", 2, "--json", "--", faults(), "roots_differ", cwd=PROGRAMS, text=True)
+    assert done.returncode == 1
+    assert json.loads(done.stdout) == service.report(service.get("/jobs").json()["jobs"][0])
+    assert "finished roots_differ" in done.stderr
+    assert f"{service.url}/jobs/" in done.stderr
+
+
+def test_only_a_trace_has_sites(service):
+    job = service.run(ranks=1, command=["true"])
+    assert service.request("GET", f"/jobs/{job['id']}/sites").status_code == 404

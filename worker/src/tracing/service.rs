@@ -1,0 +1,124 @@
+//! A trace as a job: output and outcomes go to the service as frames.
+
+use anyhow::Result;
+use trace::{Outcome, Profile};
+use wire::frame::{Frame, Stream};
+use wire::limits::MAX_LOG_BYTES;
+
+use super::collector::Outlet;
+use crate::uplink::Uplink;
+
+/// The output of more ranks than this gets no more room.
+const MAX_LOGGED_RANKS: u32 = 16;
+/// What is kept of the end of a stream that passed the limit.
+const END_BYTES: usize = 32 << 10;
+/// Rows for each site and rank, in all. Totals still count every rank.
+const MAX_ROWS: usize = 100_000;
+
+/// One stream: its start up to a limit, and always its end.
+#[derive(Default)]
+struct Log {
+    room: usize,
+    /// Half a character or, past the limit, the latest output.
+    held: Vec<u8>,
+    dropped: usize,
+}
+
+impl Log {
+    /// What to send now.
+    fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
+        self.held.extend_from_slice(bytes);
+        let fitting = &self.held[..self.held.len().min(self.room)];
+        let unfinished = fitting
+            .utf8_chunks()
+            .last()
+            .map_or(0, |chunk| chunk.invalid().len());
+        let is_full = fitting.len() == self.room;
+        let sent: Vec<u8> = self.held.drain(..fitting.len() - unfinished).collect();
+        self.room = if is_full { 0 } else { self.room - sent.len() };
+        self.dropped += self
+            .held
+            .drain(..self.held.len().saturating_sub(END_BYTES))
+            .len();
+        sent
+    }
+
+    fn rest(self) -> Vec<u8> {
+        let notice =
+            (self.dropped > 0).then(|| format!("\n[{} bytes of output left out]\n", self.dropped));
+        [notice.unwrap_or_default().into_bytes(), self.held].concat()
+    }
+}
+
+pub struct Service<'a> {
+    uplink: &'a Uplink,
+    logs: [(Stream, Log); 2],
+}
+
+fn send(uplink: &Uplink, stream: Stream, bytes: &[u8]) {
+    if !bytes.is_empty() {
+        uplink.send(&Frame::Log { rank: None, stream }, bytes);
+    }
+}
+
+impl<'a> Service<'a> {
+    pub fn new(uplink: &'a Uplink, ranks: u32) -> Self {
+        let room = MAX_LOG_BYTES as usize * ranks.min(MAX_LOGGED_RANKS) as usize;
+        Self {
+            uplink,
+            logs: [Stream::Stdout, Stream::Stderr].map(|stream| {
+                (
+                    stream,
+                    Log {
+                        room,
+                        ..Log::default()
+                    },
+                )
+            }),
+        }
+    }
+
+    pub fn finish(self) {
+        for (stream, log) in self.logs {
+            send(self.uplink, stream, &log.rest());
+        }
+    }
+}
+
+impl Outlet for Service<'_> {
+    fn output(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
+        for (_, log) in self.logs.iter_mut().filter(|(own, _)| *own == stream) {
+            send(self.uplink, stream, &log.push(bytes));
+        }
+        Ok(())
+    }
+
+    fn outcome(&mut self, outcome: &Outcome) -> Result<()> {
+        let mut profile = outcome.profile.clone();
+        profile.limit_rows(MAX_ROWS);
+        let (kind, body) = (Profile::KEY.into(), serde_json::to_value(profile)?);
+        self.uplink.send(&Frame::Detail { kind, key: 0, body }, &[]);
+        self.uplink
+            .send(&Frame::Report(Box::new(outcome.report.clone())), &[]);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_splits_no_character_and_keeps_its_start_and_end() {
+        let mut log = Log {
+            room: 6,
+            ..Log::default()
+        };
+        assert_eq!(log.push(b"gr\xc3"), b"gr");
+        assert_eq!(log.push(b"\xbc"), "ü".as_bytes());
+        assert_eq!(log.push(&[b'x'; END_BYTES + 9]), b"xx");
+        assert_eq!(log.push(b"end"), b"");
+        let rest = log.rest();
+        assert!(rest.starts_with(b"\n[10 bytes of output left out]\nx") && rest.ends_with(b"xend"));
+    }
+}
