@@ -121,7 +121,14 @@ def test_records_become_named_columns(service):
     job = cat(service, npy(records))
     first = texts(export(service, job, "results.csv")).iloc[0].to_dict()
     assert np.longdouble(first.pop("wide")) == records["wide"][0]
-    assert first == {"host": "'=a,b", "ok": "true", "at[0]": "0.1", "at[1]": "2.0", "z.real": "1.0", "z.imag": "-2.0"}
+    assert first == {
+        "host": "'=a,b",
+        "ok": "true",
+        "at[0]": "0.1",
+        "at[1]": "2.0",
+        "z.real": "1.0",
+        "z.imag": "-2.0",
+    }
     assert export(service, job, "results.npy").read() == npy(records)
 
 
@@ -149,7 +156,9 @@ def test_a_blank_line_after_a_table_is_kept_but_is_no_row(service):
     command = ["sh", "-c", r'printf "a,b\r\n$GATHERBOARD_RANK,x\r\n\n"']
     job = service.run(ranks=2, command=command, output={"format": "csv"})
     assert service.result(job) == b"a,b\r\n0,x\r\n\n1,x\r\n\n"
-    assert export(service, job, "results.csv", provenance="true").read() == b"rank,index,a,b\n0,0,0,x\n1,1,1,x\n"
+    assert (
+        export(service, job, "results.csv", provenance="true").read() == b"rank,index,a,b\n0,0,0,x\n1,1,1,x\n"
+    )
 
 
 def test_a_failed_job_gives_its_rows_only_when_asked_for_a_part(service):
@@ -203,3 +212,10 @@ def test_a_job_deleted_during_its_download_breaks_it(service):
         assert service.request("DELETE", path).ok
         with pytest.raises(requests.exceptions.ChunkedEncodingError):
             sum(map(len, parts))
+
+
+def test_a_replay_that_keeps_nothing_has_no_result(service):
+    layout = {"collective": "gather", "datatype": "MPI_INT", "count": 2, "ranks": 2}
+    job = service.run(kind="replay", layout=layout, store=False)
+    answer = service.request("GET", f"/jobs/{job['id']}/results.csv?partial=true")
+    assert (answer.status_code, "store: true" in answer.json()["detail"]) == (409, True)

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use table::{summary::Overview, write::Options};
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
+use wire::spec::Kind;
 
 use crate::{
     app::App,
@@ -69,6 +70,16 @@ struct Window {
 /// The job, if its result is whole or a part will do.
 async fn with_result(app: &App, id: i64, Partial { partial }: Partial) -> Result<Job> {
     let job = app.store.job(id).await?;
+    if job.spec.store == Some(false) {
+        return Err(Problem::conflict(format!(
+            "Job {id} checked its result but did not keep it. Replay it with store: true."
+        )));
+    }
+    if job.kind == Kind::Trace {
+        return Err(Problem::conflict(format!(
+            "Job {id} is a trace, which has no result. See its report and logs."
+        )));
+    }
     let (what, remedy) = match job.state {
         _ if partial => return Ok(job),
         store::State::Succeeded => return Ok(job),
