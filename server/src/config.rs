@@ -44,7 +44,7 @@ pub struct Config {
     #[arg(long, default_value = "1TiB", value_name = "SIZE", value_parser = size::parse)]
     pub max_result: u64,
     /// Delete jobs this many days after they end
-    #[arg(long, value_name = "DAYS")]
+    #[arg(long, value_name = "DAYS", value_parser = days)]
     pub keep_days: Option<f64>,
     /// Delete the oldest ended jobs while all results together are larger than this
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
@@ -100,6 +100,13 @@ impl Config {
     pub fn prefix(&self) -> &str {
         self.public_url.as_ref().map_or("", |url| &url.prefix)
     }
+}
+
+fn days(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|days: &f64| *days > 0.0 && days.is_finite())
+        .ok_or("give a number of days above 0")
 }
 
 pub fn is_root() -> bool {

@@ -15,6 +15,7 @@ mod metrics;
 mod pages;
 mod postgres;
 mod results;
+mod retention;
 mod router;
 mod scheduler;
 mod serve;

@@ -18,7 +18,7 @@ use crate::data_dir::{Access, DataDir, random_token};
 use crate::launch::Launchers;
 use crate::postgres::Cluster;
 use crate::store::Store;
-use crate::{examples, router, scheduler};
+use crate::{examples, retention, router, scheduler};
 
 /// How long running jobs get to end, and then downloads, once the service is told to stop.
 const STOP_JOBS: Duration = Duration::from_secs(15);
@@ -107,6 +107,7 @@ async fn run(
         .with_graceful_shutdown(closing.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
     let scheduler = tokio::spawn(scheduler::run(app.clone()));
+    tokio::spawn(retention::run(app.clone()));
 
     let Tokens { full, read_only } = &app.tokens;
     app.data_dir.write_access(&Access {

@@ -85,18 +85,18 @@ pub async fn save<E: std::fmt::Display>(
         bytes: bytes.cast_signed(),
         hash,
     };
+    // The row first, so that a sweep of unused uploads leaves this content alone. A row without
+    // its file counts as no upload.
+    app.store.add_file(&file).await?;
     let (target, dir) = (path(app, &file), app.data_dir.uploads());
     tokio::task::spawn_blocking(move || -> std::io::Result<()> {
-        // A fresh time keeps the sweep of unused files away from it.
-        if let Ok(known) = std::fs::File::open(&target) {
-            return known
-                .set_times(std::fs::FileTimes::new().set_accessed(std::time::SystemTime::now()));
+        if target.exists() {
+            return Ok(());
         }
         written.as_file().sync_all()?;
         written.persist(&target)?;
         std::fs::File::open(dir)?.sync_all()
     })
     .await??;
-    app.store.add_file(&file).await?;
     Ok(file)
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 pub use self::running::{Registry, Running};
+pub use self::verify::Verification;
 use crate::app::App;
 use crate::error::Result;
 use crate::store::Ending;

@@ -22,6 +22,11 @@ const TIMEOUT_GRACE: Duration = Duration::from_secs(20);
 /// How long MPI gets to shut down by itself.
 const EXIT_GRACE: Duration = Duration::from_secs(10);
 
+/// [`run`], for a job that runs another.
+pub fn run_boxed(app: App, job: Job) -> futures_util::future::BoxFuture<'static, ()> {
+    Box::pin(run(app, job))
+}
+
 pub async fn run(app: App, job: Job) {
     let held = app.running.hold(job.id);
     tracing::info!(

@@ -11,6 +11,7 @@ mod logs;
 mod queue;
 mod report;
 mod results;
+mod retention;
 
 use std::time::Duration;
 
