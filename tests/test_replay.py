@@ -111,11 +111,18 @@ def test_what_cannot_be_contained_is_not_run(service, change, rule, reason):
 
 
 def test_too_much_memory_is_refused_with_both_numbers(service):
-    layout = {"collective": "bcast", "datatype": "double", "count": 1, "ranks": 2}
-    job, _ = replay(service, layout | {"buffer_len": 10**14})
-    assert (job["state"], job["verdict"]) == ("failed", "unchecked")
+    layout = {"collective": "bcast", "datatype": "double", "count": 10**14, "ranks": 2, "large_count": True}
+    job, _ = replay(service, layout)
+    assert job["state"] == "failed"
     needed, free = map(int, re.findall(r"(\d+) bytes", job["summary"]))
-    assert needed > 8 * 10**14 > free > 0
+    assert needed > 16 * 10**14 > free > 0
+
+
+def test_pieces_too_small_to_list_are_refused(service):
+    layout = {"collective": "bcast", "datatype": "char", "count": 20_000, "ranks": 1}
+    job, outcome = replay(service, layout, piece_bytes=1)
+    assert (job["state"], job["verdict"]) == ("failed", "unchecked")
+    assert "Raise piece_bytes" in outcome["refusal"]
 
 
 @pytest.mark.parametrize("collective", ["allreduce", "reduce", "bcast"])
@@ -165,6 +172,20 @@ def test_pieces_give_the_same_result_as_one_call(service, layout):
     assert [whole["verdict"], split["verdict"]] == ["passed", "passed"]
     assert len(once["pieces"]) == 1 < len(several["pieces"])
     assert service.result(whole) == service.result(split) != b""
+
+
+@pytest.mark.parametrize(
+    ("layout", "result"),
+    [
+        ({"collective": "scatterv", "counts": [2, 1], "displs": [1, 0]}, [11, 12, 10]),
+        ({"collective": "allreduce", "count": 2, "ranks": 2}, [30, 32]),
+        ({"collective": "alltoallv", "counts": [[1, 2]], "displs": [[2, 0]]}, [10, 20, 21]),
+    ],
+    ids=["scatterv", "allreduce", "alltoallv"],
+)
+def test_between_two_groups(service, layout, result):
+    job, _ = replay(service, layout | {"datatype": "int", "inter": True})
+    assert (job["verdict"], job["ranks"], values(service, job, "i")) == ("passed", 3, result)
 
 
 def test_a_result_of_several_chunks_is_stored_or_not(service):

@@ -99,7 +99,7 @@ impl MpiType {
         let found = built.measure();
         ensure!(
             agree(expected, found),
-            "This MPI library measures the {datatype} type as {found:?}, where {expected:?} was expected. State its extent with `resized`."
+            "This MPI library measures the {datatype} type as {found}, where {expected} was expected. Describe it with other constructors, or state its extent with `resized`."
         );
         if built.derived {
             // SAFETY: the handle is live, and ours alone.

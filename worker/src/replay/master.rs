@@ -55,7 +55,8 @@ fn execute(workers: &Workers, uplink: &Uplink, plan: &Plan, store: bool) -> Resu
     let mut refusal = ready
         .iter()
         .find_map(|one| one.refusal.clone())
-        .or_else(|| shortage(plan, &ready));
+        .or_else(|| shortage(plan, &ready))
+        .or_else(|| plan.unsplittable.as_ref().map(ToString::to_string));
     answer(workers, refusal.is_none())?;
     if refusal.is_none() {
         refusal = gather::<Option<String>>(workers)?
@@ -162,8 +163,7 @@ fn forward_chunks(
     contributions: &mut [Contribution],
 ) -> Result<()> {
     loop {
-        let mut messages = workers.gather_bytes()?;
-        messages.retain(|message| message != super::NO_CHUNK);
+        let messages = workers.gather_bytes()?;
         for message in &messages {
             for (chunk, data) in frame::split::<Chunk>(message)? {
                 let owner = &mut contributions[chunk.slice.unwrap_or_default() as usize];
@@ -181,7 +181,7 @@ fn forward_chunks(
                 uplink.send(&Frame::Chunk(chunk), data);
             }
         }
-        let more = !messages.is_empty();
+        let more = messages.iter().any(|message| !message.is_empty());
         answer(workers, more)?;
         if !more {
             return Ok(());

@@ -18,9 +18,6 @@ use wire::spec::JobSpec;
 pub use self::master::master;
 pub use self::worker::worker;
 
-/// What a worker sends in a round when its result has all gone.
-const NO_CHUNK: &[u8] = &[0];
-
 /// A worker before it allocates.
 #[derive(Serialize, Deserialize)]
 struct Ready {

@@ -101,6 +101,6 @@ fn share_result(
         }
         checksums.push((number, whole));
     }
-    while ask(master, super::NO_CHUNK)? {}
+    while ask(master, &[])? {}
     Ok(checksums)
 }

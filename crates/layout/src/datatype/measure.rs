@@ -20,6 +20,22 @@ pub struct Measure {
     pub true_extent: i64,
 }
 
+impl std::fmt::Display for Measure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self {
+            size,
+            lb,
+            extent,
+            true_lb,
+            true_extent,
+        } = self;
+        write!(
+            f,
+            "(size {size}, lb {lb}, extent {extent}, true lb {true_lb}, true extent {true_extent})"
+        )
+    }
+}
+
 pub(super) fn measure(datatype: &Datatype) -> Result<Measure, LayoutError> {
     Ok(bounds(datatype, 0, &mut 0)?.measure())
 }

@@ -26,6 +26,9 @@ pub struct Plan<'a> {
     pub(super) report: Report,
     pub(super) values: Values,
     pub(super) pieces: Vec<Piece>,
+    /// Why there are no pieces, if there are none. It is kept for later, because a layout too large
+    /// to split is mostly too large for memory, which is the better reason to give.
+    pub unsplittable: Option<Refusal>,
 }
 
 /// One part of the job's result.
@@ -67,8 +70,12 @@ impl<'a> Plan<'a> {
             model,
             report,
             pieces: Vec::new(),
+            unsplittable: None,
         };
-        plan.pieces = plan.split(piece_bytes.clamp(1, i32::MAX as u64).into())?;
+        match plan.split(piece_bytes.clamp(1, i32::MAX as u64).into()) {
+            Ok(pieces) => plan.pieces = pieces,
+            Err(refusal) => plan.unsplittable = Some(refusal),
+        }
         Ok(plan)
     }
 

@@ -6,6 +6,7 @@ mod limits;
 mod map;
 mod naive;
 mod properties;
+mod replay;
 mod text;
 
 use gatherboard_layout::{Layout, Report, Severity, check};
