@@ -3,7 +3,9 @@
 use askama::Template;
 use axum::extract::State as Shared;
 use chrono::Utc;
-use layout::{Span, Verdict};
+use futures_util::future::try_join_all;
+use layout::{Layout, Span, Verdict};
+use trace::Profile;
 use wire::spec::Kind;
 
 use super::chart::Canvas;
@@ -13,7 +15,8 @@ use super::frame::Frame;
 use super::job::head::{elapsed, moment};
 use super::{Page, layout_map, render, words};
 use crate::app::App;
-use crate::store::{Job, JobFilter, State};
+use crate::error::Result;
+use crate::store::{Job, JobFilter, State, Store};
 
 const PAGE: u32 = 25;
 
@@ -42,10 +45,21 @@ struct JobList {
     older: String,
 }
 
-fn outline(job: &Job) -> Option<Scene> {
-    if let Some(layout) = &job.spec.layout {
-        return layout_map::outline(layout);
+/// The call that a trace's page leads with. It is kept apart, because a whole profile can be large.
+async fn traced_layout(store: &Store, job: &Job) -> Result<Option<Layout>> {
+    const DETAIL: &str = "outline";
+    if let Some(kept) = store.detail(job.id, DETAIL, 0).await? {
+        return Ok(kept);
     }
+    let profile: Option<Profile> = store.detail(job.id, Profile::KEY, 0).await?;
+    let layout = profile.and_then(|profile| profile.sites.into_iter().find_map(|site| site.layout));
+    if job.state.has_ended() {
+        store.put_detail(job.id, DETAIL, 0, &layout).await?;
+    }
+    Ok(layout)
+}
+
+fn strip(job: &Job) -> Option<Scene> {
     let mut end = 0;
     let block = |&(rank, count): &(u32, u64)| {
         let start = end;
@@ -61,16 +75,24 @@ fn outline(job: &Job) -> Option<Scene> {
     Some(scene).filter(|scene| !scene.pieces.is_empty())
 }
 
-fn entry(job: Job) -> Entry {
-    Entry {
+async fn entry(store: &Store, job: Job) -> Result<Entry> {
+    let scene = match job.kind {
+        Kind::Run => strip(&job),
+        Kind::Replay => job.spec.layout.as_ref().and_then(layout_map::outline),
+        Kind::Trace => traced_layout(store, &job)
+            .await?
+            .as_ref()
+            .and_then(layout_map::outline),
+    };
+    Ok(Entry {
         state: job.state.into(),
         verdict: (job.state.has_ended() || job.verdict != Verdict::Unchecked)
             .then(|| job.verdict.into()),
-        map: outline(&job).map(|scene| scene.miniature()),
+        map: scene.map(|scene| scene.miniature()),
         took: elapsed(&job).map(words::seconds).unwrap_or_default(),
         age: words::ago((Utc::now() - job.created_at).num_seconds()),
         job,
-    }
+    })
 }
 
 pub async fn show(Shared(app): Shared<App>, frame: Frame) -> Page {
@@ -117,7 +139,7 @@ pub async fn show(Shared(app): Shared<App>, frame: Frame) -> Page {
             .next
             .map(|next| address.with(&[("cursor", &next.to_string())]))
             .unwrap_or_default(),
-        entries: page.jobs.into_iter().map(entry).collect(),
+        entries: try_join_all(page.jobs.into_iter().map(|job| entry(&app.store, job))).await?,
         frame,
     })
 }

@@ -95,6 +95,12 @@ impl Parts {
         self.0.extend(part.map(|part| part.to_string()));
     }
 
+    /// Side by side, where there is room.
+    pub fn add_pair(&mut self, left: impl Template, right: impl Template) {
+        self.0
+            .push(format!("<div class=\"columns even\">{left}{right}</div>"));
+    }
+
     pub fn rendered(&self) -> &[String] {
         &self.0
     }

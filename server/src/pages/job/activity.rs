@@ -141,7 +141,7 @@ pub fn grouped(
     ];
     let rows = address.page(&totals, "at", PAGE).iter().map(row).collect();
     Grid {
-        empty: "No rank has contributed yet.",
+        empty: "No rank has contributed.",
         ..Grid::new(
             "contributions",
             "Contributions",

@@ -136,7 +136,7 @@ impl Listing<'_> {
         };
         let columns = columns.into_iter().flatten().collect();
         Grid {
-            empty: "No rank has contributed yet.",
+            empty: "No rank has contributed.",
             ..Grid::new(
                 "contributions",
                 title,

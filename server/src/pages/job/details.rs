@@ -3,11 +3,14 @@
 use wire::spec::SplitBy;
 
 use super::Context;
+use super::contributions::rank_cell;
 use super::head::{moment, noun};
 use crate::error::Result;
 use crate::pages::chart::picture::shape;
+use crate::pages::grid::{Cell, Column, Grid, Row};
 use crate::pages::panel::Facts;
 use crate::pages::words;
+use crate::scheduler::Verification;
 use crate::store::Job;
 
 const LONGEST_SPEC: usize = 24_000;
@@ -36,6 +39,62 @@ async fn file(context: &Context, id: &str) -> Result<String> {
         || id.into(),
         |file| format!("{} ({})", file.name, words::bytes(file.bytes)),
     ))
+}
+
+/// How the second run of `verify` compared.
+pub async fn verification(context: &Context) -> Result<Option<Grid>> {
+    let found: Option<Verification> = context
+        .app
+        .store
+        .detail(context.job.id, "verify", 0)
+        .await?;
+    let Some(found) = found else {
+        return Ok(None);
+    };
+    let rank_pages = context.rank_pages();
+    let rows = found.first.iter().map(|difference| {
+        Row::new(vec![
+            Cell::number(difference.row),
+            Cell::or_blank(difference.rank, |rank| rank_cell(rank, &rank_pages)),
+            Cell::Data(words::clipped(&difference.first, 200)),
+            Cell::Data(words::clipped(&difference.second, 200)),
+        ])
+    });
+    let columns = vec![
+        Column::number("Row").fitted(),
+        Column::text("Rank").fitted(),
+        Column::text("This run"),
+        Column::text("Second run"),
+    ];
+    let [own, other] = found.rows;
+    let mut note = format!("The second run used {}. ", found.split);
+    note += &match found.differing {
+        _ if own != other => format!(
+            "It gave {}, and this one {}.",
+            words::counted(other, noun(&context.job)),
+            words::number(own)
+        ),
+        0 => format!(
+            "All {} are the same.",
+            words::counted(own, noun(&context.job))
+        ),
+        differing => format!(
+            "It differs in {} of {}.",
+            words::number(differing),
+            words::counted(own, noun(&context.job))
+        ),
+    };
+    let second = found.job.map(|id| {
+        (
+            "Open the second run",
+            context.frame.url(&format!("/jobs/{id}")),
+        )
+    });
+    let grid = Grid::new("verify", "Verification", columns, rows.collect()).noted(note);
+    Ok(Some(Grid {
+        links: second.into_iter().collect(),
+        ..grid
+    }))
 }
 
 pub async fn facts(context: &Context) -> Result<Facts> {

@@ -257,7 +257,7 @@ pub async fn site(context: Context) -> Page {
         next: neighbour(Some(at + 1)),
     });
     parts.add(Stats(vec![
-        ("Ranks", words::number(site.ranks.len() as u64)),
+        ("Ranks", words::number(sites::rank_count(site))),
         ("Calls, over all ranks", words::number(site.calls)),
         ("Sent and received", words::bytes(site.bytes)),
         ("Time, over all ranks", words::seconds(site.seconds)),

@@ -66,10 +66,8 @@ pub async fn parts(context: &Context) -> Result<Parts> {
         Kind::Replay => replayed(context, &report, &mut parts).await?,
         Kind::Trace => traced(context, &report, &mut parts).await?,
     }
-    if job.state != State::Queued {
-        parts.add(Checks::new(&context.frame, &report.checks));
-    }
-    parts.add(details::facts(context).await?);
+    let checks = Checks::new(&context.frame, &report.checks);
+    parts.add_pair(checks, details::facts(context).await?);
     Ok(parts)
 }
 
@@ -126,6 +124,7 @@ async fn run(context: &Context, report: &Report, parts: &mut Parts) -> Result<()
     parts.add(Findings::new(frame, &report.findings, |finding| {
         mapped && result_map::is_drawable(finding)
     }));
+    parts.add_any(details::verification(context).await?);
     if job.spec.split().by == SplitBy::Tiles {
         let picture = crate::results::image(&app.store, job).await?;
         parts.add_any(picture.map(|picture| Picture::new(&picture.image, &picture.tiles)));
@@ -201,7 +200,7 @@ async fn replayed(context: &Context, report: &Report, parts: &mut Parts) -> Resu
     let Some(layout) = &job.spec.layout else {
         return Ok(());
     };
-    let outcome: Option<Replay> = context.app.store.detail(job.id, "replay", 0).await?;
+    let outcome: Option<Replay> = context.app.store.detail(job.id, Replay::DETAIL, 0).await?;
     let damage = outcome.as_ref().map(replay::damage).unwrap_or_default();
     let figure = layout_map::figure(address, layout, &report.findings, &damage).ok();
     let mapped = figure.is_some();

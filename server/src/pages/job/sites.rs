@@ -13,6 +13,10 @@ use crate::pages::{check, words};
 
 const PAGE: u64 = 25;
 
+pub fn rank_count(site: &CallSite) -> u64 {
+    (site.ranks.len() + site.ranks_left_out) as u64
+}
+
 fn worst(site: &CallSite) -> Option<Severity> {
     site.findings.iter().map(|finding| finding.severity).min()
 }
@@ -64,7 +68,7 @@ pub fn table(address: &Address, profile: &Profile, site_pages: &str) -> Grid {
             Cell::Link(site.call.clone(), href),
             Cell::Data(words::clipped(&site.place, 200)),
             status(site),
-            Cell::number(site.ranks.len() as u64),
+            Cell::number(rank_count(site)),
             Cell::number(site.calls),
             Cell::bytes(site.bytes),
             Cell::seconds(site.seconds),
@@ -146,12 +150,16 @@ pub fn ranks(address: &Address, site: &CallSite) -> Grid {
         .into_iter()
         .chain(["Calls", "Bytes", "Time"].map(Column::number));
     let rows = address.page(&site.ranks, "at", PAGE).iter().map(row);
-    Grid::new("ranks", "Each rank", columns.collect(), rows.collect()).paged(address.pager(
-        "at",
-        PAGE,
-        site.ranks.len() as u64,
-        "rank",
-    ))
+    let note = match site.ranks_left_out {
+        0 => String::new(),
+        more => format!(
+            "The trace was too large to list {} more.",
+            words::number(more as u64)
+        ),
+    };
+    Grid::new("ranks", "Each rank", columns.collect(), rows.collect())
+        .noted(note)
+        .paged(address.pager("at", PAGE, site.ranks.len() as u64, "rank"))
 }
 
 pub fn processes(address: &Address, profile: &Profile) -> Grid {
