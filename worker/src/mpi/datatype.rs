@@ -70,8 +70,9 @@ fn predefined(datatype: &Datatype) -> Result<MpiType> {
         .find(|(known, _)| known == datatype)
         .with_context(|| format!("This MPI library has no {datatype}. Use another type."))?;
     // SAFETY: the library has just named this handle.
+    let handle = unsafe { ffi::RSMPI_Type_f2c(*fortran) };
     Ok(MpiType {
-        handle: unsafe { ffi::RSMPI_Type_f2c(*fortran) },
+        handle,
         derived: false,
     })
 }
@@ -103,10 +104,8 @@ impl MpiType {
         );
         if built.derived {
             // SAFETY: the handle is live, and ours alone.
-            ensure!(
-                unsafe { ffi::MPI_Type_commit(&mut built.handle) } == 0,
-                "MPI_Type_commit failed"
-            );
+            let code = unsafe { ffi::MPI_Type_commit(&mut built.handle) };
+            ensure!(code == 0, "MPI_Type_commit failed");
         }
         Ok(built)
     }

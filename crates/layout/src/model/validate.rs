@@ -1,7 +1,7 @@
 //! Refuses a layout whose fields do not describe a call, and works out how many ranks it has.
 
 use crate::limits::{MAX_ENTRIES, MAX_RANKS};
-use crate::{Collective, Counts, Layout, LayoutError};
+use crate::{Collective, Counts, Layout, LayoutError, ReduceOp};
 
 /// An array whose length is not the number of ranks.
 pub(crate) struct WrongLength {
@@ -192,7 +192,7 @@ fn fields(layout: &Layout) -> Result<(), LayoutError> {
         ),
         (
             "reduce_op",
-            layout.reduce_op.is_some() && !name.is_reduction(),
+            layout.reduce_op.is_some_and(|op| op != ReduceOp::Sum) && !name.is_reduction(),
             "Only reduce and allreduce take an operation. Remove it.",
         ),
         (

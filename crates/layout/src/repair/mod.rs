@@ -3,6 +3,7 @@
 //! A cause is a guess that is put to the test: undo the supposed mistake, judge the layout again,
 //! and blame it for the findings that went away. What no cause explains gets a plain remedy.
 
+mod arrays;
 mod causes;
 mod remedies;
 

@@ -1,6 +1,6 @@
 //! A plain remedy for each rule, applied one at a time until the layout checks clean.
 
-use super::causes::{converted, each_value, matching_counts, repack, set_rows};
+use super::arrays::{converted, each_value, matching_counts, repack, set_rows};
 use super::{Fault, faults};
 use crate::geometry::{Budget, collisions, div_ceil};
 use crate::model::{Blocks, Model, Shape, Side, packed, rows, transposed};
