@@ -1,0 +1,36 @@
+PYTHON := target/venv/bin/python
+RELEASE := GATHERBOARD_TEST_BIN=$(CURDIR)/target/release
+SERVE_FLAGS ?=
+
+.PHONY: run test lint test-large test-cluster test-install bench fuzz package test-setup release
+
+run:
+	@scripts/setup.sh run
+	cargo build --locked --release
+	exec target/release/gatherboard serve --examples $(SERVE_FLAGS)
+
+test: lint
+	cargo test --locked --workspace
+	cargo build --locked --workspace
+	$(PYTHON) -m pytest -q
+
+lint: test-setup
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy examples bench
+
+# Real sizes: about 16 GiB of memory and 20 GiB of disk.
+test-large: release
+	@scripts/setup.sh test pocl-opencl-icd python3-pyopencl
+	$(RELEASE) $(PYTHON) -m pytest -q tests/large
+
+test-cluster:
+	scripts/test-cluster.sh
+
+test-setup:
+	@scripts/setup.sh test
+
+release: test-setup
+	cargo build --locked --release
