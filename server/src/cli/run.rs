@@ -13,8 +13,8 @@ use wire::spec::{Input, Kind, Output, Reduce, Split, SplitBy};
 
 use super::client::Client;
 use super::follow::{self, ProgramOutput};
-use super::printable;
 use super::program::Program;
+use super::{Usage, printable};
 use crate::store::{Job, State};
 
 #[derive(Debug, clap::Args)]
@@ -31,7 +31,7 @@ pub struct Run {
     /// csv, lines or binary [default: csv; binary for an array]
     #[arg(long, value_name = "F", requires = "input", help_heading = "Input")]
     input_format: Option<Format>,
-    /// The elements of raw binary input: a name such as float64, or JSON
+    /// The elements of raw binary input: a name such as float64, JSON, or @FILE of JSON
     #[arg(long, value_name = "TYPE", requires = "input", value_parser = datatype, help_heading = "Input")]
     input_datatype: Option<Datatype>,
     /// The axes of raw binary input, such as 61x81
@@ -66,7 +66,7 @@ pub struct Run {
     /// csv, lines or binary [default: the input's; lines with no input]
     #[arg(long, value_name = "F", help_heading = "Output")]
     output_format: Option<Format>,
-    /// The elements of binary output: a name such as float64, or JSON
+    /// The elements of binary output: a name such as float64, JSON, or @FILE of JSON
     #[arg(long, value_name = "TYPE", value_parser = datatype, help_heading = "Output")]
     output_datatype: Option<Datatype>,
     /// Combine the ranks' arrays element by element: sum, min or max
@@ -94,11 +94,41 @@ fn axes(text: &str) -> Result<Axes, &'static str> {
 }
 
 fn datatype(text: &str) -> Result<Datatype> {
-    Ok(if text.trim_start().starts_with('{') {
-        serde_json::from_str(text)?
-    } else {
-        Datatype::named(text)?
+    Ok(match text.strip_prefix('@') {
+        Some(file) => serde_json::from_slice(&std::fs::read(file)?)?,
+        None if text.trim_start().starts_with('{') => serde_json::from_str(text)?,
+        None => Datatype::named(text)?,
     })
+}
+
+/// A refusal in the words of the command line.
+fn with_flags(error: anyhow::Error) -> anyhow::Error {
+    const FLAGS: [(&str, &str); 15] = [
+        ("input.dialect.encoding", "--encoding"),
+        ("input.dialect.delimiter", "--delimiter"),
+        ("input.dialect.decimal", "--decimal"),
+        ("input.dialect.skip_lines", "--skip-lines"),
+        ("input.datatype", "--input-datatype"),
+        ("input.format", "--input-format"),
+        ("input.shape", "--shape"),
+        ("input.file", "--input"),
+        ("output.datatype", "--output-datatype"),
+        ("output.format", "--output-format"),
+        ("output.reduce", "--reduce"),
+        ("output.index", "--index"),
+        ("split.halo", "--halo"),
+        ("split.grid", "--tiles"),
+        ("timeout_s", "--timeout"),
+    ];
+    match error.downcast::<Usage>() {
+        Ok(Usage(text)) => Usage(
+            FLAGS
+                .iter()
+                .fold(text, |text, (field, flag)| text.replace(field, flag)),
+        )
+        .into(),
+        Err(other) => other,
+    }
 }
 
 fn delimiter(text: &str) -> Result<char, &'static str> {
@@ -156,7 +186,7 @@ impl Run {
                 shape: self.shape.map(|shape| shape.0),
             });
         }
-        let job = client.submit(&spec)?;
+        let job = client.submit(&spec).map_err(with_flags)?;
         if let Some(input) = job.input.as_ref().filter(|input| {
             input
                 .dialect
