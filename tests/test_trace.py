@@ -95,7 +95,9 @@ def test_ctrl_c_still_reports_and_leaves_no_process():
 def test_storage_and_memory_do_not_grow_with_the_length_of_the_run():
     # Rank 0 runs this at its end: the trace folder's size, and the collector's peak memory, both in KiB.
     script = """sleep 1; du -sk "$GATHERBOARD_TRACE_FOLDER" | cut -f1; pid=$$
-        until grep -qx gatherboard-wor /proc/$pid/comm; do pid=$(awk '/^PPid/ {print $2}' /proc/$pid/status); done
+        until grep -qx gatherboard-wor /proc/$pid/comm; do
+            pid=$(awk '/^PPid/ {print $2}' /proc/$pid/status) || exit
+        done
         awk '/^VmHWM/ {print $2}' /proc/$pid/status"""
     sizes = []
     for steps in ["1000", "100000"]:

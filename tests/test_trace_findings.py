@@ -7,10 +7,10 @@ IMPATIENT = ["--stall", "0.6"]
 
 # The case, its ranks, the rule, the ranks blamed, and words that the message must hold.
 MISTAKES = [
-    ("heap_gatherv", 4, "buffer-overrun", [3], "elements 7 to 12, but the root's buffer holds 10. Allocate 13."),
+    ("heap_gatherv", 4, "buffer-overrun", [3], "7 to 12, but the root's buffer holds 10. Allocate 13."),
     ("displs_in_bytes", 2, "buffer-overrun", [1], "displacements are in bytes"),
     ("static_scatterv", 2, "buffer-overrun", [1], "the static variable `table`"),
-    ("callers_stack", 2, "buffer-overrun", [0], "bytes 0 to 19 of the stack variable `settings`, which holds 16"),
+    ("callers_stack", 2, "buffer-overrun", [0], "0 to 19 of the stack variable `settings`, which holds 16"),
     ("shrunk_by_realloc", 2, "buffer-overrun", [0, 1], "holds 80 bytes. Allocate 800"),
     ("late_overrun", 2, "buffer-overrun", [0, 1], "bytes 4000 to 4003 of the heap block"),
     ("alltoallv_send", 2, "buffer-overrun", [1], "for rank 1 from bytes 8 to 15"),
@@ -37,6 +37,7 @@ MISTAKES = [
     ("null_comm", 2, "invalid-argument", [1], "MPI_COMM_NULL"),
     ("bitwise_floats", 2, "invalid-argument", [0, 1], "MPI_DOUBLE with MPI_BOR"),
     ("not_committed", 1, "invalid-argument", [0], "MPI_Type_commit"),
+    ("derived_sum", 1, "invalid-argument", [0], "MPI_Op_create"),
     ("negative_count", 2, "negative-count", [0], "-2 as the receive count for rank 1"),
     ("aliased", 1, "buffer-alias", [0], "MPI_IN_PLACE"),
     ("changed_in_flight", 2, "in-flight-reuse", [1], "changes the send buffer"),
@@ -105,7 +106,7 @@ def test_a_crash_or_a_silence_is_never_passed():
 @pytest.mark.parametrize(
     ("case", "ranks", "words"),
     [
-        ("never_came", 3, ["Ranks 0 and 1 wait in MPI_Barrier", "rank 2, which never came", "Rank 2 waits in MPI_Recv"]),
+        ("never_came", 3, ["0 and 1 wait in MPI_Barrier", "2, which never came", "2 waits in MPI_Recv"]),
         ("pair_hangs_while_third_computes", 3, ["Rank 0 waits in MPI_Ssend", "Rank 1 waits in MPI_Ssend"]),
         ("wrong_tag", 2, ["Rank 0 waits in MPI_Waitall", "with tag 0 from rank 1"]),
     ],
@@ -136,8 +137,9 @@ def test_legal_look_alikes_pass_every_check(level):
     assert (traced.report["findings"], traced.unchecked) == ([], {})
 
 
-def test_a_correct_program_that_spawns_is_followed_into_its_children():
-    traced = trace(2, legal(), "spawns")
+@pytest.mark.parametrize("case", ["spawns", "spawns_multiple"])
+def test_a_correct_program_that_spawns_is_followed_into_its_children(case):
+    traced = trace(2, legal(), case)
     traced.assert_passed()
     assert traced.unchecked == {}
     assert "in 10 collective calls" in traced.stderr

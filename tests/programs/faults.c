@@ -240,6 +240,14 @@ CASE(not_committed) {
     MPI_Bcast(pair, 1, type, 0, WORLD); /* at: not_committed */
 }
 
+CASE(derived_sum) {
+    int pair[2] = {0}, sums[2];
+    MPI_Datatype type;
+    MPI_Type_contiguous(2, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    MPI_Allreduce(pair, sums, 1, type, MPI_SUM, WORLD); /* at: derived_sum */
+}
+
 CASE(aliased) {
     int all[2] = {0};
     MPI_Allgather(&all[rank], 1, MPI_INT, all, 1, MPI_INT, WORLD); /* at: aliased */

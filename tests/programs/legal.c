@@ -180,14 +180,24 @@ CASE(mapped) {
 
 CASE(no_collective) {}
 
-CASE(spawns) {
+static void work_with(MPI_Comm children) {
     int all[2], total;
-    MPI_Comm children = spawn("child", 2), everyone;
+    MPI_Comm everyone;
     MPI_Gather(NULL, 0, MPI_INT, all, 1, MPI_INT, rank == 0 ? MPI_ROOT : MPI_PROC_NULL, children);
     MPI_Intercomm_merge(children, 0, &everyone);
     MPI_Allreduce(&rank, &total, 1, MPI_INT, MPI_SUM, everyone);
     MPI_Comm_free(&everyone);
     MPI_Comm_disconnect(&children);
+}
+
+CASE(spawns) { work_with(spawn("child", 2)); }
+
+CASE(spawns_multiple) {
+    MPI_Comm children;
+    char *programs[] = {program, program}, *arguments[] = {"child", NULL}, **lists[] = {arguments, arguments};
+    MPI_Info hints[] = {MPI_INFO_NULL, MPI_INFO_NULL};
+    MPI_Comm_spawn_multiple(2, programs, lists, (int[]){1, 1}, hints, 1, WORLD, &children, MPI_ERRCODES_IGNORE);
+    work_with(children);
 }
 
 CASE(child) {

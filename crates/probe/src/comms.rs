@@ -1,6 +1,6 @@
 //! Gives each communicator an identity that all of its members arrive at without talking.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use record::functions::Kind;
@@ -23,6 +23,7 @@ pub struct Entry {
 pub struct Comms {
     entries: HashMap<Handle, Entry>,
     free_slots: Vec<u32>,
+    freed: HashSet<Handle>,
     world: u64,
     /// How often each group has made a communicator outside any parent's order of calls.
     repeats: HashMap<u64, u64>,
@@ -225,6 +226,7 @@ impl Probe {
 
     fn declare(&mut self, handle: Handle, comm: Comm) {
         self.free_comm(handle);
+        self.comms.freed.remove(&handle);
         let slot = self
             .comms
             .free_slots
@@ -247,6 +249,7 @@ impl Probe {
     pub fn free_comm(&mut self, handle: Handle) {
         if let Some(Entry { slot, .. }) = self.comms.entries.remove(&handle) {
             self.comms.free_slots.push(slot);
+            self.comms.freed.insert(handle);
             self.requests.forget_comm(slot);
             self.log.write(&Record::CommFreed { slot });
         }
@@ -267,9 +270,12 @@ impl Probe {
                 );
                 return self.reject(context.site, Rule::InvalidArgument, message);
             }
-            let message =
-                "passes a communicator that has been freed, or was never made.".to_owned();
-            self.fault(context.site, record::Fault::Suspect { message });
+            if self.comms.freed.contains(&handle) {
+                let message =
+                    "passes a communicator that has been freed. Free it only after its last use."
+                        .to_owned();
+                self.fault(context.site, record::Fault::Suspect { message });
+            }
             self.declare(
                 handle,
                 describe(handle, "a communicator of unknown origin".into())?,

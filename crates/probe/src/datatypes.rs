@@ -52,7 +52,7 @@ impl Probe {
         }
         let (datatype, predefined) = decode(handle)?;
         if !predefined && !self.datatypes.committed.contains(&handle) {
-            // Only a suspicion: MPI_Type_dup, for one, gives a committed type without a commit.
+            // Only a suspicion: MPI_File_get_view, for one, gives a committed type without a commit.
             let message = format!(
                 "passes a {side}datatype that is not committed. Call MPI_Type_commit on it first."
             );

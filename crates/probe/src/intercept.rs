@@ -38,13 +38,14 @@ pub fn intercept(mut call: Invocation) -> c_int {
     if kind == Kind::Init {
         return probe::start(&call);
     }
-    if matches!(kind, Kind::TypeCommit | Kind::TypeFree) {
-        probe::with(|probe| {
-            probe
-                .datatypes
-                .note(call.pointed_handle(), kind == Kind::TypeCommit)
-        });
+    if kind == Kind::TypeFree {
+        probe::with(|probe| probe.datatypes.note(call.pointed_handle(), false));
         return call.forward();
+    }
+    if kind == Kind::TypeCommit {
+        let code = call.forward();
+        probe::with(|probe| probe.datatypes.note(call.pointed_handle(), true));
+        return code;
     }
     let role = probe::with(|probe| probe.objects.role(call.caller));
     let Some(role) = role.filter(|&role| role != Role::Mpi) else {

@@ -1,6 +1,6 @@
 //! Reduce operations, and the datatypes that each is defined for.
 
-use record::{Class, Datatype, Rule};
+use record::{Class, Datatype, Fault, Rule};
 
 use crate::mpi::{self, Constant, Handle};
 use crate::probe::Probe;
@@ -72,6 +72,14 @@ impl Probe {
                 format!(
                     "reduces with {name}, which is only for one-sided calls. Pass an operation such as MPI_SUM."
                 )
+            }
+            Some(&(_, name, _)) if datatype.is_some_and(|of| of.name().is_none()) => {
+                // The standard forbids it, but some MPIs manage.
+                let message = format!(
+                    "reduces a derived datatype with {name}. Use a predefined datatype, or MPI_Op_create."
+                );
+                self.fault(site, Fault::Suspect { message });
+                return Some(name);
             }
             Some(&(_, name, family)) => {
                 match datatype.and_then(|of| Some((of.name()?, unmet(family, of)?))) {

@@ -180,6 +180,7 @@ pub static FUNCTIONS: &[Function] = &[
     row("Comm_free", Kind::CommFree, "w"),
     row("Comm_disconnect", Kind::CommFree, "w"),
     row("Type_commit", Kind::TypeCommit, "w"),
+    row("Type_dup", Kind::TypeCommit, "_w"),
     row("Type_free", Kind::TypeFree, "w"),
     row("Init", Kind::Init, ""),
     row("Init_thread", Kind::Init, ""),

@@ -53,7 +53,7 @@ pub const SEGMENT_BYTES: usize = 128 << 10;
 
 /// The command that runs `program` with `settings` (each `NAME=value`) added to its environment.
 pub fn with_environment(settings: &[String], program: &str) -> Vec<String> {
-    let mut command = vec!["env".to_owned()];
+    let mut command = vec!["/usr/bin/env".to_owned()];
     command.extend_from_slice(settings);
     if program.contains('=') {
         // `env` would take such a path for one more setting.

@@ -55,6 +55,7 @@ pub fn judge_per_peer_overlap(made: &Made, buffer: &Buffer, findings: &mut Findi
 pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findings) {
     let made = attendee.made;
     for buffer in made.buffers() {
+        findings.saw_untyped |= buffer.element.is_none() && buffer.side.memory != Memory::Untouched;
         let region = match &buffer.side.memory {
             Memory::Untouched => continue,
             Memory::Unknown { why } => {

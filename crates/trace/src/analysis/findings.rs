@@ -38,6 +38,8 @@ pub struct Findings {
     pub fixed: Option<Layout>,
     /// How many errors have been added, repeats too.
     pub errors_seen: u64,
+    /// Some buffer had no declared type to compare its datatype with.
+    pub saw_untyped: bool,
 }
 
 impl Findings {

@@ -163,8 +163,10 @@ impl Analysis {
                 Ending::Running
             };
         }
+        let waited = self.first_halt.get_or_insert_with(Instant::now).elapsed();
         let at_rest = |process: &Process| {
-            process.is_halted() || process.finalized || process.waiting().is_some()
+            let is_blocked = process.waiting().is_some() && waited >= HALT_GRACE / 5;
+            process.is_halted() || process.finalized || process.is_finalizing() || is_blocked
         };
         let expected = self
             .processes
@@ -174,7 +176,6 @@ impl Analysis {
             .max();
         let all_at_rest = self.processes.len() >= expected.unwrap_or(0) as usize
             && self.processes.iter().all(at_rest);
-        let waited = self.first_halt.get_or_insert_with(Instant::now).elapsed();
         if all_at_rest || waited >= HALT_GRACE {
             Ending::Halted
         } else {

@@ -243,6 +243,16 @@ impl Analysis {
             match &blind_spot {
                 _ if found.iter().any(|finding| finding.rule == rule) => Check::failed(rule),
                 Some(reason) => Check::unchecked(rule, reason),
+                None if reasons.is_empty()
+                    && rule == Rule::TypeMismatch
+                    && findings.saw_untyped =>
+                {
+                    let limit = "The ranks' datatypes agree. Some buffers had no declared type to compare them with.";
+                    Check {
+                        reason: Some(limit.into()),
+                        ..Check::passed(rule)
+                    }
+                }
                 None if reasons.is_empty() => Check::passed(rule),
                 None => Check::unchecked(rule, reasons.join(" ")),
             }

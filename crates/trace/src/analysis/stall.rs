@@ -151,8 +151,8 @@ impl Analysis {
         }
     }
 
-    /// A process that polls may be computing between its tests. It counts as waiting only for a collective that
-    /// has already gone wrong.
+    /// A process that polls, or has other threads, may be computing as well. It counts as waiting only for a
+    /// collective that has already gone wrong.
     fn is_blocked(&self, process: usize, snapshot: &Snapshot) -> bool {
         let is_doomed = |&need: &Need| {
             let Need::Collective { comm, .. } = need else {
@@ -167,9 +167,9 @@ impl Analysis {
                     .awaited(process, need)
                     .is_some_and(|awaited| awaited.iter().any(has_left))
         };
-        !snapshot.other_threads
-            && !self.processes[process].is_halted()
-            && (!snapshot.polling || snapshot.needs.iter().any(is_doomed))
+        let may_be_busy = snapshot.polling || snapshot.other_threads;
+        !self.processes[process].is_halted()
+            && (!may_be_busy || snapshot.needs.iter().any(is_doomed))
     }
 
     fn stuck(&self) -> BTreeSet<usize> {
