@@ -1,8 +1,4 @@
 //! Runs one command and, when that ends or the service lets go, ends all that it started.
-//!
-//! MPI gives every rank its own process group, so no group signal reaches them all. As a
-//! subreaper this process inherits each orphan, and kills only its own children: their ids
-//! cannot be reused before it reaps them.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -13,6 +9,9 @@ use std::{fs, io, thread};
 
 use anyhow::Context;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use tether::tree::{adopt_orphans, kill_descendants, reap, signal};
+
+use crate::launch::slurm;
 
 #[derive(Debug, clap::Args)]
 pub struct Supervise {
@@ -22,6 +21,9 @@ pub struct Supervise {
     /// How long the command gets between SIGTERM and SIGKILL
     #[arg(long, default_value_t = 0)]
     grace_ms: u64,
+    /// The command is `sbatch`: follow its job, and cancel that at the end
+    #[arg(long)]
+    slurm: bool,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }
@@ -38,8 +40,7 @@ impl Supervise {
     }
 
     fn watch(&self) -> anyhow::Result<u8> {
-        // SAFETY: this prctl only sets a flag of the process.
-        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+        adopt_orphans();
         let mut signals = signal_hook::iterator::Signals::new([SIGCHLD, SIGTERM, SIGINT, SIGHUP])?;
         let (wake, events) = mpsc::channel();
         let hang_up = wake.clone();
@@ -48,6 +49,14 @@ impl Supervise {
             let _ = io::copy(&mut io::stdin(), &mut io::sink());
             hang_up.send(SIGHUP)
         });
+        if self.slurm {
+            return slurm::follow(&self.command, |pause| {
+                let until = Instant::now() + pause;
+                let left = || until.saturating_duration_since(Instant::now());
+                std::iter::from_fn(|| events.recv_timeout(left()).ok())
+                    .any(|signal| signal != SIGCHLD)
+            });
+        }
         let child = Command::new(&self.command[0])
             .args(&self.command[1..])
             .stdin(Stdio::null())
@@ -78,53 +87,4 @@ impl Supervise {
             }
         }
     }
-}
-
-fn signal(child: i32, signal: i32) {
-    // SAFETY: kill touches no memory.
-    unsafe { libc::kill(child, signal) };
-}
-
-/// A child that has ended, with its status as a shell gives it.
-fn reap(flags: i32) -> Option<(i32, u8)> {
-    let mut status = 0;
-    // SAFETY: `status` is a valid place to write.
-    let pid = unsafe { libc::waitpid(-1, &mut status, flags) };
-    let code = if libc::WIFSIGNALED(status) {
-        128 + libc::WTERMSIG(status)
-    } else {
-        libc::WEXITSTATUS(status)
-    };
-    (pid > 0).then_some((pid, code as u8))
-}
-
-fn kill_descendants() {
-    loop {
-        let children = children();
-        if children.is_empty() {
-            return;
-        }
-        children
-            .iter()
-            .for_each(|&child| signal(child, libc::SIGKILL));
-        reap(0);
-        while reap(libc::WNOHANG).is_some() {}
-    }
-}
-
-fn children() -> Vec<i32> {
-    let own = std::process::id().to_string();
-    let child = |entry: fs::DirEntry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        // After the name, which may hold anything, come the state and the parent.
-        let rest = stat.rsplit(|&byte| byte == b')').next()?;
-        (rest.split(|&byte| byte == b' ').nth(2)? == own.as_bytes()).then_some(pid)
-    };
-    fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(child)
-        .collect()
 }

@@ -2,8 +2,10 @@
 
 mod assemble;
 mod files;
+mod keeper;
 mod mpi;
 mod ranks;
+mod reach;
 mod replay;
 mod run;
 mod tracing;
@@ -15,10 +17,7 @@ fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let role = arguments.next().unwrap_or_default();
     let outcome = match role.to_str() {
-        Some("master") => ranks::master(),
-        Some("worker") => ranks::worker(),
-        Some("doctor") => ranks::doctor(),
-        Some("doctor-worker") => ranks::doctor_worker(),
+        Some(role @ ("master" | "worker" | "together")) => ranks::main(role, arguments.next()),
         Some("trace") => return tracing::main(arguments.collect()),
         Some("--version") => {
             println!("gatherboard-worker {}", env!("CARGO_PKG_VERSION"));

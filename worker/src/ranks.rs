@@ -1,65 +1,176 @@
 //! The life of a master and of a worker: join, share the plan, do the job of its kind, part.
 
-use anyhow::{Result, ensure};
-use wire::plan::Plan;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tether::{ENVELOPE, Notice, RankOptions};
+use wire::plan::{JOB_TOKEN, JOB_URL, Plan};
 use wire::spec::Kind;
 
-use crate::mpi::{self, Master, Workers};
+use crate::mpi::{self, Master, Side, Workers};
 use crate::uplink::Uplink;
-use crate::{replay, run};
+use crate::{keeper, reach, replay, run};
 
-pub fn master() -> Result<()> {
-    let uplink = Uplink::connect()?;
-    let lead = || -> Result<Workers> {
-        let plan = uplink.plan()?;
-        let workers = Workers::join(plan.spec.worker_ranks(), "worker")?;
-        workers.broadcast(&serde_json::to_vec(&plan)?)?;
-        match plan.spec.kind {
-            Kind::Replay => replay::master(&workers, &uplink, &plan)?,
-            _ => run::master(&workers, &uplink, &plan)?,
-        }
-        Ok(workers)
-    };
-    match lead() {
-        Ok(workers) => workers.part(),
-        Err(error) => {
-            uplink.end(false, &format!("{error:#}"));
-            // The service now ends every process. Exiting first would make the launcher add a
-            // message of its own that has nothing to do with the cause.
-            std::thread::sleep(std::time::Duration::from_secs(10));
-            Err(error)
-        }
+const DOCTORS_WORKERS: u32 = 2;
+
+/// `role` is `master`, `worker` or, where one launch starts both, `together`.
+pub fn main(role: &str, options: Option<OsString>) -> Result<()> {
+    let options = options.map_or(Ok(RankOptions::default()), |json| {
+        serde_json::from_slice(json.as_encoded_bytes())
+    });
+    let options = or_give_up(options.context(
+        "The rank's options cannot be read. Are gatherboard and gatherboard-worker of one release?",
+    ));
+    if options.service_host.is_some() {
+        or_give_up(open_envelope().and_then(|()| keeper::enter()));
+    }
+    let rank = Rank(options);
+    match (role, rank.0.together) {
+        ("worker", _) => rank.work(or_give_up(rank.init().and_then(|()| Master::parent()))),
+        (_, None) => rank.lead(None),
+        (_, Some(ranks)) => match rank.join(ranks, || Side::together(ranks)) {
+            Side::Master(workers) => rank.lead(Some(workers)),
+            Side::Worker(master) => rank.work(master),
+        },
     }
 }
 
-pub fn worker() -> Result<()> {
-    let master = Master::join()?;
-    let plan: Plan = serde_json::from_slice(&master.receive_broadcast()?)?;
-    match plan.spec.kind {
-        Kind::Replay => replay::worker(&master, &plan)?,
-        _ => run::worker(&master, &plan)?,
+/// Sets the variables that came through the launcher.
+fn open_envelope() -> Result<()> {
+    let json = std::env::var(ENVELOPE).unwrap_or_else(|_| "{}".into());
+    for (name, value) in serde_json::from_str::<BTreeMap<String, String>>(&json)? {
+        // SAFETY: the process has no other thread yet.
+        unsafe { std::env::set_var(name, value) };
     }
-    master.part()
-}
-
-/// Starts two workers and gathers from them, as a job would.
-pub fn doctor() -> Result<()> {
-    let workers = Workers::join(2, "doctor-worker")?;
-    let answers = workers.gather_bytes()?;
-    ensure!(
-        answers == [b"0", b"1"],
-        "the workers' answers came back wrong: {answers:?}"
-    );
-    workers.part()?;
-    println!(
-        "ok started 2 workers and gathered from them, on {}",
-        mpi::library()
-    );
     Ok(())
 }
 
-pub fn doctor_worker() -> Result<()> {
-    let master = Master::join()?;
-    master.send_bytes(master.rank().to_string().as_bytes())?;
-    master.part()
+/// Fails the job by way of the launcher, whose own message the service then adds.
+fn give_up(why: String) -> ! {
+    Notice::Failed(why).tell();
+    // SAFETY: nothing runs after it. MPI's exit handlers could wait for a host that is gone.
+    unsafe { libc::_exit(1) }
+}
+
+fn or_give_up<T>(outcome: Result<T>) -> T {
+    outcome.unwrap_or_else(|error| give_up(format!("{error:#}")))
+}
+
+/// Fails the job by way of the service, which first stores all that was sent.
+fn fail(uplink: &Uplink, why: String) -> ! {
+    uplink.end(false, &why);
+    // The service now ends every process. Exiting first would make the launcher add a message of
+    // its own that has nothing to do with the cause.
+    std::thread::sleep(Duration::from_secs(10));
+    give_up(why)
+}
+
+struct Rank(RankOptions);
+
+impl Rank {
+    fn patience(&self) -> Option<Duration> {
+        (self.0.lost_after_s > 0).then(|| Duration::from_secs(self.0.lost_after_s.into()))
+    }
+
+    fn init(&self) -> Result<()> {
+        mpi::init(self.patience().is_some())
+    }
+
+    /// Has a deadline, since a rank that dies before `MPI_Init` hangs the others.
+    fn join<T>(&self, ranks: u32, join: impl FnOnce() -> Result<T>) -> T {
+        let seconds = 60 + u64::from(ranks);
+        let (_joining, joined) = mpsc::channel::<()>();
+        std::thread::spawn(move || {
+            if joined.recv_timeout(Duration::from_secs(seconds)) == Err(RecvTimeoutError::Timeout) {
+                give_up(format!(
+                    "The workers did not start within {seconds} s. Run `gatherboard doctor`."
+                ));
+            }
+        });
+        or_give_up(self.init().and_then(|()| join()))
+    }
+
+    fn spawn(&self, ranks: u32) -> Workers {
+        self.join(ranks, || Workers::spawn(ranks, self.0.arguments("worker")))
+    }
+
+    /// The master. It spawns its workers unless they were `started` with it.
+    fn lead(&self, started: Option<Workers>) -> Result<()> {
+        if let Some(service_host) = &self.0.service_host {
+            Notice::Master(mpi::host_name()).tell();
+            if !self.0.doctor {
+                let url = std::env::var(JOB_URL).ok();
+                let url = url.filter(|_| std::env::var_os(JOB_TOKEN).is_some());
+                let url =
+                    url.context("The launcher did not pass its environment on to the master.");
+                or_give_up(url.and_then(|url| reach::check(&url, service_host)));
+            }
+        }
+        if self.0.doctor {
+            return self.examine(started.unwrap_or_else(|| self.spawn(DOCTORS_WORKERS)));
+        }
+        let uplink = Arc::new(Uplink::connect()?);
+        let plan = uplink.plan();
+        let plan = plan.unwrap_or_else(|error| fail(&uplink, format!("{error:#}")));
+        let mut workers = started.unwrap_or_else(|| self.spawn(plan.spec.worker_ranks()));
+        let job = || {
+            if let Some(patience) = self.patience() {
+                let uplink = uplink.clone();
+                workers.watch(patience, move |why| fail(&uplink, why))?;
+            }
+            workers.broadcast(&serde_json::to_vec(&plan)?)?;
+            match plan.spec.kind {
+                Kind::Replay => replay::master(&workers, &uplink, &plan),
+                _ => run::master(&workers, &uplink, &plan),
+            }
+        };
+        if let Err(error) = { job }() {
+            fail(&uplink, format!("{error:#}"));
+        }
+        workers.part()
+    }
+
+    fn work(&self, mut master: Master) -> Result<()> {
+        if self.0.doctor {
+            master.send_bytes(format!("{} {}", master.rank(), mpi::host_name()).as_bytes())?;
+            return master.part();
+        }
+        if let Some(patience) = self.patience() {
+            master.watch(patience, |why| give_up(why))?;
+        }
+        let plan: Plan = serde_json::from_slice(&master.receive_broadcast()?)?;
+        let done = match plan.spec.kind {
+            Kind::Replay => replay::worker(&master, &plan),
+            _ => run::worker(&master, &plan),
+        };
+        or_give_up(
+            done.with_context(|| {
+                format!("Rank {}, on {}, failed", master.rank(), mpi::host_name())
+            }),
+        );
+        master.part()
+    }
+
+    /// Gathers from the workers, as a job would.
+    fn examine(&self, workers: Workers) -> Result<()> {
+        let mut hosts = BTreeSet::new();
+        for (rank, answer) in workers.gather_bytes()?.into_iter().enumerate() {
+            let answer = String::from_utf8(answer)?;
+            let host = answer.strip_prefix(&format!("{rank} "));
+            ensure!(host.is_some(), "worker {rank} answered `{answer}`");
+            hosts.extend(host.map(str::to_owned));
+        }
+        let size = workers.size();
+        workers.part()?;
+        println!(
+            "ok started {size} workers on {} and gathered from them, with {}",
+            Vec::from_iter(hosts).join(", "),
+            mpi::library()
+        );
+        Ok(())
+    }
 }

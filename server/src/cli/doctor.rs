@@ -8,73 +8,101 @@ use anyhow::{Context, Result, bail};
 use sqlx::ConnectOptions;
 
 use super::client::Client;
-use crate::launch::{self, Process, local};
+use super::printable;
+use crate::launch::{self, LaunchOptions, Launcher, LauncherKind, Launchers, StartWorkers};
 use crate::postgres::Tools;
 use crate::store::JobPage;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub fn run(data_dir: &Path) -> Result<ExitCode> {
+pub fn run(data_dir: &Path, options: &LaunchOptions) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let trials = [
-        (
-            "worker",
-            launch::find_worker().map(|path| path.display().to_string()),
-        ),
-        ("MPI", runtime.block_on(spawn())),
-        ("Postgres", runtime.block_on(postgres(data_dir))),
-    ];
-    for (name, outcome) in &trials {
+    let mut must_mend = false;
+    let mut tell = |name: &str, outcome: Result<String>| {
+        must_mend |= outcome.is_err();
         match outcome {
-            Ok(found) => println!("ok    {name}: {found}"),
-            Err(fault) => println!("MEND  {name}: {fault:#}"),
+            Ok(found) => println!("ok    {name}: {}", printable(&found)),
+            Err(fault) => println!("MEND  {name}: {}", printable(&format!("{fault:#}"))),
         }
+    };
+    let worker = launch::find_worker().map(|path| path.display().to_string());
+    let has_worker = worker.is_ok();
+    tell("worker", worker);
+    match Launchers::load(options) {
+        Ok(launchers) => {
+            for (name, launcher) in launchers.all() {
+                let name = if name == "local" {
+                    "MPI".into()
+                } else {
+                    format!("launcher {name}")
+                };
+                tell(&name, runtime.block_on(examine(&launchers, launcher)));
+            }
+        }
+        Err(fault) if has_worker => tell("launchers", Err(fault)),
+        Err(_) => {}
     }
+    tell("Postgres", runtime.block_on(postgres(data_dir)));
     match Client::find(data_dir)
         .and_then(|client| client.get::<JobPage>("/jobs?limit=1").map(|_| client.url))
     {
         Ok(url) => println!("ok    service: {url}"),
         Err(fault) => println!("note  service: {fault:#}"),
     }
-    Ok(ExitCode::from(u8::from(
-        trials.iter().any(|trial| trial.1.is_err()),
-    )))
+    Ok(ExitCode::from(u8::from(must_mend)))
 }
 
-async fn spawn() -> Result<String> {
-    let scratch = tempfile::TempDir::with_prefix("gatherboard-doctor-")?;
-    let command = [
-        local::mpiexec(1),
-        vec![launch::find_worker()?.into(), "doctor".into()],
-    ]
-    .concat();
-    let mut process = Process::start(
-        &command,
-        &local::mpi_env(scratch.path()),
-        scratch,
-        Duration::ZERO,
-    )?;
-    let hung = tokio::time::timeout(PATIENCE, process.exited())
-        .await
-        .is_err();
-    process.stop().await;
-    let output = process.output();
-    if let Some(found) = output.lines().find_map(|line| line.strip_prefix("ok ")) {
-        return Ok(found.into());
-    }
-    let remedy = match &output {
-        _ if hung => "the spawn hung. Check that the loopback interface is up",
+async fn examine(launchers: &Launchers, launcher: &Launcher) -> Result<String> {
+    let way = launchers.start_workers(launcher);
+    let said = match attempt(launchers, launcher, way).await? {
+        Ok(found) => return Ok(found),
+        Err(said) => said,
+    };
+    let remedy = match &said {
+        _ if launcher.kind == LauncherKind::Slurm => "sbatch would not take a job of 2 ranks",
         said if said.contains("cannot start mpiexec") => {
             "mpiexec is not on PATH. Install it: apt-get install openmpi-bin"
         }
         said if said.contains("plm_rsh_agent") => {
             "Open MPI needs ssh on PATH, even on one host: apt-get install openssh-client"
         }
-        _ => "a spawn failed. mpiexec must be of the MPI that gatherboard-worker was built with",
+        _ if way == StartWorkers::Spawn
+            && attempt(launchers, launcher, StartWorkers::Together)
+                .await?
+                .is_ok() =>
+        {
+            "spawn is unavailable, but starting workers together works. Serve with `--start-workers together`"
+        }
+        _ if launcher.kind == LauncherKind::Hostfile => {
+            "2 workers did not start. That takes 3 slots, ssh without a password, and gatherboard-worker and its MPI on each host"
+        }
+        _ => {
+            "2 workers did not start. mpiexec must be of the MPI that gatherboard-worker was built with, and the loopback interface up"
+        }
     };
-    bail!("{remedy}\n{}", output.trim())
+    bail!("{remedy}\n{said}")
+}
+
+/// What a trial found, or else how it failed.
+async fn attempt(
+    launchers: &Launchers,
+    launcher: &Launcher,
+    way: StartWorkers,
+) -> Result<Result<String, String>> {
+    let mut process = launchers.trial(launcher, way)?;
+    let exited = tokio::time::timeout(PATIENCE, process.exited()).await;
+    process.stop().await;
+    let output = process.output();
+    let found = output.lines().find_map(|line| match launcher.kind {
+        LauncherKind::Slurm => line
+            .contains(" to start at ")
+            .then(|| format!("it would take a job ({line})")),
+        _ => Some(format!("{} ({})", line.strip_prefix("ok ")?, way.as_str())),
+    });
+    let hung = format!("It hung for {} s. {}", PATIENCE.as_secs(), output.trim());
+    Ok(found.ok_or(exited.unwrap_or(hung)))
 }
 
 async fn postgres(data_dir: &Path) -> Result<String> {

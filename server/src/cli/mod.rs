@@ -17,6 +17,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::{self, Config};
+use crate::launch::LaunchOptions;
 use crate::supervise::Supervise;
 
 /// Runs MPI jobs, and shows what each rank contributed and whether the buffers were right.
@@ -45,7 +46,7 @@ enum Command {
     #[command(flatten)]
     Job(jobs::JobCommand),
     /// Try MPI and Postgres, and say what to mend
-    Doctor,
+    Doctor(LaunchOptions),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
@@ -84,7 +85,7 @@ pub fn main() -> ExitCode {
         Command::Replay(command) => command.run(&data_dir),
         Command::Trace(command) => command.run(&data_dir),
         Command::Job(command) => command.run(&data_dir),
-        Command::Doctor => doctor::run(&data_dir),
+        Command::Doctor(options) => doctor::run(&data_dir, &options),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "gatherboard", &mut script);

@@ -1,35 +1,64 @@
-//! Starts a job's processes.
+//! Starts a job's processes, by the launcher that it names.
 
+mod file;
 pub mod local;
+mod output;
 mod process;
+mod recipe;
+pub mod slurm;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
+use serde::Deserialize;
 use wire::SpecError;
 use wire::plan::{JOB_TOKEN, JOB_URL};
 use wire::spec::{JobSpec, Kind};
 
+use self::file::{File, LOCAL};
+pub use self::file::{Kind as LauncherKind, Launcher};
 pub use self::process::{Event, Process};
+use self::recipe::Task;
 use crate::store::Launch;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum StartWorkers {
     /// The master starts them with MPI_Comm_spawn
     Spawn,
+    /// One launch starts both, for an MPI or a site without spawn
+    Together,
+}
+
+impl StartWorkers {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Spawn => "spawn",
+            Self::Together => "together",
+        }
+    }
 }
 
 #[derive(Clone, Debug, Args)]
 pub struct LaunchOptions {
-    /// How a job's master and workers are started
-    #[arg(long, value_enum, default_value = "spawn")]
+    /// How a job's master and workers are started, unless its launcher says
+    #[arg(
+        long,
+        env = "GATHERBOARD_START_WORKERS",
+        value_enum,
+        default_value = "spawn"
+    )]
     pub start_workers: StartWorkers,
+    /// A TOML file of launchers, for host files and Slurm
+    #[arg(long, env = "GATHERBOARD_LAUNCHERS", value_name = "FILE")]
+    pub launchers: Option<PathBuf>,
 }
 
 pub struct Launchers {
+    file: File,
     worker: PathBuf,
+    start_workers: StartWorkers,
 }
 
 /// A job that is about to start.
@@ -53,52 +82,88 @@ pub fn find_worker() -> anyhow::Result<PathBuf> {
 }
 
 impl Launchers {
-    pub fn load(_options: &LaunchOptions) -> anyhow::Result<Self> {
+    pub fn load(options: &LaunchOptions) -> anyhow::Result<Self> {
         Ok(Self {
+            file: File::load(options.launchers.as_deref())?,
             worker: find_worker()?,
+            start_workers: options.start_workers,
         })
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (&str, &Launcher)> {
+        let named = self.file.launchers.iter();
+        named.map(|(name, launcher)| (name.as_str(), launcher))
+    }
+
+    pub fn start_workers(&self, launcher: &Launcher) -> StartWorkers {
+        let forced = launcher.is_srun().then_some(StartWorkers::Together);
+        forced
+            .or(launcher.start_workers)
+            .unwrap_or(self.start_workers)
+    }
+
+    fn choose(&self, spec: &JobSpec) -> Result<(&str, &Launcher), SpecError> {
+        let name = spec.launcher.as_ref().or(self.file.default.as_ref());
+        let name = name.map_or(LOCAL, String::as_str);
+        let refuse = |message| SpecError::new("launcher", message);
+        let (name, launcher) = self.all().find(|known| known.0 == name).ok_or_else(|| {
+            let names = Vec::from_iter(self.all().map(|known| known.0)).join(", ");
+            refuse(format!(
+                "This service has no such launcher. Choose from: {names}."
+            ))
+        })?;
+        let is_remote = launcher.kind != LauncherKind::Local;
+        if spec.kind == Kind::Trace && is_remote && launcher.shared_dir.is_none() {
+            return Err(refuse(format!(
+                "A trace needs a folder that every host shares, and the launcher `{name}` has none. \
+                 Have its shared_dir set, or choose another launcher."
+            )));
+        }
+        Ok((name, launcher))
     }
 
     /// Refuses a job that no launcher here can start.
     pub fn admit(&self, spec: &JobSpec) -> Result<(), SpecError> {
-        match spec.launcher.as_deref() {
-            None | Some("local") => Ok(()),
-            Some(_) => Err(SpecError::new(
-                "launcher",
-                "This service has one launcher: local.",
-            )),
-        }
+        self.choose(spec).map(drop)
     }
 
     pub fn start(&self, job: &Request<'_>) -> anyhow::Result<(Process, Launch)> {
-        let scratch = tempfile::TempDir::with_prefix(format!("gatherboard-{}-", job.id))?;
-        let mut env = local::mpi_env(scratch.path());
-        env.push((
-            JOB_URL.into(),
-            format!("{}/master/{}", job.service_url, job.id).into(),
-        ));
-        env.push((JOB_TOKEN.into(), job.token.into()));
-        let worker = self.worker.clone().into_os_string();
-        let is_trace = job.spec.kind == Kind::Trace;
-        let (command, grace) = match is_trace {
-            true => (
-                [
-                    vec![worker, "trace".into(), "--".into()],
-                    local::mpiexec(job.spec.worker_ranks()),
-                ]
-                .concat(),
-                Duration::from_secs(3),
-            ),
-            false => (
-                [local::mpiexec(1), vec![worker, "master".into()]].concat(),
-                Duration::ZERO,
-            ),
+        let (name, launcher) = self
+            .choose(job.spec)
+            .map_err(|error| anyhow::anyhow!(error.message))?;
+        let start_workers = (job.spec.kind != Kind::Trace).then(|| self.start_workers(launcher));
+        let url = launcher.service_url.as_deref().unwrap_or(job.service_url);
+        let task = Task {
+            name: format!("gatherboard-{}", job.id),
+            ranks: job.spec.worker_ranks(),
+            start_workers,
+            job: Some([
+                (
+                    JOB_URL,
+                    format!("{}/master/{}", url.trim_end_matches('/'), job.id),
+                ),
+                (JOB_TOKEN, job.token.into()),
+            ]),
         };
         let launch = Launch {
-            launcher: "local".into(),
-            start_workers: (!is_trace).then(|| "spawn".into()),
-            ..Launch::default()
+            launcher: name.into(),
+            start_workers: start_workers.map(|way| way.as_str().into()),
+            slurm_id: None,
+            waiting: (launcher.kind == LauncherKind::Slurm)
+                .then(|| "sbatch has not answered yet".into()),
         };
-        Ok((Process::start(&command, &env, scratch, grace)?, launch))
+        let recipe = task.recipe(launcher, &self.worker)?;
+        Ok((Process::start(recipe, launch.clone())?, launch))
+    }
+
+    /// Starts two workers with no job behind them. Slurm is only asked whether it would.
+    pub fn trial(&self, launcher: &Launcher, way: StartWorkers) -> anyhow::Result<Process> {
+        let task = Task {
+            name: "gatherboard-doctor".into(),
+            ranks: 2,
+            start_workers: Some(way),
+            job: None,
+        };
+        Process::start(task.recipe(launcher, &self.worker)?, Launch::default())
     }
 }

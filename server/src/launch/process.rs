@@ -1,19 +1,17 @@
 //! A launcher's command, running under a supervisor.
 
-use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
-use std::time::Duration;
 
 use tempfile::TempDir;
+use tether::Notice;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::{Child, ChildStdin, Command};
 
-use super::local::Env;
+use super::output::Output;
+use super::recipe::Recipe;
 use crate::store::Launch;
-
-const KEPT_OUTPUT: usize = 32 << 10;
 
 pub enum Event {
     /// The launch has moved on. While its `waiting` is set, the job's clocks stand still.
@@ -27,56 +25,65 @@ pub struct Process {
     /// The supervisor ends everything when this closes.
     leash: Option<ChildStdin>,
     pipe: Option<pipe::Receiver>,
-    output: Vec<u8>,
+    output: Output,
+    launch: Launch,
+    master_host: Option<String>,
+    failed: Option<String>,
+    killed: Option<String>,
     _scratch: TempDir,
 }
 
 impl Process {
-    pub fn start(
-        command: &[OsString],
-        env: &Env,
-        scratch: TempDir,
-        grace: Duration,
-    ) -> anyhow::Result<Self> {
+    pub(super) fn start(recipe: Recipe, launch: Launch) -> anyhow::Result<Self> {
         let (reader, writer) = std::io::pipe()?;
         // This path holds even after an upgrade has replaced the binary.
         let mut supervisor = Command::new("/proc/self/exe");
-        supervisor.arg0("gatherboard").args([
-            "supervise",
-            "--grace-ms",
-            &grace.as_millis().to_string(),
-            "--remove",
-        ]);
         supervisor
-            .arg(scratch.path())
+            .arg0("gatherboard")
+            .args([
+                "supervise",
+                "--grace-ms",
+                &recipe.grace.as_millis().to_string(),
+            ])
+            .args(recipe.slurm.then_some("--slurm"))
+            .arg("--remove")
+            .arg(recipe.scratch.path())
             .arg("--")
-            .args(command)
-            .current_dir(scratch.path());
-        for (name, _) in std::env::vars_os() {
-            let text = name.to_string_lossy();
-            if text == "DATABASE_URL" || text == "GATHERBOARD_TOKEN" || text == "PGPASSWORD" {
-                supervisor.env_remove(name);
-            }
+            .args(recipe.command)
+            .current_dir(recipe.scratch.path());
+        for name in ["DATABASE_URL", "GATHERBOARD_TOKEN", "PGPASSWORD"] {
+            supervisor.env_remove(name);
         }
-        supervisor.envs(env.iter().cloned()).process_group(0);
+        // With no terminal, ssh fails with a message where it would have asked a question.
+        // SAFETY: setsid is safe between fork and exec.
+        unsafe {
+            supervisor.pre_exec(|| {
+                libc::setsid();
+                Ok(())
+            });
+        }
         let mut supervisor = supervisor
+            .envs(recipe.env)
             .stdin(Stdio::piped())
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .spawn()?;
-        let pipe = Some(pipe::Receiver::from_owned_fd(reader.into())?);
         Ok(Self {
             leash: supervisor.stdin.take(),
             supervisor,
-            pipe,
-            output: Vec::new(),
-            _scratch: scratch,
+            pipe: Some(pipe::Receiver::from_owned_fd(reader.into())?),
+            output: Output::default(),
+            launch,
+            master_host: None,
+            failed: None,
+            killed: None,
+            _scratch: recipe.scratch,
         })
     }
 
     /// Can be dropped and called again without loss.
     pub async fn next(&mut self) -> Event {
-        let mut buffer = vec![0; 8192];
+        let (mut buffer, before) = (vec![0; 8192], self.launch.clone());
         let status = loop {
             let Some(pipe) = &mut self.pipe else {
                 break self.supervisor.wait().await;
@@ -85,33 +92,44 @@ impl Process {
                 biased;
                 read = pipe.read(&mut buffer) => match read {
                     Ok(0) | Err(_) => self.pipe = None,
-                    Ok(len) => self.output.extend(&buffer[..len.min(KEPT_OUTPUT - self.output.len())]),
+                    Ok(len) => buffer[..len].iter().for_each(|&byte| self.take(byte)),
                 },
                 status = self.supervisor.wait() => break status,
             }
+            if self.launch != before {
+                return Event::Changed(self.launch.clone());
+            }
         };
+        if let Some(why) = self.killed.as_ref().or(self.failed.as_ref()) {
+            return Event::Exited(why.clone());
+        }
         let code = status
             .ok()
             .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
         let how = match code.unwrap_or(1) {
-            code @ 129.. => format!("A process of the job was killed by signal {}", code - 128),
+            code @ 129..=192 => format!("A process of the job was killed by signal {}", code - 128),
             code => format!("The launcher exited with code {code}"),
         };
-        let output = self.output();
-        let lines = output
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.chars().all(|c| "-=".contains(c)));
-        let said: String = lines
-            .collect::<Vec<_>>()
-            .join(" ")
-            .chars()
-            .take(900)
-            .collect();
-        Event::Exited(match said.is_empty() {
-            true => format!("{how} before the job finished."),
-            false => format!("{how} before the job finished: {said}"),
+        Event::Exited(match self.output.quoted() {
+            said if said.is_empty() => format!("{how} before the job finished."),
+            said => format!("{how} before the job finished: {said}"),
         })
+    }
+
+    fn take(&mut self, byte: u8) {
+        match self.output.push(byte) {
+            Some(Notice::Master(host)) => self.master_host = Some(host),
+            Some(Notice::Slurm { id, waiting }) => {
+                (self.launch.slurm_id, self.launch.waiting) = (Some(id), waiting);
+            }
+            Some(Notice::Failed(why)) => {
+                self.failed.get_or_insert_with(|| self.output.after(&why));
+                // A launcher that has lost a host may never exit by itself.
+                self.leash = None;
+            }
+            Some(Notice::Killed(why)) => self.killed = Some(why),
+            None => {}
+        }
     }
 
     /// Ends every process of the job, and waits until they are gone.
@@ -120,12 +138,34 @@ impl Process {
         self.exited().await;
     }
 
-    pub async fn exited(&mut self) {
-        while !matches!(self.next().await, Event::Exited(_)) {}
+    /// Waits until every process is gone, and says how.
+    pub async fn exited(&mut self) -> String {
+        loop {
+            if let Event::Exited(how) = self.next().await {
+                return how;
+            }
+        }
+    }
+
+    /// Why the cluster ended the job, if it did. It is known once the job is stopped.
+    pub fn cause(&self) -> Option<&str> {
+        self.killed.as_deref()
+    }
+
+    /// The summary of a job whose master the service has not heard for this long.
+    pub fn silent(&self, seconds: u64) -> String {
+        self.output.after(&match &self.master_host {
+            Some(host) => format!(
+                "The job's master, on {host}, was silent for {seconds} s: that host is down, or cannot reach the service."
+            ),
+            None => format!(
+                "The job's master was silent for {seconds} s: it did not start, hangs, or cannot reach the service."
+            ),
+        })
     }
 
     /// The start of what the launcher and the master printed.
     pub fn output(&self) -> String {
-        String::from_utf8_lossy(&self.output).into_owned()
+        self.output.whole()
     }
 }

@@ -65,6 +65,9 @@ pub async fn run(app: App, job: Job) {
     let mut ending = watch(&app, &running, &mut process, waiting).await;
     if ending.state != State::Succeeded {
         process.stop().await;
+        if let Some(cause) = process.cause().filter(|_| ending.state == State::Failed) {
+            ending = Ending::failed(cause);
+        }
         if !process.output().trim().is_empty() {
             let _ = app.store.add_launcher_log(job.id, &process.output()).await;
         }
@@ -187,10 +190,9 @@ async fn watch(app: &App, running: &Running, process: &mut Process, mut waiting:
                 if let Some(limit) = limit.filter(|&limit| since.elapsed() > limit + TIMEOUT_GRACE) {
                     return Ending::failed(format!("The job ran past its timeout of {} s. Raise timeout_s.", limit.as_secs_f64()));
                 }
-                let heard = running.heard.borrow().unwrap_or(since);
+                let heard = running.heard.borrow().unwrap_or(since).max(since);
                 if heard.elapsed() > SILENCE && running.heading.try_lock().is_ok() {
-                    let seconds = SILENCE.as_secs();
-                    return Ending::failed(format!("The job's master was silent for {seconds} s: it hangs, or cannot reach the service."));
+                    return Ending::failed(process.silent(SILENCE.as_secs()));
                 }
             }
         }

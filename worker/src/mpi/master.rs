@@ -7,10 +7,12 @@ use std::ptr::{null, null_mut};
 use ::mpi::ffi;
 use anyhow::{Result, ensure};
 
+use super::join::Tie;
 use super::{Element, Pending, address, address_mut, count};
 
 pub struct Workers {
     pub(super) comm: ffi::MPI_Comm,
+    pub(super) tie: Tie,
     size: usize,
     byte: Element,
 }
@@ -46,9 +48,10 @@ impl Blocks {
 }
 
 impl Workers {
-    pub(super) fn new(comm: ffi::MPI_Comm, size: usize) -> Result<Self> {
+    pub(super) fn new(comm: ffi::MPI_Comm, tie: Tie, size: usize) -> Result<Self> {
         Ok(Self {
             comm,
+            tie,
             size,
             byte: Element::byte()?,
         })

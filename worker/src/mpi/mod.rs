@@ -4,6 +4,7 @@ pub mod datatype;
 mod join;
 mod master;
 mod request;
+mod watch;
 mod worker;
 
 use std::ffi::{CStr, c_int, c_void};
@@ -12,6 +13,9 @@ use ::mpi::ffi;
 use anyhow::{Result, ensure};
 
 use self::datatype::MpiType;
+pub use tether::host_name;
+
+pub use self::join::{Side, init};
 pub use self::master::{Blocks, Workers};
 pub use self::request::Pending;
 pub use self::worker::Master;
@@ -116,11 +120,4 @@ pub fn library() -> String {
         .split_whitespace()
         .collect::<Vec<_>>()
         .join(" ")
-}
-
-pub fn host_name() -> String {
-    std::fs::read_to_string("/proc/sys/kernel/hostname")
-        .unwrap_or_default()
-        .trim()
-        .to_owned()
 }

@@ -5,17 +5,19 @@ use std::ptr::{null, null_mut};
 use ::mpi::ffi;
 use anyhow::{Result, ensure};
 
+use super::join::Tie;
 use super::{Element, MASTER, Pending, address, address_mut, count, ok};
 
 pub struct Master {
     pub(super) comm: ffi::MPI_Comm,
+    pub(super) tie: Tie,
     peers: ffi::MPI_Comm,
     rank: u32,
     byte: Element,
 }
 
 impl Master {
-    pub(super) fn new(comm: ffi::MPI_Comm, peers: ffi::MPI_Comm) -> Result<Self> {
+    pub(super) fn new(comm: ffi::MPI_Comm, tie: Tie, peers: ffi::MPI_Comm) -> Result<Self> {
         let mut rank = 0;
         // SAFETY: `peers` is live, and `rank` is a place for one int.
         ok(
@@ -24,6 +26,7 @@ impl Master {
         )?;
         Ok(Self {
             comm,
+            tie,
             peers,
             rank: rank.cast_unsigned(),
             byte: Element::byte()?,

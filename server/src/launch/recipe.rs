@@ -1,0 +1,164 @@
+//! The command and the environment by which a launcher starts a job.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+use tether::{ENVELOPE, RankOptions};
+
+use super::file::{Kind, Launcher};
+use super::local::{self, Env};
+use super::{StartWorkers, slurm};
+
+const LOST_AFTER_S: u32 = 30;
+/// For a collector to report, or for `mpiexec` to end its ranks on other hosts.
+const GRACE: Duration = Duration::from_secs(3);
+
+pub struct Task {
+    pub name: String,
+    pub ranks: u32,
+    /// None for a trace, which has no master.
+    pub start_workers: Option<StartWorkers>,
+    /// The variables that lead to the job. None for the doctor's trial.
+    pub job: Option<[(&'static str, String); 2]>,
+}
+
+pub struct Recipe {
+    pub command: Vec<OsString>,
+    pub env: Env,
+    /// Where the command starts. It is removed at the end.
+    pub scratch: TempDir,
+    /// Between SIGTERM and SIGKILL.
+    pub grace: Duration,
+    /// The command is `sbatch`, and its job must be followed.
+    pub slurm: bool,
+}
+
+impl Task {
+    pub fn recipe(&self, launcher: &Launcher, own_worker: &Path) -> Result<Recipe> {
+        let is_trace = self.start_workers.is_none();
+        let shared = launcher.shared_dir.clone().filter(|_| is_trace);
+        let parent = shared.unwrap_or_else(std::env::temp_dir);
+        let scratch = TempDir::with_prefix_in(format!("{}-", self.name), &parent)
+            .with_context(|| format!("cannot make a folder in {}", parent.display()))?;
+        let worker = launcher.worker.as_deref().unwrap_or(own_worker);
+        let mut command = match self.start_workers {
+            Some(way) => self.ranks_command(launcher, worker, way),
+            None => {
+                // With a host file, the collector stays on this host.
+                let collector = if launcher.kind == Kind::Hostfile {
+                    own_worker
+                } else {
+                    worker
+                };
+                let collect = vec![collector.into(), "trace".into(), "--".into()];
+                [collect, launcher.mpiexec(self.ranks)].concat()
+            }
+        };
+        if launcher.kind == Kind::Slurm {
+            let batch = slurm::Batch {
+                name: &self.name,
+                tasks: self.ranks + u32::from(!is_trace),
+                folder: if is_trace {
+                    scratch.path()
+                } else {
+                    Path::new("/")
+                },
+                test_only: self.job.is_none(),
+                command,
+            };
+            command = batch.sbatch(launcher, scratch.path())?;
+        }
+        let is_patient = is_trace || launcher.kind != Kind::Local;
+        Ok(Recipe {
+            command,
+            env: self.env(launcher, scratch.path())?,
+            scratch,
+            grace: if is_patient { GRACE } else { Duration::ZERO },
+            slurm: launcher.kind == Kind::Slurm && self.job.is_some(),
+        })
+    }
+
+    fn ranks_command(
+        &self,
+        launcher: &Launcher,
+        worker: &Path,
+        way: StartWorkers,
+    ) -> Vec<OsString> {
+        let options = RankOptions {
+            together: (way == StartWorkers::Together).then_some(self.ranks),
+            doctor: self.job.is_none(),
+            service_host: (launcher.kind != Kind::Local).then(tether::host_name),
+            lost_after_s: launcher.patience_s(),
+        };
+        let (mut command, role) = match way {
+            StartWorkers::Spawn => (launcher.mpiexec(1), "master"),
+            StartWorkers::Together => (launcher.mpiexec(self.ranks + 1), "together"),
+        };
+        if launcher.kind == Kind::Hostfile {
+            // The other hosts do not have the folder that mpiexec starts in.
+            command.extend(["-wdir".into(), "/".into()]);
+        }
+        command.push(worker.into());
+        command.extend(options.arguments(role).into_iter().map(Into::into));
+        command
+    }
+
+    fn env(&self, launcher: &Launcher, scratch: &Path) -> Result<Env> {
+        let mut env = match launcher.kind {
+            Kind::Local => local::mpi_env(scratch),
+            Kind::Hostfile | Kind::Slurm => [local::common_env(), cluster_env(launcher)].concat(),
+        };
+        let mut own = launcher.env.clone();
+        env.extend(own.iter().map(|(name, value)| (name.into(), value.into())));
+        let job = self.job.iter().flatten().cloned();
+        if launcher.kind == Kind::Local || self.start_workers.is_none() {
+            env.extend(job.map(|(name, value)| (name.into(), value.into())));
+        } else {
+            own.extend(job.map(|(name, value)| (name.into(), value)));
+            env.push((ENVELOPE.into(), serde_json::to_string(&own)?.into()));
+        }
+        Ok(env)
+    }
+}
+
+fn cluster_env(launcher: &Launcher) -> Env {
+    // Otherwise srun lets the other ranks wait for one that died.
+    let mut env = local::unless_set([("SLURM_KILL_BAD_EXIT", "1")]);
+    // A trace has no master to watch its hosts. This has Open MPI miss one in twice the time.
+    if let patience @ 1.. = launcher.patience_s() {
+        let (idle, between) = (patience.to_string(), patience.div_ceil(3).to_string());
+        env.extend(local::unless_set([
+            ("OMPI_MCA_oob_tcp_keepalive_time", idle.as_str()),
+            ("OMPI_MCA_oob_tcp_keepalive_intvl", &between),
+            ("OMPI_MCA_oob_tcp_keepalive_probes", "3"),
+        ]));
+    }
+    env
+}
+
+impl Launcher {
+    fn patience_s(&self) -> u32 {
+        let usual = if self.kind == Kind::Local {
+            0
+        } else {
+            LOST_AFTER_S
+        };
+        self.lost_after_s.unwrap_or(usual)
+    }
+
+    /// All that goes ahead of the program. Open MPI, MPICH and srun agree on these options.
+    fn mpiexec(&self, processes: u32) -> Vec<OsString> {
+        let mut words: Vec<OsString> = match &self.command {
+            Some(command) => command.iter().map(Into::into).collect(),
+            None => vec!["mpiexec".into()],
+        };
+        if let Some(hostfile) = &self.hostfile {
+            words.extend(["--hostfile".into(), hostfile.into()]);
+        }
+        words.extend(["-n".into(), processes.to_string().into()]);
+        words
+    }
+}

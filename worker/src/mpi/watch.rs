@@ -1,0 +1,200 @@
+//! Notices a lost host, which MPI would wait for without end.
+//!
+//! Each worker calls the master with an empty message, and the master answers. The calls take the
+//! same fabric as the data, but threads of their own, so a slow store, a busy program and a long
+//! collective silence nobody.
+
+use std::collections::BTreeMap;
+use std::ffi::c_int;
+use std::ptr::{null, null_mut};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use ::mpi::ffi;
+use anyhow::Result;
+
+use super::{MASTER, Master, Workers, host_name};
+
+const TAG: c_int = 1;
+const TICK: Duration = Duration::from_millis(100);
+const CALLS_PER_PATIENCE: u32 = 10;
+const NAMED_HOSTS: usize = 8;
+
+pub(super) struct Watch {
+    stop: Sender<()>,
+    thread: JoinHandle<()>,
+}
+
+impl Watch {
+    fn start(comm: ffi::MPI_Comm, keep: impl FnOnce(Line, Receiver<()>) + Send + 'static) -> Self {
+        let (line, (stop, stopped)) = (Line(comm), mpsc::channel());
+        let thread = thread::spawn(move || keep(line, stopped));
+        Self { stop, thread }
+    }
+
+    pub fn stop(self) {
+        drop(self.stop);
+        let _ = self.thread.join();
+    }
+}
+
+/// The intercommunicator, for empty messages. Nothing else is sent on it from point to point.
+/// An error in any of these calls aborts the job, so their codes tell nothing.
+struct Line(ffi::MPI_Comm);
+
+// SAFETY: a watch is started only under MPI_THREAD_MULTIPLE, and stopped before the handle is freed.
+unsafe impl Send for Line {}
+
+impl Line {
+    fn send(&self, to: c_int) {
+        // SAFETY: the message has no buffer, so its request can be let go at once.
+        unsafe {
+            let mut request = ffi::RSMPI_REQUEST_NULL;
+            ffi::MPI_Isend(null(), 0, ffi::RSMPI_UINT8_T, to, TAG, self.0, &mut request);
+            ffi::MPI_Request_free(&mut request);
+        }
+    }
+
+    /// Takes a message that has arrived, and tells whose it was.
+    fn receive(&self) -> Option<c_int> {
+        // SAFETY: a status is plain numbers. Only this thread receives, so what it probed is there.
+        unsafe {
+            let (mut found, mut status) = (0, std::mem::zeroed());
+            // A probe that finds nothing is also what makes MPI read its sockets.
+            (0..3).find(|_| {
+                ffi::MPI_Iprobe(ffi::RSMPI_ANY_SOURCE, TAG, self.0, &mut found, &mut status);
+                found != 0
+            })?;
+            let (from, byte) = (status.MPI_SOURCE, ffi::RSMPI_UINT8_T);
+            ffi::MPI_Recv(null_mut(), 0, byte, from, TAG, self.0, &mut status);
+            Some(from)
+        }
+    }
+}
+
+/// Counts only the time in which this process ran, so a suspended job loses no host.
+struct Clock {
+    read: Instant,
+    awake: Duration,
+}
+
+impl Clock {
+    fn new() -> Self {
+        Self {
+            read: Instant::now(),
+            awake: Duration::ZERO,
+        }
+    }
+
+    fn now(&mut self) -> Duration {
+        let last = std::mem::replace(&mut self.read, Instant::now());
+        self.awake += (self.read - last).min(TICK * 5);
+        self.awake
+    }
+}
+
+impl Workers {
+    /// Calls `lost`, with a sentence that names the hosts, once a worker is silent for `patience`.
+    pub fn watch(
+        &mut self,
+        patience: Duration,
+        lost: impl FnOnce(String) + Send + 'static,
+    ) -> Result<()> {
+        let hosts = self.gather_bytes()?;
+        self.broadcast(host_name().as_bytes())?;
+        self.tie.watch = Some(Watch::start(self.comm, move |line, stopped| {
+            let (mut clock, mut heard) = (Clock::new(), vec![Duration::ZERO; hosts.len()]);
+            while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                let now = clock.now();
+                while let Some(rank) = line.receive() {
+                    heard[rank as usize] = now;
+                    line.send(rank);
+                }
+                if heard.iter().any(|&at| now - at > patience) {
+                    // Ranks that were lost at one moment last called at different ones.
+                    let silent = (0..hosts.len()).filter(|&rank| now - heard[rank] > patience / 2);
+                    let silent =
+                        silent.map(|rank| (String::from_utf8_lossy(&hosts[rank]).into(), rank));
+                    return lost(loss(silent, &host_name(), patience));
+                }
+            }
+        }));
+        Ok(())
+    }
+}
+
+impl Master {
+    /// Calls `lost` once the master is silent for twice `patience`. If a link is cut, the master
+    /// thus speaks first: it alone knows all who are missing.
+    pub fn watch(
+        &mut self,
+        patience: Duration,
+        lost: impl FnOnce(String) + Send + 'static,
+    ) -> Result<()> {
+        self.send_bytes(host_name().as_bytes())?;
+        let host = String::from_utf8_lossy(&self.receive_broadcast()?).into_owned();
+        self.tie.watch = Some(Watch::start(self.comm, move |line, stopped| {
+            let mut clock = Clock::new();
+            while stopped.recv_timeout(patience / CALLS_PER_PATIENCE)
+                == Err(RecvTimeoutError::Timeout)
+            {
+                line.send(MASTER);
+                let called = clock.now();
+                while line.receive().is_none() {
+                    if clock.now() - called > patience * 2 {
+                        return lost(format!(
+                            "Lost the master's host, {host}: it did not answer {} for {} s. {ADVICE}",
+                            host_name(),
+                            patience.as_secs() * 2
+                        ));
+                    }
+                    thread::sleep(TICK);
+                }
+            }
+        }));
+        Ok(())
+    }
+}
+
+const ADVICE: &str = "It is down, frozen or cut off. What was stored is kept as a partial result.";
+
+fn loss(silent: impl Iterator<Item = (String, usize)>, own: &str, patience: Duration) -> String {
+    let mut hosts = BTreeMap::<String, Vec<usize>>::new();
+    silent.for_each(|(host, rank)| hosts.entry(host).or_default().push(rank));
+    let name = |(host, ranks): (&String, &Vec<usize>)| match ranks[..] {
+        [only] => format!("{host} (rank {only})"),
+        [first, .., last] if last - first + 1 == ranks.len() => {
+            format!("{host} (ranks {first} to {last})")
+        }
+        _ => format!("{host} ({} ranks, from rank {})", ranks.len(), ranks[0]),
+    };
+    let mut names: Vec<_> = hosts.iter().take(NAMED_HOSTS).map(name).collect();
+    if hosts.len() > NAMED_HOSTS {
+        names.push(format!("and {} more", hosts.len() - NAMED_HOSTS));
+    }
+    let (noun, advice) = match hosts.len() {
+        1 => ("host", ADVICE.into()),
+        _ => ("hosts", ADVICE.replacen("It is", "They are", 1)),
+    };
+    format!(
+        "Lost {noun} {}: the master, on {own}, heard nothing for {} s. {advice}",
+        names.join(", "),
+        patience.as_secs()
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_loss_names_each_host_with_its_ranks() {
+        let silent = [("b", 1), ("a", 2), ("a", 3), ("c", 4), ("b", 5)];
+        let silent = silent.map(|(host, rank)| (host.to_owned(), rank));
+        let said = loss(silent.into_iter(), "head", Duration::from_secs(30));
+        let expected = "Lost hosts a (ranks 2 to 3), b (2 ranks, from rank 1), c (rank 4): \
+                        the master, on head, heard nothing for 30 s. They are down";
+        assert!(said.starts_with(expected), "{said}");
+    }
+}
