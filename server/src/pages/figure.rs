@@ -209,7 +209,17 @@ fn legend(scene: &Scene) -> Vec<(String, &'static str)> {
         .map(|(m, _)| entry(m.kind, m.severity))
         .collect();
     if scene.pieces.iter().any(|piece| piece.woven) {
-        legend.push(("texture woven".into(), "Strided: zoom in to see the blocks"));
+        legend.push((
+            "texture woven".into(),
+            "Interleaved: zoom in to see the blocks",
+        ));
+    }
+    if scene
+        .pieces
+        .iter()
+        .any(|piece| piece.first_rank != piece.last_rank)
+    {
+        legend.push(("piece many0".into(), "Several ranks: zoom in to part them"));
     }
     legend
 }

@@ -22,7 +22,7 @@ pub struct Lane {
 }
 
 /// Work that differs by less than this, in seconds, is start-up noise.
-const NOISE: f64 = 0.05;
+const NOISE: f64 = 0.2;
 
 /// The rank that computed clearly longer than the others, and how long a typical other one did.
 pub fn straggler(computing: &[(u32, f64)]) -> Option<(u32, f64, f64)> {

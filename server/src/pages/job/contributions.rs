@@ -63,7 +63,8 @@ fn input(one: &Contribution) -> Cell {
             crate::pages::chart::picture::shape(&tile.size),
             tile.start
         )),
-        (_, Some(span)) if span.count > 0 => {
+        (_, Some(span)) if span.count == 1 => Cell::number(span.start),
+        (_, Some(span)) if span.count > 1 => {
             let last = span.start + span.count - 1;
             Cell::Number(format!(
                 "{} to {}",
@@ -102,7 +103,7 @@ impl Listing<'_> {
             sorted(Column::text("Rank"), "rank"),
             self.sliced.then(|| Column::number("Slice")),
             sorted(Column::text("Host"), "host"),
-            has_input.then(|| Column::number("Input, from 0")),
+            has_input.then(|| Column::number("Input")),
             sorted(Column::number("Count"), "count"),
             sorted(Column::number("Displacement"), "displacement"),
             sorted(Column::number("Bytes"), "bytes"),

@@ -158,25 +158,23 @@ impl Head<'_> {
                 ),
             ]);
         }
-        if self.job.kind == Kind::Trace {
-            exports.push(export(
+        exports.push(match self.job.kind {
+            Kind::Trace => export(
                 "Call sites as CSV",
                 "A row for each site and rank",
                 api("sites.csv"),
-            ));
-        }
-        exports.extend([
-            export(
+            ),
+            _ => export(
                 "Contributions as CSV",
                 "Counts, displacements and checksums",
                 api("contributions.csv"),
             ),
-            export(
-                "Findings as CSV",
-                "Rules, ranks and causes",
-                api("findings.csv"),
-            ),
-        ]);
+        });
+        exports.push(export(
+            "Findings as CSV",
+            "Rules, ranks and causes",
+            api("findings.csv"),
+        ));
         exports
     }
 }

@@ -1,6 +1,7 @@
 //! A job's pages. Each is the job's head, and below it a list of cards.
 
 mod activity;
+mod assembled;
 mod contributions;
 mod details;
 pub mod head;
@@ -31,7 +32,7 @@ use crate::app::App;
 use crate::error::{Problem, Result};
 use crate::store::{ContributionQuery, Job, Sort, State};
 
-const SLICES: u64 = 20;
+const SLICES: u64 = 16;
 const ROWS: u64 = 50;
 
 /// The job that a page's address names.

@@ -51,7 +51,12 @@ fn banner(job: &Job, report: &Report) -> Banner {
             words::bytes(job.result_bytes)
         );
     } else if job.state.has_ended() && !report.checks.is_empty() {
-        banner.detail = findings::tally(&report.checks);
+        let subject = if job.kind == Kind::Run {
+            "Buffer validation: "
+        } else {
+            ""
+        };
+        banner.detail = format!("{subject}{}", findings::tally(&report.checks));
     }
     banner
 }
@@ -136,7 +141,12 @@ async fn run(context: &Context, report: &Report, parts: &mut Parts) -> Result<()
         let log = logs::tail(context, failed.map(|rank| rank.rank.cast_unsigned())).await?;
         parts.add_any(Some(log).filter(|log| !log.text.is_empty()));
     }
-    let now = elapsed(job).filter(|_| job.state == State::Running);
+    // Ranks count time from the master's start, which a cluster's queue can put long after the job's.
+    let queued = job
+        .launch
+        .as_ref()
+        .is_some_and(|launch| launch.slurm_id.is_some());
+    let now = elapsed(job).filter(|_| job.state == State::Running && !queued);
     let lanes = activity::lanes(
         &totals,
         all.as_deref(),
@@ -253,6 +263,11 @@ pub fn site(
     );
     parts.add(Findings::new(&context.frame, findings, on_map));
     parts.add(sites::Source::new(&context.frame, site));
+    let faulty = site.layout.as_ref().filter(|_| !site.findings.is_empty());
+    parts.add_any(faulty.and_then(|layout| {
+        let fixed = layout::check(layout).ok()?.fixed?;
+        Some(Fix::new(&context.frame, layout, &fixed))
+    }));
 }
 
 async fn traced(context: &Context, report: &Report, parts: &mut Parts) -> Result<()> {

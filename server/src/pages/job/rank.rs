@@ -3,9 +3,9 @@
 use wire::frame::Contribution;
 use wire::spec::Assembly;
 
+use super::assembled::Runs;
 use super::contributions::seconds;
 use super::head::{has_result, noun};
-use super::result_map::Runs;
 use super::{Context, logs, results};
 use crate::error::Result;
 use crate::pages::grid::Grid;

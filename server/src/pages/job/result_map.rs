@@ -1,95 +1,16 @@
 //! The buffer map of a `run` job: where each rank's rows lie in the result.
 
 use layout::{Finding, Rule, Severity, Span};
-use table::split::Tile;
 use wire::frame::{Contribution, SliceState};
 use wire::spec::{Assembly, SplitBy};
 
 use super::Context;
+use super::assembled::{Runs, Scattered, reduced, span};
 use super::head::noun;
 use crate::error::Result;
 use crate::pages::address::Choice;
-use crate::pages::chart::map::{Mark, MarkKind, PIECES, Piece, Scene, Spotlight, Unit, length};
+use crate::pages::chart::map::{Mark, MarkKind, PIECES, Piece, Scene, Spotlight, Unit};
 use crate::pages::figure::{Figure, Subject};
-use crate::results;
-
-fn span(start: u64, count: u64) -> Span {
-    Span {
-        start: start as i64,
-        end: (start + count) as i64,
-    }
-}
-
-/// The rows of a tile along the array's last axis, which are the parts of it that lie together.
-pub struct Runs<'a> {
-    pub tile: &'a Tile,
-    pub shape: &'a [u64],
-}
-
-impl Runs<'_> {
-    pub fn length(&self) -> u64 {
-        self.tile.size.last().copied().unwrap_or(0)
-    }
-
-    pub fn count(&self) -> u64 {
-        self.tile.elements().checked_div(self.length()).unwrap_or(0)
-    }
-
-    /// Where element `index` of the tile is in the array.
-    pub fn place(&self, mut index: u64) -> u64 {
-        let (mut place, mut stride) = (0, 1);
-        for ((start, size), length) in self
-            .tile
-            .start
-            .iter()
-            .zip(&self.tile.size)
-            .zip(self.shape)
-            .rev()
-        {
-            place += (start + index % size) * stride;
-            (index, stride) = (index / size, stride * length);
-        }
-        place
-    }
-
-    fn run(&self, index: u64) -> Span {
-        span(self.place(index * self.length()), self.length())
-    }
-
-    /// The first run that ends after `position`.
-    fn first_after(&self, position: i64) -> u64 {
-        let (mut low, mut high) = (0, self.count());
-        while low < high {
-            let middle = low.midpoint(high);
-            (low, high) = if self.run(middle).end > position {
-                (low, middle)
-            } else {
-                (middle + 1, high)
-            };
-        }
-        low
-    }
-
-    fn pieces(&self, rank: u32, window: Span, most: u64) -> Vec<Piece> {
-        let (first, end) = (
-            self.first_after(window.start),
-            (self.first_after(window.end) + 1).min(self.count()),
-        );
-        if end.saturating_sub(first) <= most {
-            return (first..end)
-                .map(|index| Piece::of(rank, self.run(index)))
-                .collect();
-        }
-        let hull = Span {
-            start: self.run(first).start,
-            end: self.run(end - 1).end,
-        };
-        vec![Piece {
-            woven: true,
-            ..Piece::of(rank, hull)
-        }]
-    }
-}
 
 fn failure(one: &Contribution, span: Span) -> Option<Mark> {
     (one.state == SliceState::Failed).then(|| Mark {
@@ -153,37 +74,12 @@ async fn sampled(context: &Context, window: Span) -> Result<Scene> {
     Ok(scene)
 }
 
-/// Of a result whose rows can lie anywhere: who wrote each, once the window is small enough to ask.
-async fn scattered(context: &Context, window: Span) -> Result<Scene> {
-    let (app, job) = (&context.app, &context.job);
-    if length(window) > PIECES as i128 {
-        let all = Piece {
-            last_rank: job.ranks - 1,
-            woven: true,
-            ..Piece::of(0, window)
-        };
-        return Ok(Scene::of(vec![all]));
-    }
-    let page = results::page(
-        &app.store,
-        job,
-        window.start.cast_unsigned(),
-        length(window) as usize,
-    )
-    .await?;
-    let runs = page.rows.chunk_by(|a, b| a.rank == b.rank);
-    let piece = |run: &[results::Row]| {
-        Some(Piece::of(
-            run[0].rank?,
-            span(run[0].index, run.len() as u64),
-        ))
-    };
-    Ok(Scene::of(runs.filter_map(piece).collect()))
-}
-
 /// A finding about positions in the result, as opposed to one about a round's buffer.
 pub fn is_drawable(finding: &Finding) -> bool {
-    matches!(finding.rule, Rule::Gap | Rule::WriteOverlap) && finding.elements.is_some()
+    matches!(
+        finding.rule,
+        Rule::Gap | Rule::WriteOverlap | Rule::SplitMismatch
+    ) && finding.elements.is_some()
 }
 
 fn mark((index, finding): (usize, &Finding)) -> Option<Mark> {
@@ -211,8 +107,14 @@ pub async fn figure(
     let can_count_bytes = all.is_some() && assembly.is_none();
     let in_bytes = can_count_bytes && address.text("buffer") == "bytes";
     let size = |one: &Contribution| if in_bytes { one.bytes } else { one.count };
+    let (index, length) = match assembly {
+        Some(Assembly::Place { index, length }) => (Some(index), length),
+        _ => (None, None),
+    };
+    let scattered = Scattered { context, index };
     let total = match all.filter(|_| assembly.is_none()) {
         Some(all) => all.iter().map(size).sum(),
+        None if index.is_some() => scattered.end().await?.max(length.unwrap_or(0)),
         None => job.result_rows,
     };
     if total == 0 {
@@ -260,7 +162,11 @@ pub async fn figure(
         } else {
             Unit {
                 size: 1,
-                noun: noun(job),
+                noun: if index.is_some() {
+                    "position"
+                } else {
+                    noun(job)
+                },
             }
         }],
         ranks: job.ranks,
@@ -291,33 +197,17 @@ pub async fn figure(
             Scene::of(all.iter().filter_map(pieces).flatten().collect())
         }
         (Some(Assembly::Reduce(_)), ..) => {
-            let mut ranks: Vec<u32> = all
-                .unwrap_or_default()
-                .iter()
-                .filter(|one| one.count > 0)
-                .map(|one| one.rank)
-                .collect();
-            ranks.sort_unstable();
-            ranks.dedup();
-            let pieces = match ranks.len() {
-                1..=16 => ranks
-                    .iter()
-                    .map(|&rank| Piece::of(rank, subject.whole))
-                    .collect(),
-                _ => vec![Piece {
-                    last_rank: job.ranks - 1,
-                    ..Piece::of(0, subject.whole)
-                }],
-            };
-            Scene {
-                stacked: true,
-                ..Scene::of(pieces)
-            }
+            reduced(all.unwrap_or_default(), job.ranks, subject.whole)
         }
-        _ => scattered(context, window).await?,
+        _ => scattered.scene(window).await?,
     };
     (scene.window, scene.room) = (window, Some(subject.whole));
-    scene.marks.extend(marks);
+    if index.is_some() {
+        scene
+            .marks
+            .retain(|found| marks.iter().all(|mark| mark.span != found.span));
+        scene.marks.extend(marks);
+    }
     let closer = |window| {
         Some(Scene {
             window,
@@ -325,29 +215,4 @@ pub async fn figure(
         })
     };
     Ok(Some(subject.figure(address, &scene, closer)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_runs_of_uneven_tiles_cover_the_array_once() {
-        let shape = [3, 7, 5];
-        let mut covered = Vec::new();
-        for tile in &table::split::tiles(&shape, &[2, 3, 2], 1).unwrap() {
-            let pieces = Runs {
-                tile,
-                shape: &shape,
-            }
-            .pieces(0, span(0, 105), 100);
-            covered.extend(
-                pieces
-                    .iter()
-                    .flat_map(|piece| piece.span.start..piece.span.end),
-            );
-        }
-        covered.sort_unstable();
-        assert_eq!(covered, Vec::from_iter(0..105));
-    }
 }

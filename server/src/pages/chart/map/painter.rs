@@ -2,7 +2,7 @@
 
 use layout::Span;
 
-use super::{Mark, MarkKind, Piece, SLIVER, Scene, Style, length};
+use super::{Mark, MarkKind, PIECES, Piece, SLIVER, Scene, Style, length};
 use crate::pages::chart::{Across, Canvas, LabelRow, Rect, Shape, axis, fits_from, lane_name};
 use crate::pages::words;
 
@@ -168,19 +168,18 @@ impl Painter<'_> {
             for &index in &pieces {
                 self.piece(index, y, 14.0, "");
             }
-            let faults = marks.iter().filter(|(mark, _)| mark.kind != MarkKind::Gap);
-            for (mark, _) in faults
-                .filter(|(mark, _)| mark.ranks.contains(&rank))
-                .take(12)
-            {
-                let shared = pieces.iter().map(|&index| Span {
-                    start: scene.pieces[index].span.start.max(mark.span.start),
-                    end: scene.pieces[index].span.end.min(mark.span.end),
-                });
-                let shared = shared.filter(|span| span.start < span.end);
-                for across in shared.filter_map(|span| scene.across(span)).take(12) {
-                    self.mark(mark, across, y, 14.0, "");
-                }
+            let faults = marks.iter().map(|&(mark, _)| mark);
+            let faults =
+                faults.filter(|mark| mark.kind != MarkKind::Gap && mark.ranks.contains(&rank));
+            let shared = |mark: &Mark, index: usize| {
+                let start = scene.pieces[index].span.start.max(mark.span.start);
+                let end = scene.pieces[index].span.end.min(mark.span.end);
+                scene.across(Span { start, end }).filter(|_| start < end)
+            };
+            let pairs = faults.flat_map(|mark| pieces.iter().map(move |&index| (mark, index)));
+            let parts = pairs.filter_map(|(mark, index)| Some((mark, shared(mark, index)?)));
+            for (mark, across) in parts.take(PIECES / self.lanes.len()) {
+                self.mark(mark, across, y, 14.0, "");
             }
         }
     }
