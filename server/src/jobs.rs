@@ -140,6 +140,14 @@ pub async fn cancel(app: &App, id: i64) -> Result<Job> {
     wait(app, id, Duration::from_secs(10)).await
 }
 
+pub async fn delete(app: &App, id: i64) -> Result<()> {
+    app.store.delete_job(id).await?;
+    // Someone who deletes a job to make room should not have to wait for autovacuum.
+    let store = app.store.clone();
+    tokio::spawn(async move { store.reclaim().await });
+    Ok(())
+}
+
 /// The job once it has ended, or as it is after `patience`.
 pub async fn wait(app: &App, id: i64, patience: Duration) -> Result<Job> {
     let deadline = tokio::time::Instant::now() + patience;

@@ -70,10 +70,8 @@ pub async fn save<E: std::fmt::Display>(
             return Err(too_large(app));
         }
         hasher.update(&part);
-        // The writer has failed, and says why below.
-        if sender.send(part).await.is_err() {
-            break;
-        }
+        // If the writer has failed, it says why below. A client hears that only once it has sent all.
+        let _ = sender.send(part).await;
     }
     drop(sender);
     let written = writer.await??;

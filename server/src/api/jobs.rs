@@ -95,7 +95,7 @@ async fn show_job(
 #[utoipa::path(delete, path = "/jobs/{id}", tag = "jobs", params(("id" = i64, Path)),
     responses((status = 204, description = "Deleted")))]
 async fn delete_job(State(app): State<App>, Path(id): Path<i64>) -> Result<StatusCode> {
-    app.store.delete_job(id).await?;
+    jobs::delete(&app, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -1,6 +1,7 @@
 //! The command line's side of the REST API.
 
 use std::io::{Read, Write};
+use std::os::fd::AsFd;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
@@ -68,9 +69,13 @@ impl Client {
         path: &str,
         body: impl AsSendBody,
     ) -> Result<Response<Body>> {
-        let request = Request::builder()
+        let mut request = Request::builder()
             .method(method)
             .uri(format!("{}/api/v1{path}", self.url));
+        if path.starts_with("/files") {
+            // Or a refusal would be lost behind a connection that breaks while we still send.
+            request = request.header("expect", "100-continue");
+        }
         let request = request
             .header("authorization", format!("Bearer {}", self.token))
             .body(body)?;
@@ -103,19 +108,22 @@ impl Client {
     pub fn upload(&self, path: &Path) -> Result<String> {
         let unreadable =
             |why: &dyn std::fmt::Display| Usage(format!("cannot read {}: {why}", path.display()));
-        let mut source: Box<dyn Read> = match path.as_os_str() == "-" {
-            true => Box::new(std::io::stdin()),
+        let file = match path.as_os_str() == "-" {
+            true => std::io::stdin().as_fd().try_clone_to_owned()?.into(),
             false if path.is_dir() => return Err(unreadable(&"it is a folder").into()),
-            false => Box::new(std::fs::File::open(path).map_err(|error| unreadable(&error))?),
+            false => std::fs::File::open(path).map_err(|error| unreadable(&error))?,
         };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let target = format!(
             "/files?name={}",
             utf8_percent_encode(&name, NON_ALPHANUMERIC)
         );
-        Ok(self
-            .post::<File>(&target, ureq::SendBody::from_reader(&mut source))?
-            .id)
+        // A file's length lets the service refuse it at once. A pipe has none.
+        let upload: File = match path.is_file() && file.metadata()?.len() > 0 {
+            true => self.post(&target, file)?,
+            false => self.post(&target, ureq::SendBody::from_owned_reader(file))?,
+        };
+        Ok(upload.id)
     }
 
     /// Copies an answer to `out`. One that breaks off is an error.

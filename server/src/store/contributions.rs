@@ -34,6 +34,7 @@ pub enum Sort {
 #[into_params(parameter_in = Query)]
 pub struct ContributionQuery {
     pub rank: Option<u32>,
+    #[param(inline)]
     pub sort: Option<Sort>,
     pub descending: Option<bool>,
     /// The `next` of the page before: how many to skip.

@@ -260,7 +260,8 @@ pub(super) async fn extend_lease(tx: &mut PgConnection, id: i64) -> Result<()> {
 }
 
 async fn end(tx: &mut PgConnection, id: i64, ending: &Ending) -> Result<()> {
-    sqlx::query("UPDATE jobs SET state = $2, summary = $3, finished_at = clock_timestamp(), lease_until = NULL WHERE id = $1")
+    sqlx::query("UPDATE jobs SET state = $2, summary = $3, finished_at = clock_timestamp(), lease_until = NULL,
+                     launch = (launch::jsonb - 'waiting')::json WHERE id = $1")
         .bind(id).bind(ending.state.as_str()).bind(text(&ending.summary)).execute(&mut *tx).await?;
     ledger::close(tx, id).await?;
     report::update_verdict(tx, id).await?;
