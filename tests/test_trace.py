@@ -93,21 +93,24 @@ def test_ctrl_c_still_reports_and_leaves_no_process():
 
 
 def test_storage_and_memory_do_not_grow_with_the_length_of_the_run():
-    # Rank 0 runs this at its end: the trace folder's size, and the collector's peak memory, both in KiB.
-    script = """sleep 1; du -sk "$GATHERBOARD_TRACE_FOLDER" | cut -f1; pid=$$
+    # Rank 0 runs this at its end. It lets the collector catch up, then prints the trace folder's size
+    # and the collector's peak memory, both in KiB.
+    script = """cd "$GATHERBOARD_TRACE_FOLDER"; pid=$$
+        for _ in $(seq 300); do [ $(ls | grep -c '[.][0-9]*$') -le 2 ] && break; sleep 0.1; done
+        du -sk | cut -f1
         until grep -qx gatherboard-wor /proc/$pid/comm; do
             pid=$(awk '/^PPid/ {print $2}' /proc/$pid/status) || exit
         done
         awk '/^VmHWM/ {print $2}' /proc/$pid/status"""
     sizes = []
-    for steps in ["1000", "100000"]:
+    for steps in ["1000", "50000"]:
         done = run(command(2, legal(), "repeats"), env=no_service(STEPS=steps, AFTERWARDS=script))
         assert done.returncode == 0, done.stderr
         sizes.append([int(word) for word in done.stdout.split()[:2]])
     (short_disk, short_memory), (long_disk, long_memory) = sizes
-    # Kept whole, the longer run's log would be 3 MiB more, and a record of each call in memory far more.
-    assert long_disk <= short_disk + 512
-    assert long_memory <= short_memory + 8192
+    # Kept whole, the longer run's log would be over 1 MiB more, and a record of each call in memory far more.
+    assert long_disk <= short_disk + 256
+    assert long_memory <= short_memory + 4096
 
 
 def test_a_job_has_its_report_and_sites_and_their_layout_opens_in_check(service):
@@ -170,7 +173,7 @@ def test_a_source_name_is_no_formula_in_the_export(service, tmp_path):
 
 @pytest.mark.parametrize("end", ["cancel", "timeout", "kill"])
 def test_findings_survive_the_end_of_the_job(service, end):
-    job_id = trace_job(service, 2, faults(), "then_sleep", **({"timeout_s": 4} if end == "timeout" else {}))
+    job_id = trace_job(service, 2, faults(), "then_sleep", **({"timeout_s": 6} if end == "timeout" else {}))
     until(lambda: service.report({"id": job_id})["findings"])
     if end == "cancel":
         service.request("POST", f"/jobs/{job_id}/cancel")

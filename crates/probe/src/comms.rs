@@ -1,10 +1,10 @@
 //! Gives each communicator an identity that all of its members arrive at without talking.
 
-use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use record::functions::Kind;
 use record::{Comm, Record, Rule};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::entry::Invocation;
 use crate::intercept::Context;
@@ -21,12 +21,12 @@ pub struct Entry {
 
 #[derive(Default)]
 pub struct Comms {
-    entries: HashMap<Handle, Entry>,
+    entries: FxHashMap<Handle, Entry>,
     free_slots: Vec<u32>,
-    freed: HashSet<Handle>,
+    freed: FxHashSet<Handle>,
     world: u64,
     /// How often each group has made a communicator outside any parent's order of calls.
-    repeats: HashMap<u64, u64>,
+    repeats: FxHashMap<u64, u64>,
 }
 
 /// The parent of a communicator that is being made.

@@ -1,9 +1,9 @@
 //! Decodes datatypes by asking MPI how they were made.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use record::{Block, Datatype, Fault, Record, Rule, Shape};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::mpi::{self, Handle};
 use crate::probe::Probe;
@@ -16,8 +16,8 @@ pub struct Decoded {
 
 #[derive(Default)]
 pub struct Datatypes {
-    decoded: HashMap<Handle, Decoded>,
-    committed: HashSet<Handle>,
+    decoded: FxHashMap<Handle, Decoded>,
+    committed: FxHashSet<Handle>,
 }
 
 impl Datatypes {

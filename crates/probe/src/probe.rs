@@ -1,7 +1,6 @@
 //! The probe's state from MPI_Init to MPI_Finalize, and the folding of repeats into numbered definitions.
 
 use std::cell::Cell;
-use std::collections::{HashMap, HashSet};
 use std::ffi::c_int;
 use std::hash::Hash;
 use std::mem::{Discriminant, discriminant};
@@ -10,6 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use record::{Datatype, Fault, Place, Record, Rule, Variable, env, status};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::comms::Comms;
 use crate::datatypes::Datatypes;
@@ -34,11 +34,11 @@ pub enum Caller {
 }
 
 /// Numbers values in the order in which they are first seen.
-pub struct Numbers<T>(HashMap<T, u32>);
+pub struct Numbers<T>(FxHashMap<T, u32>);
 
 impl<T> Default for Numbers<T> {
     fn default() -> Self {
-        Self(HashMap::new())
+        Self(FxHashMap::default())
     }
 }
 
@@ -61,7 +61,7 @@ pub struct Known {
     variables: Numbers<Arc<Variable>>,
     pub datatypes: Numbers<Arc<Datatype>>,
     pub calls: Numbers<Vec<u8>>,
-    faults: HashSet<(u32, Discriminant<Fault>, Option<Rule>)>,
+    faults: FxHashSet<(u32, Discriminant<Fault>, Option<Rule>)>,
 }
 
 pub struct Probe {

@@ -1,10 +1,10 @@
 //! Point-to-point calls, and nonblocking operations from their start to their completion.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use record::functions::{Kind, form};
 use record::{Fault, Need, Touch};
+use rustc_hash::FxHashMap;
 
 use crate::access::{Access, Items, meet};
 use crate::entry::Invocation;
@@ -42,7 +42,7 @@ impl Request {
 
 /// An MPI may give one shared handle to all operations that it completes at once.
 #[derive(Default)]
-pub struct Requests(HashMap<Handle, Vec<Request>>);
+pub struct Requests(FxHashMap<Handle, Vec<Request>>);
 
 impl Requests {
     fn all(&mut self) -> impl Iterator<Item = &mut Request> {
@@ -216,15 +216,16 @@ impl Probe {
                 self.fault(site, Fault::Unwatched);
             }
         }
-        for access in accesses.iter().filter(|access| access.bytes > 0) {
-            heap::find(access.span.start as usize, true);
-        }
         // A datatype of addresses spans whatever lies between its variables, and that may be freed at will.
         let scattered = |access: &Access| {
-            let block = heap::find(access.span.start as usize, false);
+            let block = heap::find(access.span.start as usize, true);
             block.is_some_and(|block| access.span.end > (block.start + block.bytes) as i128)
         };
-        if !accesses.iter().any(scattered) {
+        if !accesses
+            .iter()
+            .filter(|access| access.bytes > 0)
+            .any(scattered)
+        {
             operation.accesses = accesses;
         }
     }

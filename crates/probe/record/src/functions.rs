@@ -150,6 +150,7 @@ pub static FUNCTIONS: &[Function] = &[
     row("Sendrecv_replace", Kind::PointToPoint, "rnupgPGm"),
     row("Probe", Kind::PointToPoint, "PGm"),
     row("Mprobe", Kind::PointToPoint, "PGm"),
+    row("Mrecv", Kind::PointToPoint, "rnu_"),
     row("Wait", Kind::Wait { any: false }, "q"),
     row("Waitall", Kind::Wait { any: false }, "#q"),
     row("Waitany", Kind::Wait { any: true }, "#q"),

@@ -6,13 +6,13 @@ mod types;
 mod variables;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
 use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
 use std::sync::Arc;
 
 use record::image::{Image, Symbol};
 use record::{Address, Storage, Unknown, Variable};
+use rustc_hash::FxHashMap;
 
 use crate::access::Span;
 use crate::memory::Home;
@@ -42,7 +42,7 @@ pub struct Object {
     symbols: OnceCell<Vec<Symbol>>,
     wrappers: OnceCell<Vec<Symbol>>,
     debug: OnceCell<Option<Debug>>,
-    scopes: RefCell<HashMap<usize, Option<Arc<Scope>>>>,
+    scopes: RefCell<FxHashMap<usize, Option<Arc<Scope>>>>,
 }
 
 pub fn loaded() -> Vec<Object> {
@@ -186,7 +186,7 @@ fn symbol_at(symbols: &[Symbol], address: usize) -> Option<&Symbol> {
 pub struct Objects {
     objects: Vec<Object>,
     generation: u64,
-    roles: HashMap<usize, Role>,
+    roles: FxHashMap<usize, Role>,
 }
 
 impl Objects {

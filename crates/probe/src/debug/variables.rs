@@ -1,6 +1,6 @@
 //! The variables that DWARF knows at one place in the code, and the static ones.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use gimli::constants::*;
 use gimli::{AttributeValue, Dwarf, Expression, Operation, Unit, UnitOffset, UnitSectionOffset};
 use record::image::{Image, Reader};
 use record::{Storage, Variable};
+use rustc_hash::FxHashMap;
 
 use super::formula::{Formula, load};
 use crate::access::Span;
@@ -21,7 +22,7 @@ pub struct Debug {
     bias: usize,
     /// Address, unit and entry, in order of address.
     statics: OnceCell<Vec<(usize, usize, UnitOffset)>>,
-    described: std::cell::RefCell<std::collections::HashMap<i128, Arc<[Home]>>>,
+    described: RefCell<FxHashMap<i128, Arc<[Home]>>>,
 }
 
 /// One debugging entry.
