@@ -3,7 +3,7 @@
 use super::{Options, Run};
 use crate::{
     Format,
-    element::Value,
+    element::{Column, Scalar, Value},
     records::{self, cells, trim_end},
     schema::Schema,
 };
@@ -27,9 +27,9 @@ pub fn record(cells: impl IntoIterator<Item = impl AsRef<[u8]>>, exact: bool, ou
 
 pub fn rows(schema: &Schema, options: Options, run: Run, out: &mut Vec<u8>) {
     let mut prefix = options.provenance.then(|| Prefix::new(run));
-    let mut begin = |out: &mut Vec<u8>| {
+    let begin = |prefix: &mut Option<Prefix>, out: &mut Vec<u8>| {
         let start = out.len();
-        if let Some(prefix) = &mut prefix {
+        if let Some(prefix) = prefix {
             prefix.write_and_count(out);
         }
         start
@@ -40,8 +40,21 @@ pub fn rows(schema: &Schema, options: Options, run: Run, out: &mut Vec<u8>) {
             out.reserve(
                 rows.len() * (element.columns.len() * 20 + usize::from(options.provenance) * 14),
             );
+            if let (
+                [
+                    Column {
+                        scalar: Scalar::Float,
+                        size: 8,
+                        ..
+                    },
+                ],
+                8,
+            ) = (&element.columns[..], element.extent)
+            {
+                return doubles(run.bytes, prefix, out);
+            }
             for row in rows {
-                let start = begin(out);
+                let start = begin(&mut prefix, out);
                 for column in &element.columns {
                     match column.value(row) {
                         Value::Text(text) => cell(text.as_bytes(), options.exact, out),
@@ -54,7 +67,7 @@ pub fn rows(schema: &Schema, options: Options, run: Run, out: &mut Vec<u8>) {
         }
         Schema::Lines => {
             for line in records::iter(Format::Lines, run.bytes) {
-                let start = begin(out);
+                let start = begin(&mut prefix, out);
                 cell(trim_end(line), options.exact, out);
                 out.push(b',');
                 end_record(start, out);
@@ -63,13 +76,32 @@ pub fn rows(schema: &Schema, options: Options, run: Run, out: &mut Vec<u8>) {
         Schema::Csv(names) => {
             out.reserve(run.bytes.len());
             for row in records::rows(Format::Csv, names.len(), run.bytes) {
-                let start = begin(out);
+                let start = begin(&mut prefix, out);
                 for text in cells(row) {
                     cell(&text, options.exact, out);
                     out.push(b',');
                 }
                 end_record(start, out);
             }
+        }
+    }
+}
+
+/// The commonest large result, with no choice to make for each value.
+fn doubles(bytes: &[u8], mut prefix: Option<Prefix>, out: &mut Vec<u8>) {
+    // Formatting a group before copying it lets the processor overlap the values' arithmetic.
+    let mut buffers = [(); 8].map(|()| zmij::Buffer::new());
+    for group in bytes.as_chunks::<8>().0.chunks(buffers.len()) {
+        let mut texts = [""; 8];
+        for ((text, buffer), value) in texts.iter_mut().zip(&mut buffers).zip(group) {
+            *text = buffer.format(f64::from_le_bytes(*value));
+        }
+        for text in &texts[..group.len()] {
+            if let Some(prefix) = &mut prefix {
+                prefix.write_and_count(out);
+            }
+            out.extend_from_slice(text.as_bytes());
+            out.push(b'\n');
         }
     }
 }
