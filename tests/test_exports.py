@@ -94,7 +94,7 @@ def test_any_page_of_rows_can_be_had(service, doubles):
         assert page["total"] == len(values)
 
 
-def test_the_summary_is_that_of_every_value_and_needs_no_data(service, doubles):
+def test_the_summary_is_that_of_every_value(service, doubles):
     job, values = doubles
     lacking = f"SELECT count(*) FROM chunks WHERE job_id = {job['id']} AND rows > 10000 AND summary IS NULL"
     assert service.sql(lacking) == "0"
@@ -219,3 +219,18 @@ def test_a_replay_that_keeps_nothing_has_no_result(service):
     job = service.run(kind="replay", layout=layout, store=False)
     answer = service.request("GET", f"/jobs/{job['id']}/results.csv?partial=true")
     assert (answer.status_code, "store: true" in answer.json()["detail"]) == (409, True)
+
+
+def test_the_picture_of_a_large_array_comes_from_what_was_stored_beside_it(service):
+    image = np.arange(2000 * 1500, dtype="f8").reshape(2000, 1500)
+    job = cat(service, npy(image), 2, {"by": "tiles", "grid": [2, 1]})
+    mine = f"job_id = {job['id']}"
+    service.sql(f"DELETE FROM details WHERE {mine}")
+    # Reading any of these chunks would now fail.
+    service.sql(f"UPDATE chunks SET checksum = -1 WHERE {mine} AND first_row > 0 AND rows > 50000")
+    page = requests.get(
+        f"{service.url}/jobs/{job['id']}", headers={"Authorization": f"Bearer {service.token}"}
+    )
+    assert page.status_code == 200
+    picture = json.loads(service.sql(f"SELECT body FROM details WHERE {mine} AND kind = 'image'"))
+    assert picture["values"] == image[::8, ::6].ravel().tolist()

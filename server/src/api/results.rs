@@ -43,16 +43,25 @@ struct Partial {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Provenance {
+struct Writing {
     /// Put `rank` and `index` columns first.
     #[serde(default)]
     provenance: bool,
+    /// In CSV, leave text that a spreadsheet would run as a formula. In JSON Lines, give text cells as strings.
+    #[serde(default)]
+    exact: bool,
+}
+
+impl From<Writing> for Options {
+    fn from(Writing { provenance, exact }: Writing) -> Self {
+        Self { provenance, exact }
+    }
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Exact {
-    /// In CSV, leave text that a spreadsheet would run as a formula. In JSON Lines, give text cells as strings.
+    /// Leave text that a spreadsheet would run as a formula.
     #[serde(default)]
     exact: bool,
 }
@@ -139,41 +148,33 @@ async fn results_exact(
 }
 
 /// The result as CSV
-#[utoipa::path(get, path = "/jobs/{id}/results.csv", tag = "results", params(("id" = i64, Path), Partial, Provenance, Exact), responses(
+#[utoipa::path(get, path = "/jobs/{id}/results.csv", tag = "results", params(("id" = i64, Path), Partial, Writing), responses(
     (status = 200, description = "A header, then a record for each row", content_type = "text/csv"),
 ))]
 async fn results_csv(
     State(app): State<App>,
     Path(id): Path<i64>,
     Query(partial): Query<Partial>,
-    Query(Provenance { provenance }): Query<Provenance>,
-    Query(Exact { exact }): Query<Exact>,
+    Query(writing): Query<Writing>,
 ) -> Result<Response> {
     let job = with_result(&app, id, partial).await?;
-    download(
-        &job,
-        "results",
-        results::csv(&app.store, &job, Options { provenance, exact }).await?,
-    )
+    let csv = results::csv(&app.store, &job, writing.into()).await?;
+    download(&job, "results", csv)
 }
 
 /// The result as JSON Lines
-#[utoipa::path(get, path = "/jobs/{id}/results.jsonl", tag = "results", params(("id" = i64, Path), Partial, Provenance, Exact), responses(
+#[utoipa::path(get, path = "/jobs/{id}/results.jsonl", tag = "results", params(("id" = i64, Path), Partial, Writing), responses(
     (status = 200, description = "An object for each row", content_type = "application/jsonl"),
 ))]
 async fn results_jsonl(
     State(app): State<App>,
     Path(id): Path<i64>,
     Query(partial): Query<Partial>,
-    Query(Provenance { provenance }): Query<Provenance>,
-    Query(Exact { exact }): Query<Exact>,
+    Query(writing): Query<Writing>,
 ) -> Result<Response> {
     let job = with_result(&app, id, partial).await?;
-    download(
-        &job,
-        "results",
-        results::jsonl(&app.store, &job, Options { provenance, exact }).await?,
-    )
+    let jsonl = results::jsonl(&app.store, &job, writing.into()).await?;
+    download(&job, "results", jsonl)
 }
 
 /// The result as a NumPy array

@@ -9,7 +9,7 @@ mod reports;
 
 pub use self::export::{Export, csv, exact, jsonl, npy};
 pub use self::form::Form;
-pub use self::overview::{Picture, digest, image, overview};
+pub use self::overview::{digest, image, overview};
 pub use self::page::{Page, Row, page};
 pub use self::read::chunks;
 pub use self::reports::{contributions_csv, findings_csv};
