@@ -115,6 +115,14 @@ def test_rows_longer_than_a_round_arrive_whole(service):
     assert job["result_rows"] == 40
 
 
+def test_a_closing_blank_line_comes_once(service):
+    table = "a,b\n1,2\n3,4\n"
+    job = service.run(
+        ranks=3, command=["sh", "-c", "cat; echo"], input={"file": service.upload("t.csv", table)}
+    )
+    assert service.result(job) == table.encode() + b"\n"
+
+
 def test_a_program_may_leave_its_input_unread(service):
     lines = service.upload("many.txt", "".join(f"{n}\n" for n in range(1_000_000)))
     job = service.run(ranks=2, command=["head", "-n1"], input={"file": lines, "format": "lines"})

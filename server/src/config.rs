@@ -16,7 +16,7 @@ pub struct Config {
     pub listen: SocketAddr,
     /// A Postgres server to use, in place of a private one in the data folder
     #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
-    pub database_url: Option<String>,
+    database_url: Option<String>,
     /// The address that browsers use through a reverse proxy, with any path prefix
     #[arg(long, env = "GATHERBOARD_PUBLIC_URL", value_name = "URL", value_parser = PublicUrl::parse)]
     pub public_url: Option<PublicUrl>,
@@ -96,6 +96,11 @@ impl PublicUrl {
 }
 
 impl Config {
+    /// None where the service is to run its own Postgres.
+    pub fn database_url(&self) -> Option<&str> {
+        self.database_url.as_deref().filter(|url| !url.is_empty())
+    }
+
     /// The path that every link starts with: empty, or without a final slash.
     pub fn prefix(&self) -> &str {
         self.public_url.as_ref().map_or("", |url| &url.prefix)

@@ -2,6 +2,7 @@
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,8 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use crate::config::is_root;
+
+const RESERVE_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Access {
@@ -61,6 +64,24 @@ impl DataDir {
 
     pub fn uploads(&self) -> PathBuf {
         self.0.join("files")
+    }
+
+    /// Fails before the disk is quite full. On a full one Postgres stops, and cannot even vacuum
+    /// away a job that is deleted to make room.
+    pub fn check_room(&self) -> io::Result<()> {
+        let folder = fs::File::open(&self.0)?;
+        // SAFETY: the struct is plain numbers, and a valid place to write.
+        let disk = unsafe {
+            let mut disk: libc::statvfs = std::mem::zeroed();
+            (libc::fstatvfs(folder.as_raw_fd(), &mut disk) == 0).then_some(disk)
+        };
+        // Some network file systems report no size at all.
+        match disk
+            .is_some_and(|disk| disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < RESERVE_BYTES)
+        {
+            true => Err(io::ErrorKind::StorageFull.into()),
+            false => Ok(()),
+        }
     }
 
     /// The token kept in the file `name`, which is made on first use.

@@ -43,7 +43,7 @@ pub fn serve(config: Config, data_dir: &Path) -> anyhow::Result<()> {
         )
     })?;
     listener.set_nonblocking(true)?;
-    let (cluster, options) = match config.database_url.as_deref().filter(|url| !url.is_empty()) {
+    let (cluster, options) = match config.database_url() {
         Some(url) => (
             None,
             url.parse().context(

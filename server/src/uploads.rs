@@ -48,10 +48,11 @@ pub async fn save<E: std::fmt::Display>(
 ) -> Result<File> {
     check_name(name)?;
     let (sender, mut receiver) = mpsc::channel::<Bytes>(8);
-    let dir = app.data_dir.uploads();
+    let data_dir = app.data_dir.clone();
     let writer = tokio::task::spawn_blocking(move || -> std::io::Result<_> {
-        let mut file = tempfile::NamedTempFile::with_prefix_in(ARRIVING, dir)?;
+        let mut file = tempfile::NamedTempFile::with_prefix_in(ARRIVING, data_dir.uploads())?;
         while let Some(part) = receiver.blocking_recv() {
+            data_dir.check_room()?;
             file.write_all(&part)?;
         }
         Ok(file)

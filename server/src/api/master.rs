@@ -85,6 +85,13 @@ async fn store_batch(app: &App, job: &Running, bytes: &[u8]) -> Result<()> {
     if batch.frames.is_empty() {
         return Ok(());
     }
+    let has_rows = batch
+        .frames
+        .iter()
+        .any(|(frame, _)| matches!(frame, Frame::Chunk(_)));
+    if has_rows && app.config.database_url().is_none() {
+        app.data_dir.check_room()?;
+    }
     let mut heading = job.heading.lock().await;
     let spec = &job.plan.spec;
     let inspected = tokio::task::block_in_place(|| {

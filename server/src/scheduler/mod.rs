@@ -12,8 +12,10 @@ pub use self::running::{Registry, Running};
 pub use self::verify::Verification;
 use crate::app::App;
 use crate::error::Result;
+use crate::results;
 use crate::store::Ending;
 
+const LARGE_RESULT_BYTES: u64 = 4 << 20;
 const RENEW: Duration = Duration::from_secs(3);
 
 /// Returns once the service is stopping and its jobs have ended.
@@ -26,7 +28,11 @@ pub async fn run(app: App) {
         let has_room = jobs.len() < app.config.max_running as usize;
         // A fault of the database is logged where it is met; the next turn tries again.
         if has_room && let Ok(Some(job)) = app.store.claim(&app.id).await {
-            jobs.spawn(runner::run(app.clone(), job));
+            let (app, id) = (app.clone(), job.id);
+            jobs.spawn(async move {
+                runner::run(app.clone(), job).await;
+                tokio::spawn(summarise(app, id));
+            });
             continue;
         }
         tokio::select! {
@@ -37,6 +43,16 @@ pub async fn run(app: App) {
     }
     while jobs.join_next().await.is_some() {}
     leases.abort();
+}
+
+/// Works out a large result's plots now, so that its first reader does not wait for them.
+async fn summarise(app: App, id: i64) -> Result<()> {
+    let job = app.store.job(id).await?;
+    if job.result_bytes > LARGE_RESULT_BYTES {
+        results::overview(&app.store, &job).await?;
+        results::image(&app.store, &job).await?;
+    }
+    Ok(())
 }
 
 async fn keep_leases(app: App) {

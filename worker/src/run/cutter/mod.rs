@@ -5,7 +5,7 @@ mod text;
 
 use table::Format;
 use wire::frame::Heading;
-use wire::plan::Plan;
+use wire::plan::{Plan, Slice};
 
 use self::binary::Binary;
 use self::text::Text;
@@ -38,11 +38,12 @@ pub struct Cutter {
 
 impl Cutter {
     pub fn new(plan: &Plan, slice: usize) -> Self {
+        let is_last = plan.slices[slice + 1..].iter().all(Slice::is_empty);
         let slice = &plan.slices[slice];
         let trimmed = slice.span.filter(|_| plan.spec.split().halo > 0);
         let rows = match plan.spec.output_format() {
             Format::Binary => Rows::Binary(Box::new(Binary::new(plan, slice, trimmed))),
-            format => Rows::Text(Text::new(format, trimmed)),
+            format => Rows::Text(Text::new(format, trimmed, is_last)),
         };
         Self {
             rows,

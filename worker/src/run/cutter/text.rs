@@ -13,15 +13,18 @@ pub struct Text {
     /// The slice, if its halo is to be trimmed.
     trimmed: Option<Span>,
     seen: u64,
+    /// Blank lines after the last row, as `print(df.to_csv())` writes, come once in the serial answer.
+    keeps_closing_blanks: bool,
 }
 
 impl Text {
-    pub fn new(format: Format, trimmed: Option<Span>) -> Self {
+    pub fn new(format: Format, trimmed: Option<Span>, is_last: bool) -> Self {
         Self {
             splitter: Splitter::new(format),
             wants_header: format == Format::Csv,
             trimmed,
             seen: 0,
+            keeps_closing_blanks: is_last,
         }
     }
 
@@ -56,7 +59,7 @@ impl Text {
                 });
             } else {
                 self.seen += good.rows;
-                if keep {
+                if (keep && good.rows > 0) || (good.rows == 0 && self.keeps_closing_blanks) {
                     ready.keep(run, good.rows);
                 }
             }
