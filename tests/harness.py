@@ -41,22 +41,26 @@ def alive(process):
 class Service:
     """`gatherboard serve` on a free loopback port."""
 
-    def __init__(self, data_dir, *options, env=None, binary=GATHERBOARD, **popen):
+    def __init__(self, data_dir, *options, env=None, binary=GATHERBOARD, wrapper=(), **popen):
         self.data_dir = Path(data_dir)
         self.command = [str(binary), "serve", "--data-dir", str(data_dir), *map(str, options)]
         if "--listen" not in options:
             self.command += ["--listen", "127.0.0.1:0"]
         self.extra_env = env or {}
-        self.popen = popen
+        self.wrapper, self.popen = wrapper, popen
         self.log = self.data_dir.with_name(f"{self.data_dir.name}-{id(self)}.log")
         self.start()
 
     def start(self):
         with self.log.open("w") as log:
             env = clean_env(**self.extra_env)
-            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=env, **self.popen)
+            self.process = subprocess.Popen(
+                [*self.wrapper, *self.command], stdout=log, stderr=log, env=env, **self.popen
+            )
         until(lambda: self.process.poll() is not None or "/sign-in?token=" in self.log.read_text(), 120)
         assert self.process.poll() is None, self.log.read_text()
+        if self.wrapper:
+            self.data_dir = Path(f"/proc/{self.process.pid}/root{self.data_dir}")
         access = json.loads((self.data_dir / "access.json").read_text())
         self.url, self.token, self.read_token = access["url"], access["token"], access["read_token"]
 
