@@ -29,6 +29,21 @@ test-large: release
 test-cluster:
 	scripts/test-cluster.sh
 
+test-install: release
+	scripts/test-install.sh
+
+package:
+	@scripts/setup.sh run
+	cargo build --locked --release
+	scripts/package.sh
+
+fuzz:
+	scripts/fuzz.sh
+
+bench: release
+	$(PYTHON) -m pip install -q polars
+	for name in jobs export pages trace_cost; do $(RELEASE) $(PYTHON) bench/$$name.py || exit; done
+
 test-setup:
 	@scripts/setup.sh test
 
