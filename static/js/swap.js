@@ -8,7 +8,7 @@ let load = loadPage;
 let pending = null;
 
 export function setOffline(offline) {
-  notice.textContent = offline ? "No connection to the service. Trying again…" : "";
+  notice.textContent = offline ? "No connection to the service." : "";
 }
 
 export async function fetchDocument(url, options) {

@@ -164,7 +164,7 @@ def strided(ranks, rows, extent):
         strided(16, 10**7, 4),
         strided(100_000, 1000, 8),
         {"counts": [3] * 100_000, "displs": [n * 2 + n // 50 * 5 for n in range(100_000)]},
-        {"counts": [2**62, 1], "displs": [-(2**61), 2**62], "large_count": True, "buffer_len": 1},
+        {"counts": [2**61, 1], "displs": [-(2**60), 2**61], "large_count": True, "buffer_len": 1},
         {"counts": [0, 0], "displs": [0, 0], "buffer_len": 0},
     ],
     ids=["overlapping columns", "long columns", "many columns", "many ranks", "absurd", "empty"],

@@ -17,9 +17,7 @@ def column(tab, table, heading):
 
 
 def choose(tab, label, name, text):
-    tab.get_by_label(label).set_input_files(
-        {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
-    )
+    tab.get_by_label(label).set_input_files({"name": name, "mimeType": "text/plain", "buffer": text.encode()})
 
 
 def export(tab, label):
@@ -117,9 +115,7 @@ def test_exports_download_and_the_report_stands_alone(tab, open_tab, scenes, tmp
         expect(reader.locator("a, script, link, form")).to_have_count(0)
 
 
-def test_a_page_follows_its_job_and_catches_up_after_a_dropped_connection(
-    open_tab, service, tmp_path
-):
+def test_a_page_follows_its_job_and_catches_up_after_a_dropped_connection(open_tab, service, tmp_path):
     tab = open_tab(service.url, service.token, allowed=["net::ERR_"], base_url=service.url)
     job = service.submit(name="gated job", ranks=2, command=gated(tmp_path))
     expect(tab.locator(f"#job-{job}")).to_contain_text("Running")

@@ -58,7 +58,7 @@ pub fn link(frame: &Frame, layout: &Layout) -> String {
     match query.len() {
         _ if page.is_empty() => page,
         ..=LONGEST_QUERY => format!("{page}?{query}"),
-        ..=LONGEST_LINK => format!("{page}?long=true#{query}"),
+        length if length <= LONGEST_LINK => format!("{page}?long=true#{query}"),
         _ => String::new(),
     }
 }

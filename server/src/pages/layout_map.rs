@@ -185,7 +185,7 @@ pub fn figure(
         })
     };
     let element = all.element.as_ref().map(|element| Unit {
-        size: element.size as i64,
+        size: element.size,
         noun: "element",
     });
     let subject = Subject {

@@ -106,7 +106,7 @@ pub fn capitalised(text: &str) -> String {
 
 /// The stretches of `text`, and whether each stood between backticks.
 pub fn code_spans(text: &str) -> impl Iterator<Item = (bool, &str)> {
-    let paired = text.matches('`').count() % 2 == 0;
+    let paired = text.matches('`').count().is_multiple_of(2);
     let parts = text.split(move |letter| paired && letter == '`');
     parts
         .enumerate()

@@ -58,7 +58,7 @@ pub fn timeline(mut lanes: Vec<Lane>, judged: bool) -> Option<ChartCard> {
     let computing: Vec<(u32, f64)> = working.map(|lane| (lane.rank, lane.computing)).collect();
     let footnote = match lanes.len() {
         0 => return None,
-        ..=LANES => String::new(),
+        1..=LANES => String::new(),
         all => format!("The {LANES} of {all} ranks that computed longest."),
     };
     lanes.sort_by(|a, b| b.computing.total_cmp(&a.computing));
