@@ -146,9 +146,9 @@ def test_every_rule_has_a_page_and_its_example_opens_in_check(tab):
     assert sorted(tab.locator(".glossary a").all_text_contents()) == sorted(documented)
     for rule in documented:
         assert "In the MPI standard" in tab.request.get(f"/rules/{rule}").text()
-    tab.get_by_role("link", name="write-overlap").click()
+    tab.get_by_role("link", name="array-length").click()
     tab.get_by_role("link", name="Open in Check").click()
-    expect(tab.locator("#findings")).to_contain_text("write-overlap")
+    expect(tab.locator("#findings")).to_contain_text("array-length")
 
 
 def strided(ranks, rows, extent):

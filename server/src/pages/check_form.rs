@@ -84,10 +84,6 @@ pub fn mistake(error: LayoutError) -> Mistake {
 pub fn read(form: &Filled) -> Result<Layout, Vec<Mistake>> {
     let mut fields: LayoutForm = serde_json::from_value(json!(form.values)).unwrap_or_default();
     fields.clear_unused();
-    // The number of ranks is hidden beside counts, which give it.
-    if form.text("collective").ends_with('v') {
-        fields.ranks.clear();
-    }
     let mistakes = |errors: Vec<LayoutError>| errors.into_iter().map(mistake).collect();
     fields.parse().map_err(mistakes)
 }
