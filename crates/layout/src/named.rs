@@ -1,8 +1,9 @@
 //! Enums whose variants have one public name, shared by JSON, the API's description and text.
 
+// `$text` is a `tt` because utoipa silently ignores a `rename` that is a `literal` fragment.
 macro_rules! named_enum {
     ($(#[$meta:meta])* pub enum $name:ident: $method:ident {
-        $($(#[$variant_meta:meta])* $variant:ident $text:literal,)*
+        $($(#[$variant_meta:meta])* $variant:ident $text:tt,)*
     }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

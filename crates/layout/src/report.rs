@@ -56,6 +56,7 @@ pub struct Location {
 
 /// From `start` up to, but without, `end`, counted from the pointer passed to MPI.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[schema(as = Interval)]
 pub struct Span {
     pub start: i64,
     pub end: i64,
