@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Tests the .deb, and `cargo install` of the last commit. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scripts/setup.sh test adduser iproute2 postgresql systemd
+package=$(scripts/package.sh)
+
+scratch=$(mktemp -d)
+# Cargo keeps a copy of each repository under that one's name, so this name is one to clean up by.
+name=gatherboard-${scratch##*.}
+trap 'rm -rf "$scratch" "${CARGO_HOME:-$HOME/.cargo}"/git/{db,checkouts}/"$name"-*' EXIT
+git clone -q --bare . "$scratch/$name"
+if [ ! -d target/install ]; then
+  # The libraries are built already.
+  mkdir target/install
+  cp -a target/release target/install/
+fi
+cargo install --locked --force --git "file://$scratch/$name" --root target/install/root \
+  --target-dir "$PWD/target/install" gatherboard gatherboard-worker
+
+# The tests make namespaces to install in, which takes root.
+[ "$(id -u)" = 0 ] && sudo=() || sudo=(sudo)
+"${sudo[@]}" env GATHERBOARD_TEST_DEB="$package" GATHERBOARD_TEST_INSTALLED="$PWD/target/install/root/bin" \
+  target/venv/bin/python -B -m pytest -q -p no:cacheprovider tests/install "$@"

@@ -1,0 +1,99 @@
+"""The .deb and `cargo install`, as a newcomer uses them. scripts/test-install.sh builds both."""
+
+import configparser
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import EXAMPLES
+from machine import Machine
+
+DOC = "/usr/share/doc/gatherboard"
+UNIT = "/lib/systemd/system/gatherboard.service"
+
+
+@pytest.fixture
+def new_machine(tmp_path):
+    machines = []
+
+    def make(variable):
+        machines.append(Machine(tmp_path, Path(os.environ[variable]), EXAMPLES / "trace" / "samples.c"))
+        machines[-1].run("! command -v gatherboard")
+        return machines[-1]
+
+    yield make
+    for machine in machines:
+        machine.close()
+
+
+@pytest.fixture
+def with_deb(new_machine):
+    machine = new_machine("GATHERBOARD_TEST_DEB")
+    machine.run("dpkg --install /var/given/*.deb")
+    return machine
+
+
+def serves_runs_and_traces(machine, gatherboard):
+    def user(script, code=0):
+        return machine.run(script, "newcomer", code)
+
+    def trace():
+        report = json.loads(user(f"{gatherboard} trace -n 2 --json -- ./samples", code=1))
+        [finding] = [found for found in report["findings"] if found["severity"] == "error"]
+        assert (finding["rule"], finding["location"]["file"]) == ("buffer-overrun", "samples.c")
+
+    assert user("id -u") != "0\n"
+    user("cp /var/given/samples.c . && mpicc -g samples.c -o samples && (echo x; seq 5) >in.csv")
+    trace()
+    stop = machine.serve(f"{gatherboard} serve", "newcomer", ".local/share/gatherboard")
+    assert user(f"{gatherboard} run -n 2 --input in.csv -- sed s/3/three/") == "x\n1\n2\nthree\n4\n5\n"
+    trace()
+    curl = 'curl -fsS --noproxy "*" --oauth2-bearer "$(cat .local/share/gatherboard/token)" http://127.0.0.1:7420'
+    assert "Rank 1 writes elements 2 to 4" in (page := user(f"{curl}/jobs/2"))
+    assert "{" in user(curl + re.search(r'href="(/static/[\w./-]+\.css)"', page)[1])
+    stop()
+
+
+def test_cargo_install_works_for_an_ordinary_user(new_machine):
+    machine = new_machine("GATHERBOARD_TEST_INSTALLED")
+    machine.run("mkdir .cargo && cp -r /var/given/bin .cargo/", "newcomer")
+    serves_runs_and_traces(machine, "~/.cargo/bin/gatherboard")
+
+
+def test_the_deb_works_for_an_ordinary_user(with_deb):
+    serves_runs_and_traces(with_deb, "gatherboard")
+
+
+def test_the_deb_has_completions_docs_licences_and_what_it_needs(with_deb):
+    run = with_deb.run
+    completes = (
+        ". /usr/share/bash-completion/completions/gatherboard; COMP_WORDS=(gatherboard tra); COMP_CWORD=1"
+    )
+    assert (
+        run(f'{completes}; _gatherboard gatherboard tra gatherboard; echo "${{COMPREPLY[@]}}"') == "trace\n"
+    )
+    assert run("head -1 /usr/share/zsh/vendor-completions/_gatherboard") == "#compdef gatherboard\n"
+    run("grep -q 'complete -c gatherboard' /usr/share/fish/vendor_completions.d/gatherboard.fish")
+    run(f"cd {DOC}; cat copyright LICENSE-MIT LICENSE-APACHE docs/install.md examples/index.json", "newcomer")
+    assert all(name in run(f"cat {DOC}/LICENSE-THIRD-PARTY") for name in ("axum v", "gimli v", "idiomorph"))
+    depends = run("dpkg-query -W -f '${Depends}' gatherboard")
+    assert all(name in depends for name in ("libc6 (>=", "libopenmpi", "openmpi-bin", "postgresql"))
+    assert run("dpkg --verify gatherboard") == ""
+
+
+def test_the_units_command_works_as_its_user_and_a_purge_keeps_the_data(with_deb):
+    run = with_deb.run
+    assert "gatherboard" not in run(f"systemd-analyze verify {UNIT} 2>&1")
+    assert run("find /etc/systemd -name 'gatherboard*'") == ""
+    unit = configparser.ConfigParser()
+    unit.read_string(run(f"cat {UNIT}"))
+    service = unit["Service"]
+    stop = with_deb.serve(f"setpriv --no-new-privs {service['ExecStart']}", service["User"], "~")
+    # Root's client finds this service by itself, and no other user can read its token.
+    assert run("cd /; gatherboard run -n 2 -- id -un") == "gatherboard\n" * 2
+    run("cat /var/lib/gatherboard/token", "newcomer", code=1)
+    stop()
+    run("dpkg --purge gatherboard")
+    run("test ! -e /usr/bin/gatherboard; test -e /var/lib/gatherboard/postgres/PG_VERSION")
