@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -76,6 +77,12 @@ def test_odd_paths_and_a_wrapper_script_reach_spawned_programs(tmp_path_factory)
     program = shutil.copy(faults(), folder / "my program")
     for words in [(program, "spawned_overrun"), ("sh", "-c", '"$0" spawned_overrun; true', program)]:
         trace(1, *words, TMPDIR=str(folder)).only("buffer-overrun", "faults.c", "spawned_overrun")
+
+
+def test_the_program_gets_the_callers_path_as_it_is():
+    path = f"/nowhere:/bin:{os.environ['PATH']}"
+    done = run(command(1, "sh", "-c", "echo $PATH"), env=no_service(PATH=path))
+    assert done.stdout == f"{path}\n", done.stderr
 
 
 def test_ctrl_c_still_reports_and_leaves_no_process():

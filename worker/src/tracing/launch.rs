@@ -1,6 +1,7 @@
 //! Unpacks the probe and builds the command that runs a program under it.
 
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -150,6 +151,8 @@ impl Launch {
             .map(|folder| folder.join(launcher))
             .find(|path| path.is_absolute() && runs(path));
         let mut command = Command::new(found.unwrap_or_else(|| launcher.into()));
+        // Open MPI takes an absolute name for an installation prefix, and puts that ahead on the ranks' PATH.
+        command.arg0(launcher);
         command
             .args(options)
             .args(record::with_environment(
