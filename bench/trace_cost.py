@@ -1,10 +1,13 @@
 """What tracing costs: a stencil solver that makes 10,000 collective calls a second, plain and traced.
 
-Usage: python3 bench/trace_cost.py [--gatherboard PATH] [--ranks N] [--seconds S] [--pairs P]
+Usage: python3 bench/trace_cost.py [--gatherboard PATH] [--ranks N] [--seconds S] [--pairs P] [--cpu]
+
+Elapsed time needs a quiet machine with a core for each rank. On a busy one, use `--cpu --ranks 1`.
 """
 
 import argparse
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -39,8 +42,14 @@ class Run:
     residual: str
 
 
-def run(launcher: list[str], program: Path, rows: int, steps: int) -> Run:
-    started = time.monotonic()
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def run(launcher: list[str], program: Path, rows: int, steps: int, cpu: bool) -> Run:
+    clock = children_cpu if cpu else time.monotonic
+    started = clock()
     done = subprocess.run(
         [*launcher, str(program), str(rows), str(steps)],
         env=MPI_SETTINGS | dict(os.environ),
@@ -49,18 +58,18 @@ def run(launcher: list[str], program: Path, rows: int, steps: int) -> Run:
         text=True,
         check=False,
     )
-    whole = time.monotonic() - started
+    whole = clock() - started
     if done.returncode != 0:
         sys.exit(f"{launcher[0]} failed:\n{done.stderr}")
-    _, seconds, _, residual = done.stdout.split()
-    return Run(whole, float(seconds), residual)
+    elapsed, on_cpu, residual = done.stdout.split()
+    return Run(whole, float(on_cpu if cpu else elapsed), residual)
 
 
-def calibrate(plain: list[str], program: Path) -> int:
+def calibrate(plain: list[str], program: Path, cpu: bool) -> int:
     """The rows on each rank at which a plain step takes as long as the target rate allows."""
     rows, steps = 200, 2000
     for _ in range(3):
-        fastest = min(run(plain, program, rows, steps).steps for _ in range(3))
+        fastest = min(run(plain, program, rows, steps, cpu).steps for _ in range(3))
         rows = max(1, round(rows * steps / fastest / CALLS_PER_SECOND))
     return rows
 
@@ -71,6 +80,7 @@ def main() -> int:
     parser.add_argument("--ranks", default="2")
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--pairs", type=int, default=7)
+    parser.add_argument("--cpu", action="store_true", help="compare CPU time, not elapsed time")
     options = parser.parse_args()
     plain = ["mpiexec", "-n", options.ranks]
     traced = [options.gatherboard, "trace", "--local", "-n", options.ranks, "--"]
@@ -80,10 +90,10 @@ def main() -> int:
         program = Path(folder) / "stencil"
         compiler = os.environ.get("MPICC", "mpicc")
         subprocess.run([compiler, "-O2", "-g", HERE / "stencil.c", "-o", program, "-lm"], check=True)
-        rows = calibrate(plain, program)
+        rows = calibrate(plain, program, options.cpu)
         # In turns, so that a change in the machine's load falls on both alike.
         pairs = [
-            (run(plain, program, rows, steps), run(traced, program, rows, steps))
+            (run(plain, program, rows, steps, options.cpu), run(traced, program, rows, steps, options.cpu))
             for _ in range(options.pairs)
         ]
 
