@@ -100,6 +100,8 @@ pub enum Export {
     Contributions,
     /// The findings as CSV
     Findings,
+    /// A trace's call sites as CSV
+    Sites,
 }
 
 impl Export {
@@ -111,6 +113,7 @@ impl Export {
             Self::Npy => "results.npy",
             Self::Contributions => "contributions.csv",
             Self::Findings => "findings.csv",
+            Self::Sites => "sites.csv",
         }
     }
 }
