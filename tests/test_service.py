@@ -53,19 +53,17 @@ def test_a_private_folder_with_a_long_name_will_do(start_service, tmp_path):
 
 def test_an_ordinary_user_runs_it_away_from_the_checkout(start_service, commons):
     home = commons / "home"
-    home.mkdir()
+    (home / "bin").mkdir(parents=True)
     for name in ["gatherboard", "gatherboard-worker"]:
-        shutil.copy(BIN / name, home)
+        shutil.copy(BIN / name, home / "bin")
     user = {}
     if os.geteuid() == 0:
         os.chown(home, 65534, 65534)
         user = {"user": 65534, "group": 65534, "extra_groups": []}
-    plain = {"HOME": str(home), "PATH": "/usr/bin:/bin", "XDG_DATA_HOME": str(home / "data")}
-    start_service(
-        data_dir=home / "data/gatherboard", binary=home / "gatherboard", env=plain, cwd=home, **user
-    )
+    plain = {"HOME": str(home), "PATH": "/usr/bin:/bin", "XDG_DATA_HOME": str(home)}
+    start_service(data_dir=home / "gatherboard", binary=home / "bin/gatherboard", env=plain, cwd=home, **user)
     done = subprocess.run(
-        ["./gatherboard", "run", "-n", "2", "id", "-u"], env=plain, cwd=home, capture_output=True, **user
+        ["bin/gatherboard", "run", "-n", "2", "id", "-u"], env=plain, cwd=home, capture_output=True, **user
     )
     assert done.stdout == f"{user.get('user', os.geteuid())}\n".encode() * 2, done.stderr
 

@@ -33,6 +33,7 @@ pub fn serve(config: Config, data_dir: &Path) -> anyhow::Result<()> {
         LogFormat::Text => logs.init(),
         LogFormat::Json => logs.json().flatten_event(true).init(),
     }
+    allow_open_files();
     let launchers = Launchers::load(&config.launch)?;
     let data_dir = DataDir::create(data_dir)?;
     data_dir.remove_access(None);
@@ -140,6 +141,21 @@ async fn run(
     closing.cancel();
     let _ = tokio::time::timeout(STOP_REQUESTS, server).await;
     Ok(())
+}
+
+/// A launcher holds several files for each rank, and the usual soft limit is 1024.
+fn allow_open_files() {
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: `limit` is a valid place to read and write.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(32_768));
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
 }
 
 fn reachable(mut address: SocketAddr) -> SocketAddr {

@@ -64,6 +64,8 @@ async fn plan(Master(job): Master) -> Response {
 
 async fn frames(State(app): State<App>, Master(job): Master, body: Body) -> Result<StatusCode> {
     let bytes = read_body(body, wire::limits::MAX_BATCH_BYTES).await?;
+    // A batch sent again waits here for the first copy, and is dropped if its sender gives up.
+    drop(job.heading.lock().await);
     // In a task of its own, so that a lost connection cannot cut a transaction short.
     tokio::spawn(async move {
         let stored = store_batch(&app, &job, &bytes).await;
