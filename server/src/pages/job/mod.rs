@@ -286,6 +286,6 @@ pub async fn rerun(context: Context) -> Result<Redirect> {
 }
 
 pub async fn delete(context: Context) -> Result<Redirect> {
-    context.app.store.delete_job(context.job.id).await?;
+    crate::jobs::delete(&context.app, context.job.id).await?;
     Ok(Redirect::to(&context.frame.url("/")))
 }
