@@ -82,7 +82,13 @@ impl Rank {
 
     /// Has a deadline, since a rank that dies before `MPI_Init` hangs the others.
     fn join<T>(&self, ranks: u32, join: impl FnOnce() -> Result<T>) -> T {
-        let seconds = 60 + u64::from(ranks);
+        // On Linux, ssh takes over two minutes to give up on a silent host, and to say so.
+        let seconds = u64::from(ranks)
+            + if self.0.service_host.is_some() {
+                150
+            } else {
+                60
+            };
         let (_joining, joined) = mpsc::channel::<()>();
         std::thread::spawn(move || {
             if joined.recv_timeout(Duration::from_secs(seconds)) == Err(RecvTimeoutError::Timeout) {
@@ -165,12 +171,11 @@ impl Rank {
             hosts.extend(host.map(str::to_owned));
         }
         let size = workers.size();
-        workers.part()?;
         println!(
             "ok started {size} workers on {} and gathered from them, with {}",
             Vec::from_iter(hosts).join(", "),
             mpi::library()
         );
-        Ok(())
+        workers.part()
     }
 }

@@ -8,7 +8,7 @@ use crate::config::is_root;
 pub type Env = Vec<(OsString, OsString)>;
 
 /// On any host. A cluster keeps its own fabric.
-const ANYWHERE: [(&str, &str); 5] = [
+const ANYWHERE: [(&str, &str); 6] = [
     ("OMPI_MCA_mpi_yield_when_idle", "1"),
     // Without these, spawned workers share one core, and so do jobs that run side by side.
     ("OMPI_MCA_hwloc_base_binding_policy", "none"),
@@ -16,6 +16,8 @@ const ANYWHERE: [(&str, &str); 5] = [
     ("OMPI_MCA_rmaps_base_inherit", "1"),
     // With epoll, Open MPI 4's spawn hangs now and then.
     ("EVENT_NOEPOLL", "1"),
+    // Open MPI 5 would then be left with no way to wait.
+    ("OMPI_MCA_opal_event_include", "poll"),
 ];
 
 const ONE_HOST: [(&str, &str); 6] = [

@@ -4,6 +4,12 @@ use tether::Notice;
 
 const KEPT_BYTES: usize = 32 << 10;
 const QUOTED_CHARS: usize = 900;
+const SSH_FAILURES: [&str; 4] = [
+    "ssh: connect to host ",
+    "ssh: Could not resolve hostname ",
+    "Host key verification failed.",
+    ": Permission denied (publickey",
+];
 
 #[derive(Default)]
 pub struct Output {
@@ -25,7 +31,9 @@ impl Output {
         if notice.is_none() && self.text.len() < KEPT_BYTES {
             self.text += &line;
         }
-        notice
+        // MPICH's mpiexec would wait for that host for ever.
+        let is_ssh_failure = SSH_FAILURES.iter().any(|words| line.contains(words));
+        notice.or(is_ssh_failure.then(|| Notice::Failed("A host could not be reached.".into())))
     }
 
     pub fn whole(&self) -> String {

@@ -2,6 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
+use std::time::Duration;
 
 use tempfile::TempDir;
 use tether::Notice;
@@ -26,6 +27,8 @@ pub struct Process {
     leash: Option<ChildStdin>,
     pipe: Option<pipe::Receiver>,
     output: Output,
+    /// What the master's first word may take beyond the usual.
+    pub slow_start: Duration,
     launch: Launch,
     master_host: Option<String>,
     failed: Option<String>,
@@ -73,6 +76,7 @@ impl Process {
             supervisor,
             pipe: Some(pipe::Receiver::from_owned_fd(reader.into())?),
             output: Output::default(),
+            slow_start: recipe.slow_start,
             launch,
             master_host: None,
             failed: None,

@@ -15,6 +15,10 @@ use super::{StartWorkers, slurm};
 const LOST_AFTER_S: u32 = 30;
 /// For a collector to report, or for `mpiexec` to end its ranks on other hosts.
 const GRACE: Duration = Duration::from_secs(3);
+/// On Linux, ssh takes over two minutes to give up on a silent host, and to say so.
+const SLOW_START: Duration = Duration::from_secs(60);
+/// Open MPI gives spawned workers only the variables that are named here, or by `-x`.
+const FORWARDED: &str = "OMPI_MCA_mca_base_env_list";
 
 pub struct Task {
     pub name: String,
@@ -32,6 +36,8 @@ pub struct Recipe {
     pub scratch: TempDir,
     /// Between SIGTERM and SIGKILL.
     pub grace: Duration,
+    /// What the master's first word may take beyond the usual.
+    pub slow_start: Duration,
     /// The command is `sbatch`, and its job must be followed.
     pub slurm: bool,
 }
@@ -47,13 +53,7 @@ impl Task {
         let mut command = match self.start_workers {
             Some(way) => self.ranks_command(launcher, worker, way),
             None => {
-                // With a host file, the collector stays on this host.
-                let collector = if launcher.kind == Kind::Hostfile {
-                    own_worker
-                } else {
-                    worker
-                };
-                let collect = vec![collector.into(), "trace".into(), "--".into()];
+                let collect = vec![worker.into(), "trace".into(), "--".into()];
                 [collect, launcher.mpiexec(self.ranks)].concat()
             }
         };
@@ -77,6 +77,11 @@ impl Task {
             env: self.env(launcher, scratch.path())?,
             scratch,
             grace: if is_patient { GRACE } else { Duration::ZERO },
+            slow_start: if launcher.kind == Kind::Local {
+                Duration::ZERO
+            } else {
+                SLOW_START
+            },
             slurm: launcher.kind == Kind::Slurm && self.job.is_some(),
         })
     }
@@ -101,6 +106,9 @@ impl Task {
             // The other hosts do not have the folder that mpiexec starts in.
             command.extend(["-wdir".into(), "/".into()]);
         }
+        if launcher.kind != Kind::Local && launcher.forwards_by_option() {
+            command.extend(["-x".into(), ENVELOPE.into()]);
+        }
         command.push(worker.into());
         command.extend(options.arguments(role).into_iter().map(Into::into));
         command
@@ -119,6 +127,11 @@ impl Task {
         } else {
             own.extend(job.map(|(name, value)| (name.into(), value)));
             env.push((ENVELOPE.into(), serde_json::to_string(&own)?.into()));
+            if !launcher.forwards_by_option() {
+                let listed = own.remove(FORWARDED).or(std::env::var(FORWARDED).ok());
+                let names = Vec::from_iter(listed.into_iter().chain([ENVELOPE.into()]));
+                env.push((FORWARDED.into(), names.join(";").into()));
+            }
         }
         Ok(env)
     }
@@ -147,6 +160,11 @@ impl Launcher {
             LOST_AFTER_S
         };
         self.lost_after_s.unwrap_or(usual)
+    }
+
+    /// Open MPI refuses to mix `-x` with its list of variables to forward.
+    fn forwards_by_option(&self) -> bool {
+        !self.is_srun() && self.command.iter().flatten().any(|word| word == "-x")
     }
 
     /// All that goes ahead of the program. Open MPI, MPICH and srun agree on these options.

@@ -190,9 +190,12 @@ async fn watch(app: &App, running: &Running, process: &mut Process, mut waiting:
                 if let Some(limit) = limit.filter(|&limit| since.elapsed() > limit + TIMEOUT_GRACE) {
                     return Ending::failed(format!("The job ran past its timeout of {} s. Raise timeout_s.", limit.as_secs_f64()));
                 }
-                let heard = running.heard.borrow().unwrap_or(since).max(since);
-                if heard.elapsed() > SILENCE && running.heading.try_lock().is_ok() {
-                    return Ending::failed(process.silent(SILENCE.as_secs()));
+                let (heard, patience) = match *running.heard.borrow() {
+                    Some(at) => (at.max(since), SILENCE),
+                    None => (since, SILENCE + process.slow_start),
+                };
+                if heard.elapsed() > patience && running.heading.try_lock().is_ok() {
+                    return Ending::failed(process.silent(patience.as_secs()));
                 }
             }
         }

@@ -3,12 +3,15 @@
 use std::ffi::{CStr, CString, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::null_mut;
+use std::time::Duration;
 
 use ::mpi::ffi;
 use anyhow::{Result, bail, ensure};
 
 use super::watch::Watch;
 use super::{MASTER, Master, Pending, Workers, count, library, ok};
+
+const FINALIZING: Duration = Duration::from_secs(4);
 
 /// What a rank holds besides the intercommunicator, until it parts.
 #[derive(Default)]
@@ -186,6 +189,11 @@ fn leave(mut comm: ffi::MPI_Comm, spawned: bool) -> Result<()> {
             true => ok(ffi::MPI_Comm_disconnect(&mut comm), "MPI_Comm_disconnect")?,
             false => ok(ffi::MPI_Comm_free(&mut comm), "MPI_Comm_free")?,
         }
+        // MPICH 4.0 over TCP often spins here for ever. By now all ranks have met, with their work done.
+        std::thread::spawn(|| {
+            std::thread::sleep(FINALIZING);
+            libc::_exit(0)
+        });
         ok(ffi::MPI_Finalize(), "MPI_Finalize")
     }
 }
