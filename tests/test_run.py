@@ -123,6 +123,30 @@ def test_a_closing_blank_line_comes_once(service):
     assert service.result(job) == table.encode() + b"\n"
 
 
+@pytest.mark.parametrize(
+    ("command", "output", "warned"),
+    [
+        (["awk", "-F,", "NR > 1 { print $1 }"], "csv", "`1`, was taken for its header"),
+        (["awk", "-F,", "NR > 1 { print $2 }"], "csv", "`x`, was taken for its header"),
+        (["cat"], "lines", "starts with `flag,kind`"),
+        (["sed", "2d"], "csv", None),
+        (["sed", "1s/.*/0,1/"], "csv", None),
+        (["sed", "1d"], "lines", None),
+    ],
+)
+def test_a_header_that_is_lost_or_repeated_does_not_pass(service, command, output, warned):
+    table = service.upload("flags.csv", "flag,kind\n1,x\n1,x\n1,x\n7,y\n")
+    report = service.report(
+        service.run(ranks=2, command=command, input={"file": table}, output={"format": output})
+    )
+    assert report["verdict"] == ("warnings" if warned else "passed")
+    assert [warned in finding["message"] for finding in report["findings"]] == [True] * bool(warned)
+    assert (report["checks"][-1]["rule"], report["checks"][-1]["outcome"]) == (
+        "split-mismatch",
+        "failed" if warned else "unchecked",
+    )
+
+
 def test_a_program_may_leave_its_input_unread(service):
     lines = service.upload("many.txt", "".join(f"{n}\n" for n in range(1_000_000)))
     job = service.run(ranks=2, command=["head", "-n1"], input={"file": lines, "format": "lines"})

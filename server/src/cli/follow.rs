@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use layout::Verdict;
+use layout::{Outcome, Report, Verdict};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use wire::frame::Stream;
 
@@ -123,6 +123,28 @@ pub fn each_log(
             return Ok(cursor);
         }
     }
+}
+
+/// A line for each finding, and for each check that was not made.
+pub fn write_report(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    for finding in &report.findings {
+        writeln!(
+            out,
+            "{}[{}]: {}",
+            finding.severity,
+            finding.rule,
+            printable(&finding.message)
+        )?;
+    }
+    for check in report
+        .checks
+        .iter()
+        .filter(|check| check.outcome == Outcome::Unchecked)
+    {
+        let reason = printable(check.reason.as_deref().unwrap_or_default());
+        writeln!(out, "not checked[{}]: {reason}", check.rule)?;
+    }
+    Ok(())
 }
 
 /// The closing lines, for stderr: how it ended, and its page.

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Subcommand, ValueEnum};
-use layout::{Outcome, Report};
+use layout::Report;
 use serde::Deserialize;
 use ureq::http::Method;
 use wire::frame::Contribution;
@@ -287,26 +287,6 @@ fn show(out: &mut impl Write, client: &Client, job: &Job) -> Result<()> {
         )?;
     }
     let report: Report = client.get(&format!("/jobs/{}/report", job.id))?;
-    for finding in &report.findings {
-        writeln!(
-            out,
-            "\n{}[{}]: {}",
-            finding.severity,
-            finding.rule,
-            printable(&finding.message)
-        )?;
-    }
-    for check in report
-        .checks
-        .iter()
-        .filter(|check| check.outcome == Outcome::Unchecked)
-    {
-        writeln!(
-            out,
-            "\nnot checked[{}]: {}",
-            check.rule,
-            printable(check.reason.as_deref().unwrap_or_default())
-        )?;
-    }
-    Ok(())
+    writeln!(out)?;
+    Ok(follow::write_report(out, &report)?)
 }

@@ -214,24 +214,16 @@ pub fn finish(client: &Client, job: Job) -> Result<ExitCode> {
     if job.state == State::Succeeded && job.kind == Kind::Run {
         client.download(&format!("/jobs/{}/results", job.id), &mut raw_stdout()?)?;
     }
-    let report: Report = client.get(&format!("/jobs/{}/report", job.id))?;
-    for finding in report
+    let mut report: Report = client.get(&format!("/jobs/{}/report", job.id))?;
+    report
         .findings
-        .iter()
-        .filter(|finding| !job.summary.contains(&finding.message))
-    {
-        eprintln!(
-            "{}[{}]: {}",
-            finding.severity,
-            finding.rule,
-            printable(&finding.message)
-        );
-    }
+        .retain(|finding| !job.summary.contains(&finding.message));
+    follow::write_report(&mut io::stderr(), &report)?;
     eprintln!("{}", follow::conclusion(client, &job));
     if job.state != State::Succeeded && job.kind == Kind::Run && job.result_rows > 0 {
         eprintln!(
-            "Get the {} rows that were kept with `gatherboard export {} --partial`.",
-            job.result_rows, job.id
+            "Get the rows that were kept with `gatherboard export {} --partial`.",
+            job.id
         );
     }
     Ok(follow::exit_code(&job))

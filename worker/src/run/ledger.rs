@@ -11,6 +11,7 @@ use wire::frame::{Chunk, Contribution, Frame, Heading, SliceState, Stream};
 use wire::plan::{Plan, Slice};
 use wire::spec::SplitBy;
 
+use super::headers::{Headers, TAKE_LINES};
 use super::protocol::{Note, Outcome};
 use super::validator::Validator;
 use crate::uplink::Uplink;
@@ -28,6 +29,7 @@ pub struct Ledger<'a> {
     /// The first heading, and whose it was.
     heading: Option<(Heading, String)>,
     failures: BTreeMap<u32, String>,
+    headers: Headers,
     timed_out: bool,
     rows: u64,
 }
@@ -49,6 +51,7 @@ impl<'a> Ledger<'a> {
                 .clone()
                 .map(|heading| (heading, "a slice that was kept".into())),
             failures: BTreeMap::new(),
+            headers: Headers::default(),
             timed_out: false,
             rows: 0,
         };
@@ -145,6 +148,11 @@ impl<'a> Ledger<'a> {
         let Some(running) = &mut self.running[rank] else {
             return;
         };
+        if running.bytes == 0 {
+            let heading = self.heading.as_ref().map(|first| &first.0);
+            self.headers
+                .begin(self.plan.spec.output_format(), heading, bytes);
+        }
         let chunk = Chunk {
             slice: Some(running.slice),
             rank: Some(running.rank),
@@ -210,8 +218,12 @@ impl<'a> Ledger<'a> {
         if key(first) != key(&heading)
             && let Some(running) = &mut self.running[rank]
         {
+            let or_else = match heading.csv {
+                Some(_) => format!("; if the program prints no header, {TAKE_LINES}"),
+                None => String::new(),
+            };
             let (own, other) = (describe(&heading), describe(first));
-            running.error.get_or_insert(format!("Rank {rank} wrote {own}{}, but {whose} wrote {other}. Make every slice write the same.", place(running)));
+            running.error.get_or_insert(format!("Rank {rank} wrote {own}{}, but {whose} wrote {other}. Make every slice write the same{or_else}.", place(running)));
         }
     }
 
@@ -270,9 +282,23 @@ impl<'a> Ledger<'a> {
         } else {
             SliceState::Succeeded
         };
+        self.headers
+            .end(ended.input.map(|span| span.count), ended.count);
         self.failures
             .extend(ended.error.clone().map(|error| (ended.slice, error)));
         self.publish(ended);
+    }
+
+    /// Says what is known of whether the split changed the result.
+    pub fn judge_split(&self, validator: &mut Validator) {
+        let spec = &self.plan.spec;
+        if let Some(warning) = self.headers.warning(self.plan, &self.heading()) {
+            validator.find(warning);
+        } else if spec.input.is_some() && !spec.verify && self.ranks.iter().flatten().count() > 1 {
+            let reason =
+                "Whether the program gives the same on another split. --verify tries that.";
+            validator.record(Check::unchecked(Rule::SplitMismatch, reason));
+        }
     }
 
     pub fn heading(&self) -> Heading {

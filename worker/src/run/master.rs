@@ -50,6 +50,7 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
         if let Some(failure) = ledger.failure() {
             bail!(failure);
         }
+        ledger.judge_split(validator);
         match plan.spec.assembly() {
             Some(how) => assemble::assemble(
                 how,

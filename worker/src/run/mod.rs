@@ -7,6 +7,7 @@
 mod cutter;
 mod environment;
 mod guard;
+mod headers;
 mod ledger;
 mod master;
 mod program;

@@ -324,6 +324,9 @@ fn cannot_start(command: &Command, error: &io::Error) -> Failure {
     let cwd = command.get_current_dir().unwrap_or(Path::new("."));
     let why = match error.kind() {
         _ if !cwd.is_dir() => format!("the folder {} does not exist on its host", cwd.display()),
+        io::ErrorKind::NotFound if command.get_program().as_encoded_bytes().contains(&b' ') => {
+            "no shell reads the command; give each word by itself, or use sh -c '…'".into()
+        }
         io::ErrorKind::NotFound => "the program (or the interpreter on its first line) was not found; check its name and PATH".into(),
         io::ErrorKind::PermissionDenied => "it is not executable; use chmod +x, or name its interpreter first".into(),
         _ => error.to_string(),
