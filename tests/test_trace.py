@@ -209,6 +209,46 @@ def test_the_command_goes_through_a_service_if_there_is_one(service):
     assert f"{service.url}/jobs/" in done.stderr
 
 
+def test_a_job_gets_the_callers_environment_less_its_secrets(service):
+    passed = {"OMP_NUM_THREADS": "3", "LD_LIBRARY_PATH": "/nowhere", "ODD;NAME": 'a="ü";', "EMPTY": ""}
+    withheld = ["GH_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "DATABASE_URL", "GATHERBOARD_X", "TMPDIR"]
+    env = service.env() | passed | dict.fromkeys(withheld, "/withheld")
+    env |= {"CHOSEN": "shell", "LARGE": "x" * 60_000, "LARGER": "x" * 80_000}
+    done = run(command(1, "env", options=["--env", "CHOSEN=flag"]), env=env)
+    seen = dict(line.split("=", 1) for line in done.stdout.splitlines() if "=" in line)
+    assert {name: seen.get(name) for name in passed} == passed, done.stderr
+    assert (seen["CHOSEN"], len(seen["LARGE"]), "LARGER" in seen) == ("flag", 60_000, False)
+    assert "does not get LARGER:" in done.stderr
+    assert "/withheld" not in done.stdout
+    [job] = service.get("/jobs", limit=1).json()["jobs"]
+    assert f"/jobs/{job['id']}" in done.stderr
+    assert "/nowhere" not in service.get(f"/jobs/{job['id']}").text
+
+
+def test_a_cluster_keeps_its_own_environment(start_service, tmp_path):
+    (tmp_path / "hosts").write_text("localhost slots=1\n")
+    launchers = tmp_path / "launchers.toml"
+    launchers.write_text(
+        f'default = "hosts"\n[launchers.hosts]\nkind = "hostfile"\nhostfile = "hosts"\nshared_dir = "{tmp_path}"\n'
+        '[launchers.hosts.env]\nOMPI_MCA_oob_tcp_if_include = "lo"\n'
+    )
+    env = start_service("--launchers", str(launchers)).env() | {"GREETING": "hello"}
+    for options, said in [([], "[]\n"), (["--launcher", "local"], "[hello]\n")]:
+        done = run(command(1, "sh", "-c", 'echo "[$GREETING]"', options=options), env=env)
+        assert done.stdout == said, done.stderr
+
+
+def test_data_on_stdin_is_said_not_to_be_forwarded_and_an_idle_pipe_is_left_alone():
+    words, notice = command(1, "cat"), "stdin is not forwarded"
+    assert run(words, input="7\n").stderr.count(notice) == 1
+    with (PROGRAMS / "cases.h").open() as file:
+        assert run(words, stdin=file).stderr.count(notice) == 1
+    reader, writer = os.pipe()
+    with open(reader) as idle, open(writer, "w"):
+        done = run(words, stdin=idle)
+    assert (done.returncode, notice in done.stderr) == (0, False)
+
+
 def test_only_a_trace_has_sites(service):
     job = service.run(ranks=1, command=["true"])
     assert service.request("GET", f"/jobs/{job['id']}/sites").status_code == 404

@@ -1,5 +1,7 @@
 //! `gatherboard trace`, through the service or, where there is none, on its own.
 
+mod caller;
+
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -38,10 +40,21 @@ pub struct Trace {
 
 impl Trace {
     pub fn run(self, data_dir: &Path) -> Result<ExitCode> {
-        match self.service(data_dir)? {
+        let uploads_stdin = self
+            .program
+            .files
+            .iter()
+            .any(|file| file.as_os_str() == "-");
+        let settled = uploads_stdin || caller::mention_unread_stdin();
+        let code = match self.service(data_dir)? {
             Some(client) => self.submit(&client),
             None => self.run_here(),
+        }?;
+        // A pipe's writer may have been slower than our start.
+        if !settled {
+            caller::mention_unread_stdin();
         }
+        Ok(code)
     }
 
     /// A service that the user named, or that the job needs, must be there. Any other is optional.
@@ -80,7 +93,10 @@ impl Trace {
     }
 
     fn submit(&self, client: &Client) -> Result<ExitCode> {
-        let spec = self.with_options(self.program.spec(Kind::Trace, client)?);
+        let mut spec = self.with_options(self.program.spec(Kind::Trace, client)?);
+        if spec.launcher.as_deref().is_none_or(|name| name == "local") {
+            caller::add_environment(&mut spec)?;
+        }
         let output = if self.json {
             ProgramOutput::Stderr
         } else {

@@ -1,5 +1,6 @@
 //! Unpacks the probe and builds the command that runs a program under it.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,8 @@ pub struct Launch {
     /// The launcher and its arguments, such as `mpiexec -n 4`.
     pub prefix: Vec<String>,
     pub spec: JobSpec,
+    /// The caller's variables. They lie over the service's, and under the job's own.
+    pub inherited: BTreeMap<String, String>,
     pub cwd: PathBuf,
     /// For the probe and its records. Every host must see it.
     pub folder: PathBuf,
@@ -46,6 +49,7 @@ impl Launch {
         self.spec
             .env
             .get(name)
+            .or_else(|| self.inherited.get(name))
             .cloned()
             .or_else(|| std::env::var(name).ok())
             .filter(|value| !value.is_empty())
@@ -160,7 +164,10 @@ impl Launch {
                 &program.to_string_lossy(),
             ))
             .args(&self.spec.command[1..]);
-        command.current_dir(&self.cwd).envs(&self.spec.env);
+        command
+            .current_dir(&self.cwd)
+            .envs(&self.inherited)
+            .envs(&self.spec.env);
 
         // Values stay off the command line, where other users could read them. Open MPI forwards them by name, and
         // refuses to do so beside `-x`; other launchers forward everything.

@@ -7,7 +7,9 @@ mod launch;
 mod local;
 mod service;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
@@ -26,6 +28,18 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     }
 }
 
+/// A cluster has its own environment, so the caller's counts only under the local launcher: the one that keeps
+/// MPI's shared memory in the scratch folder.
+fn take_inherited(spec: &mut JobSpec, scratch: &Path) -> BTreeMap<String, String> {
+    let is_local = std::env::var_os("OMPI_MCA_btl_vader_backing_directory")
+        .and_then(|folder| Path::new(&folder).canonicalize().ok())
+        .is_some_and(|folder| folder == scratch);
+    let packed = spec.env.remove(trace::CALLER_ENV).filter(|_| is_local);
+    packed
+        .and_then(|json| serde_json::from_str(&json).ok())
+        .unwrap_or_default()
+}
+
 fn run(arguments: &[OsString]) -> Result<()> {
     let split = arguments
         .iter()
@@ -33,7 +47,8 @@ fn run(arguments: &[OsString]) -> Result<()> {
         .context("give the launcher after `--`")?;
     let scratch = std::env::current_dir()?;
     let files = scratch.join("files");
-    let launch = |spec: JobSpec| Launch {
+    let launch = |mut spec: JobSpec| Launch {
+        inherited: take_inherited(&mut spec, &scratch),
         prefix: arguments[split + 1..]
             .iter()
             .map(|word| word.to_string_lossy().into_owned())
