@@ -11,6 +11,9 @@ MISTAKES = [
     ("displs_in_bytes", 2, "buffer-overrun", [1], "displacements are in bytes"),
     ("static_scatterv", 2, "buffer-overrun", [1], "the static variable `table`"),
     ("callers_stack", 2, "buffer-overrun", [0], "0 to 19 of the stack variable `settings`, which holds 16"),
+    ("stray_ampersand", 2, "buffer-overrun", [0], "Pass `values`, not `&values`."),
+    ("stray_ampersand_at_root", 2, "buffer-overrun", [0], "Pass `gathered`, not `&gathered`."),
+    ("array_of_one_pointer", 1, "buffer-overrun", [0], "Allocate 16 bytes"),
     ("shrunk_by_realloc", 2, "buffer-overrun", [0, 1], "holds 80 bytes. Allocate 800"),
     ("late_overrun", 2, "buffer-overrun", [0, 1], "bytes 4000 to 4003 of the heap block"),
     ("alltoallv_send", 2, "buffer-overrun", [1], "for rank 1 from bytes 8 to 15"),
@@ -92,6 +95,7 @@ def test_findings_survive_a_death(death):
     traced = trace(2, faults(), death)
     traced.only("op-mismatch", "faults.c", "mistake")
     assert "The program failed" in traced.stderr
+    assert "exited without calling MPI_Finalize" not in traced.stderr
 
 
 def test_a_crash_or_a_silence_is_never_passed():
@@ -134,7 +138,30 @@ def test_a_long_wait_is_no_stall(case):
 def test_legal_look_alikes_pass_every_check(level):
     traced = trace(4, build("legal.c", "-g", level, "-pthread"), "all")
     traced.assert_passed()
-    assert (traced.report["findings"], traced.unchecked) == ([], {})
+    assert traced.report["findings"] == []
+    assert set(traced.unchecked) == {"buffer-overrun", "type-mismatch"}
+    for reason in traced.unchecked.values():
+        assert all(sentence.startswith("The buffers of ") for sentence in reason.split(". ")), reason
+
+
+def test_point_to_point_buffers_are_said_to_be_unchecked():
+    traced = trace(2, faults(), "receive_too_long")
+    traced.assert_passed()
+    assert (
+        f"MPI_Recv at faults.c:{line_of('faults.c', 'receive_too_long')}"
+        in traced.unchecked["buffer-overrun"]
+    )
+    assert "not checked: The buffers of point-to-point calls" in traced.stderr
+
+
+def test_an_unknown_buffer_may_have_been_freed():
+    assert "may have been freed" in trace(1, faults(), "already_freed").unchecked["buffer-overrun"]
+
+
+def test_only_the_rank_that_exits_without_finalize_is_named_for_it():
+    traced = trace(3, faults(), "no_finalize")
+    assert (traced.code, traced.report["verdict"]) == (1, "unchecked")
+    assert "unchecked: Rank 1 exited without calling MPI_Finalize" in traced.stderr
 
 
 @pytest.mark.parametrize("case", ["spawns", "spawns_multiple"])
@@ -189,3 +216,16 @@ def test_mpi4py_is_reported_at_the_python_line(mistake, rule):
         traced.only(rule, "arrays.py", mistake)
     else:
         traced.assert_passed()
+
+
+def test_an_exception_on_one_python_rank_ends_as_a_stall():
+    traced = trace(2, "/usr/bin/python3", "arrays.py", "raises", options=IMPATIENT)
+    assert {finding["rule"] for finding in traced.errors} == {"sequence-mismatch", "stall"}
+
+
+def test_numpy_dtypes_and_views_are_said_to_be_unchecked():
+    traced = trace(2, "/usr/bin/python3", "arrays.py", "view")
+    traced.assert_passed()
+    assert "dtypes" in traced.unchecked["type-mismatch"]
+    view = f"A buffer of MPI_Gatherv at arrays.py:{line_of('arrays.py', 'view')} is part of a larger array"
+    assert view in traced.unchecked["buffer-overrun"]

@@ -1,6 +1,7 @@
 """mpi4py with NumPy arrays and with Python objects. The argument chooses the mistake."""
 
 import sys
+import threading
 
 import numpy as np
 from mpi4py import MPI
@@ -22,3 +23,13 @@ assert comm.allreduce(comm.rank) == 1
 
 if mistake == "hang":
     comm.recv(source=1 - comm.rank)  # at: hang
+
+if mistake == "view":
+    comm.Gatherv(mine, [np.zeros(100)[:5], [3, 3], [0, 3], MPI.DOUBLE])  # at: view
+
+if mistake == "raises":
+    if comm.rank == 1:
+        # It stands for a numerical library's idle workers.
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        raise ValueError
+    comm.Barrier()

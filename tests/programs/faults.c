@@ -35,6 +35,37 @@ CASE(callers_stack) {
     share(settings, 5);
 }
 
+CASE(stray_ampersand) {
+    int *values = calloc(8, sizeof(int));
+    MPI_Bcast(&values, 8, MPI_INT, 0, WORLD); /* at: stray_ampersand */
+}
+
+static void *gathered;
+
+CASE(stray_ampersand_at_root) {
+    int mine[4] = {0};
+    gathered = calloc(8, sizeof(int));
+    MPI_Gather(mine, 4, MPI_INT, &gathered, 4, MPI_INT, 0, WORLD); /* at: stray_ampersand_at_root */
+}
+
+CASE(array_of_one_pointer) {
+    int *rows[1] = {0};
+    MPI_Bcast(rows, 16, MPI_BYTE, 0, WORLD); /* at: array_of_one_pointer */
+}
+
+CASE(already_freed) {
+    int *volatile values = calloc(8, sizeof(int));
+    free(values);
+    MPI_Bcast(values, 8, MPI_INT, 0, WORLD);
+}
+
+CASE(receive_too_long) {
+    static int out[8], in[4];
+    MPI_Barrier(WORLD);
+    if (rank == 1) MPI_Send(out, 4, MPI_INT, 0, 0, WORLD);
+    if (rank == 0) MPI_Recv(in, 8, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE); /* at: receive_too_long */
+}
+
 CASE(variable_length) {
     int each[size - 1];
     MPI_Allgather(&rank, 1, MPI_INT, each, 1, MPI_INT, WORLD); /* at: variable_length */
@@ -308,6 +339,12 @@ CASE(then_sleep) {
 CASE(only_segfault) {
     MPI_Barrier(WORLD);
     if (rank == 1) raise(SIGSEGV);
+}
+
+CASE(no_finalize) {
+    MPI_Barrier(WORLD);
+    if (rank == 1) exit(0);
+    if (rank == 2) sleep(600);
 }
 
 /* Hangs. */

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::hash::Hash;
 use std::mem::{Discriminant, discriminant};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -157,7 +157,25 @@ pub fn start(call: &Invocation) -> c_int {
     probe.introduce(world);
     *PROBE.lock().unwrap_or_else(PoisonError::into_inner) = Some(probe);
     ACTIVE.store(true, Relaxed);
+    watch_for_exit();
     code
+}
+
+/// Tells a rank that ends by itself from one that crashes, or that the launcher kills.
+fn watch_for_exit() {
+    static RANK_PID: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn note() {
+        // A forked child shares the status file, but is no rank.
+        if RANK_PID.load(Relaxed) == std::process::id() {
+            with(|probe| {
+                probe.log.set(status::EXITED, 1);
+                probe.log.flush();
+            });
+        }
+    }
+    RANK_PID.store(std::process::id(), Relaxed);
+    // SAFETY: a preloaded library is never unloaded, so the handler outlives the program.
+    unsafe { libc::atexit(note) };
 }
 
 impl Probe {

@@ -43,8 +43,10 @@ pub mod status {
     pub const HALTED: usize = 6;
     /// Set if records were lost, as on a full disk.
     pub const LOST: usize = 7;
+    /// Set if the process called `exit`, or returned from `main`.
+    pub const EXITED: usize = 8;
     /// From here on, three words a site: calls, bytes, time.
-    pub const SITES: usize = 8;
+    pub const SITES: usize = 9;
     pub const MAX_SITES: usize = 8192;
     pub const WORDS: usize = SITES + 3 * MAX_SITES;
 }
@@ -197,6 +199,8 @@ coded! {
         pub name: String,
         pub bytes: i64,
         pub fields: Vec<Run>,
+        /// It is one pointer, and no array of them.
+        pub is_pointer: bool,
     }
 
     pub enum Fault {

@@ -115,6 +115,9 @@ impl<'a> Die<'a> {
             },
             bytes,
             fields,
+            is_pointer: self
+                .plain()
+                .is_some_and(|own| own.tag == DW_TAG_pointer_type),
         })
     }
 

@@ -3,12 +3,13 @@
 use std::ops::ControlFlow;
 
 use layout::{Cause, Finding, Rule, Span};
+use record::functions::{Kind, form};
 use record::{Class, Element, Memory, Region, Run, Unknown};
 
 use super::findings::{Aspect, Findings};
 use super::layouts::Said;
 use super::meeting::Attendee;
-use super::model::{Buffer, Made, capital};
+use super::model::{Buffer, Made, Site, capital};
 
 /// Values compared with a variable's type in one buffer. A mismatch shows within the first few items.
 const MAX_VALUES: usize = 4096;
@@ -56,6 +57,9 @@ pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findin
     let made = attendee.made;
     for buffer in made.buffers() {
         findings.saw_untyped |= buffer.element.is_none() && buffer.side.memory != Memory::Untouched;
+        if is_python(made) {
+            note_array_limits(made, buffer, findings);
+        }
         let region = match &buffer.side.memory {
             Memory::Untouched => continue,
             Memory::Unknown { why } => {
@@ -91,16 +95,53 @@ pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findin
     }
 }
 
+fn is_python(made: &Made) -> bool {
+    let location = made.site.spot.location.as_ref();
+    location.is_some_and(|location| location.file.ends_with(".py"))
+}
+
+/// MPI gets only an array's address, so its dtype and the ends of a view are out of sight.
+fn note_array_limits(made: &Made, buffer: &Buffer, findings: &mut Findings) {
+    // Pickled objects travel as bytes.
+    if buffer.side.memory == Memory::Untouched
+        || buffer.datatype(0).decoded.name() == Some("MPI_BYTE")
+    {
+        return;
+    }
+    let reason = "The datatypes of {} were not compared with the arrays' dtypes. Name no datatype, and mpi4py picks the right one.";
+    findings.skip(&[Rule::TypeMismatch], &made.site, reason);
+    let reaches = buffer.filled().map(|block| buffer.reach(block));
+    if let Some((start, end)) = reaches.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+        && buffer
+            .side
+            .region()
+            .is_some_and(|region| end - start < i128::from(region.bytes))
+    {
+        let reason = "A buffer of {} is part of a larger array. If it is a view, only the whole array's ends were checked.";
+        findings.skip(&[Rule::BufferOverrun], &made.site, reason);
+    }
+}
+
+/// Notes a site whose buffers the probe does not look at.
+pub fn note_unexamined(site: &Site, findings: &mut Findings) {
+    let reason = match site.function.kind {
+        // A probe has no buffer.
+        Kind::PointToPoint if site.function.arguments.contains(['s', 'r']) => {
+            "The buffers of point-to-point calls are not checked: {}."
+        }
+        Kind::Neighbor => "The buffers of neighbourhood collectives are not checked: {}.",
+        Kind::Collective(_) if site.form & form::PERSISTENT != 0 => {
+            "The buffers of persistent collectives are not checked: {}."
+        }
+        _ => return,
+    };
+    findings.skip(&[Rule::BufferOverrun, Rule::TypeMismatch], site, reason);
+}
+
 /// Why a size is unknown, and how to make it known.
 fn advice(why: Unknown, made: &Made) -> &'static str {
-    let is_python = made
-        .site
-        .spot
-        .location
-        .as_ref()
-        .is_some_and(|location| location.file.ends_with(".py"));
     match why {
-        _ if is_python => {
+        _ if is_python(made) => {
             "A buffer of {} is Python's or mpi4py's own, so its size is not known. Pass NumPy arrays to the capitalised \
              methods; for other buffers, set PYTHONMALLOC=malloc."
         }
@@ -118,7 +159,8 @@ fn advice(why: Unknown, made: &Made) -> &'static str {
             "The datatype of {} reaches several variables by their addresses, so no one size applies. Keep them in one struct to have it checked."
         }
         Unknown::Elsewhere => {
-            "A buffer of {} is not on the heap, on this thread's stack or static, so its size is not known. Allocate it with malloc."
+            "A buffer of {} is in no live heap block, nor on this thread's stack, nor static, so its size is not known. \
+             It may have been freed. If it is mapped or on another thread's stack, allocate it with malloc to have it checked."
         }
     }
 }
@@ -160,7 +202,12 @@ fn overrun(made: &Made, buffer: &Buffer, region: &Region) -> Option<Finding> {
         buffer.description
     );
     let mut finding = Finding::new(Rule::BufferOverrun, Vec::new(), "");
-    if end > high {
+    if let Some(name) = buffer.pointer.as_ref().filter(|_| end > high) {
+        finding.message = format!(
+            "{deed}, which is a pointer and holds only an address. Pass `{name}`, not `&{name}`."
+        );
+        finding.bytes = span(start.max(high), end);
+    } else if end > high {
         let needed = end - low;
         let datatype = &buffer.datatype(block).decoded;
         let items = match datatype.name() {

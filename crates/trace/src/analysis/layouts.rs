@@ -231,7 +231,12 @@ pub fn judge(meeting: &Meeting, pattern: Pattern, paired: bool, findings: &mut F
             let mut aspect = Aspect::Call;
             match finding.rule {
                 // The probe has the last word on whether it overruns.
-                Rule::BufferOverrun if in_hub && buffer.overruns() && buffer.side.blocks > 1 => {
+                Rule::BufferOverrun
+                    if in_hub
+                        && buffer.overruns()
+                        && buffer.side.blocks > 1
+                        && buffer.pointer.is_none() =>
+                {
                     said.overruns.insert((holder.index, buffer.writes));
                     finding.message += &format!(
                         " That buffer is {}, on {}.",

@@ -236,6 +236,8 @@ pub struct Buffer {
     /// Such as ``the stack variable `sums` ``.
     pub description: String,
     pub element: Option<Element>,
+    /// The variable's name, if the buffer is a pointer variable itself and not what that points to.
+    pub pointer: Option<String>,
 }
 
 impl Buffer {

@@ -120,6 +120,9 @@ impl Analysis {
         self.known()
             .for_each(|(who, process)| process.settle_doubts(who, ended, &mut findings));
         self.report_failures(&mut findings);
+        for site in &self.shared.sites {
+            super::buffers::note_unexamined(site, &mut findings);
+        }
         if *ending == Ending::Stalled {
             self.report_stall(&mut findings);
         }
@@ -358,7 +361,7 @@ impl Analysis {
         Profile { sites, processes }
     }
 
-    /// Where the unfinished processes were last seen.
+    /// Where the unfinished processes were last seen, but for those that exited.
     fn whereabouts(&self) -> String {
         let mut places: BTreeMap<String, Vec<Who>> = BTreeMap::new();
         // Those in MPI_Finalize were only waiting for the rest.
@@ -367,6 +370,7 @@ impl Analysis {
             .any(|(_, process)| !process.finalized && !process.is_finalizing());
         for (who, process) in self
             .known()
+            .filter(|(_, process)| !process.left_early())
             .filter(|(_, process)| !(process.finalized || anyone_busy && process.is_finalizing()))
         {
             let place = process
@@ -412,6 +416,21 @@ impl Analysis {
             None => "no collective call was seen".into(),
         };
         let whereabouts = self.whereabouts();
+        let left: Vec<Who> = self
+            .known()
+            .filter(|(_, process)| process.left_early())
+            .map(|(who, _)| who)
+            .collect();
+        let left = (!left.is_empty())
+            .then(|| format!("{} exited without calling MPI_Finalize", name_all(left)));
+        let found = match (left, ending) {
+            // Open MPI gives 1 even if the rank gave 0, which would mislead.
+            (Some(left), Ending::Exited(Some(0 | 1))) => {
+                return capital(format!("{left}{whereabouts}; {found}."));
+            }
+            (Some(left), ending) if *ending != Ending::Running => format!("{left}; {found}"),
+            _ => found,
+        };
         capital(match ending {
             Ending::Running => format!("{found} so far."),
             Ending::Exited(Some(0)) if whereabouts.is_empty() => format!("{found}."),

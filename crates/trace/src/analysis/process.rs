@@ -75,6 +75,11 @@ impl Process {
             .is_some_and(|site| site.function.kind == Kind::Finalize)
     }
 
+    /// It ended of its own accord, and left MPI_Finalize out.
+    pub fn left_early(&self) -> bool {
+        self.reader.get(status::EXITED) != 0 && !self.finalized && self.inside().is_none()
+    }
+
     pub fn is_halted(&self) -> bool {
         self.reader.get(status::HALTED) != 0
     }
@@ -118,7 +123,14 @@ impl Process {
             Memory::Unknown { .. } => ("memory of unknown size".into(), None),
             Memory::Known { region } => self.describe(site, region)?,
         };
+        let pointer = side
+            .region()
+            .filter(|region| region.storage != Storage::Heap && region.offset == 0)
+            .filter(|_| element.as_ref().is_some_and(|element| element.is_pointer))
+            .and_then(|region| self.variables.get(*region.variables.first()? as usize))
+            .map(|variable| variable.name.clone());
         Some(Buffer {
+            pointer,
             side,
             types,
             writes,

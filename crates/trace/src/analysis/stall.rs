@@ -167,7 +167,9 @@ impl Analysis {
                     .awaited(process, need)
                     .is_some_and(|awaited| awaited.iter().any(has_left))
         };
-        let may_be_busy = snapshot.polling || snapshot.other_threads;
+        // Once MPI_Finalize is called, the other threads must have done with MPI.
+        let may_be_busy = snapshot.polling
+            || (snapshot.other_threads && !self.processes[process].is_finalizing());
         !self.processes[process].is_halted()
             && (!may_be_busy || snapshot.needs.iter().any(is_doomed))
     }
