@@ -227,5 +227,6 @@ def test_numpy_dtypes_and_views_are_said_to_be_unchecked():
     traced = trace(2, "/usr/bin/python3", "arrays.py", "view")
     traced.assert_passed()
     assert "dtypes" in traced.unchecked["type-mismatch"]
+    assert "MPI_Allgather" not in traced.unchecked["type-mismatch"]
     view = f"A buffer of MPI_Gatherv at arrays.py:{line_of('arrays.py', 'view')} is part of a larger array"
     assert view in traced.unchecked["buffer-overrun"]

@@ -102,20 +102,18 @@ fn is_python(made: &Made) -> bool {
 
 /// MPI gets only an array's address, so its dtype and the ends of a view are out of sight.
 fn note_array_limits(made: &Made, buffer: &Buffer, findings: &mut Findings) {
-    // Pickled objects travel as bytes.
-    if buffer.side.memory == Memory::Untouched
-        || buffer.datatype(0).decoded.name() == Some("MPI_BYTE")
-    {
+    // Pickled objects travel as bytes, and their lengths in mpi4py's own variables.
+    let Some(region) = buffer.side.region() else {
+        return;
+    };
+    if buffer.datatype(0).decoded.name() == Some("MPI_BYTE") {
         return;
     }
     let reason = "The datatypes of {} were not compared with the arrays' dtypes. Name no datatype, and mpi4py picks the right one.";
     findings.skip(&[Rule::TypeMismatch], &made.site, reason);
     let reaches = buffer.filled().map(|block| buffer.reach(block));
     if let Some((start, end)) = reaches.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-        && buffer
-            .side
-            .region()
-            .is_some_and(|region| end - start < i128::from(region.bytes))
+        && end - start < i128::from(region.bytes)
     {
         let reason = "A buffer of {} is part of a larger array. If it is a view, only the whole array's ends were checked.";
         findings.skip(&[Rule::BufferOverrun], &made.site, reason);
