@@ -351,8 +351,8 @@ CASE(no_finalize) {
 
 CASE(never_came) {
     int value;
-    if (rank == 2) MPI_Recv(&value, 1, MPI_INT, 0, 5, WORLD, MPI_STATUS_IGNORE);
-    MPI_Barrier(WORLD); /* at: never_came */
+    /* On one line, since the stall is laid at whichever call the collector read first. */
+    rank == 2 ? MPI_Recv(&value, 1, MPI_INT, 0, 5, WORLD, MPI_STATUS_IGNORE) : MPI_Barrier(WORLD); /* at: never_came */
 }
 
 CASE(pair_hangs_while_third_computes) {
