@@ -2,7 +2,7 @@
 
 use super::{ALL_NAMED, Example, Judgement, Rule, RuleDoc};
 use crate::geometry::{Range, div_ceil};
-use crate::model::{Block, Model, Side, place};
+use crate::model::{Block, Blocks, Model, Side, place};
 use crate::{Cause, Check};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
@@ -36,9 +36,14 @@ pub(super) fn check(model: &Model, out: &mut Judgement) {
     let ranks_known = layout.rank_buffer_lens.is_some() || layout.rank_buffer_bytes.is_some();
     if root_known {
         inspect(model, model.root_sides(), out);
+    } else {
+        let start = -i128::from(layout.buffer_offset_bytes);
+        wrapped(model, model.root_sides(), start, out);
     }
     if ranks_known {
         inspect(model, model.rank_sides(), out);
+    } else if layout.rank_displs.is_some() {
+        wrapped(model, model.rank_sides(), 0, out);
     }
     let rule = Rule::BufferOverrun;
     let name = model.name(model.root_side(0).buffer);
@@ -90,6 +95,29 @@ fn inspect<'a>(model: &Model, sides: impl Iterator<Item = Side<'a>>, out: &mut J
         }
     }
     report(model, after, Edge::End, out);
+    report(model, before, Edge::Start, out);
+}
+
+/// A negative displacement is legal, but one that is the sum of the counts before it, cut to 32
+/// bits, is no accident. That takes no size to see.
+fn wrapped<'a>(
+    model: &Model,
+    sides: impl Iterator<Item = Side<'a>>,
+    start: i128,
+    out: &mut Judgement,
+) {
+    let mut before = Crossing::default();
+    for side in sides.filter(|side| matches!(side.blocks, Blocks::Listed { .. })) {
+        let mut sum = 0;
+        for block in side.filled() {
+            let has_wrapped = block.displ < 0 && block.displ == i128::from(sum as i32);
+            if has_wrapped && side.reach(block).0 < start {
+                before.ranks.push(side.rank_of(block.index));
+                before.worst.get_or_insert((0, side, block, (start, 0)));
+            }
+            sum += block.count;
+        }
+    }
     report(model, before, Edge::Start, out);
 }
 

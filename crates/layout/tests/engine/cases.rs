@@ -180,3 +180,32 @@ fn a_struct_mismatch_names_the_first_value_that_differs() {
         "{message}"
     );
 }
+
+#[test]
+fn a_wrapped_running_sum_needs_no_buffer_size() {
+    const HUGE: i64 = 2_000_000_000;
+    let gather = |last: i64, offset: u64| {
+        report(
+            json!({"collective": "gatherv", "datatype": "MPI_CHAR", "counts": [HUGE, HUGE, 5],
+            "displs": [0, HUGE, last], "buffer_offset_bytes": offset}),
+        )
+    };
+    let wrapped = 2 * HUGE - (1 << 32);
+    let sent = report(json!({"collective": "alltoallv", "datatype": "MPI_CHAR",
+        "counts": [[HUGE, 0, 0], [HUGE, 0, 0], [5, 0, 0]], "displs": [[0, 0, 0], [0, 0, 0], [0, 0, 0]],
+        "rank_counts": [[HUGE, HUGE, 5], [0, 0, 0], [0, 0, 0]],
+        "rank_displs": [[0, HUGE, wrapped], [0, 0, 0], [0, 0, 0]]}));
+    for found in [gather(wrapped, 0), sent] {
+        assert_eq!(errors(&found), ["buffer-overrun"]);
+        assert_eq!(found.findings[0].cause, Some(Cause::Wrapped32Bit));
+        let check = found
+            .checks
+            .iter()
+            .find(|check| check.rule == Rule::BufferOverrun);
+        assert_eq!(check.unwrap().outcome, Outcome::Failed);
+        assert_fix_is_clean("wrapped", &found);
+    }
+    // Any other negative displacement may be meant, and so may this one if the pointer is that far in.
+    assert_eq!(errors(&gather(wrapped + 1, 0)), [""; 0]);
+    assert_eq!(errors(&gather(wrapped, 1 << 30)), [""; 0]);
+}
