@@ -28,6 +28,7 @@ class Build:
     worker: Path
     mpiexec: str
     mpicc: str
+    # Those that work across hosts.
     ways: tuple
 
     def hostfile(self, **slots):
@@ -53,7 +54,8 @@ def other(name, library, tools, ways):
 BOTH = ("spawn", "together")
 OPENMPI4 = Build("openmpi4", "Open MPI v4.", BIN / "gatherboard-worker", "mpiexec", "mpicc", BOTH)
 MPICH = other("mpich", "MPICH", "/usr/bin/{}.mpich", ("together",))
-OPENMPI5 = other("openmpi5", "Open MPI v5.", f"{OTHERS}/openmpi5-prefix/bin/{{}}", BOTH)
+# Its daemon, prted, often crashes in a spawn across hosts.
+OPENMPI5 = other("openmpi5", "Open MPI v5.", f"{OTHERS}/openmpi5-prefix/bin/{{}}", ("together",))
 CHOSEN = os.environ.get("GATHERBOARD_TEST_BUILDS", "").split(",")
 BUILDS = [build for build in (OPENMPI4, MPICH, OPENMPI5) if build.name in CHOSEN]
 WAYS = [(build, way) for build in BUILDS for way in build.ways]

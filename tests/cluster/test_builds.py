@@ -8,7 +8,7 @@ from pathlib import Path
 import jobs
 import pytest
 from harness import GATHERBOARD, clean_env
-from lab import BUILDS, MPICH
+from lab import BOTH, BUILDS, MPICH
 
 
 def install(build, folder):
@@ -27,7 +27,7 @@ def doctor(binary, env, *options):
 @pytest.mark.parametrize("build", BUILDS, ids=lambda build: build.name)
 def test_every_kind_of_job_runs(start_service, tmp_path, build):
     binary, env = install(build, tmp_path)
-    for way in build.ways:
+    for way in build.ways if build is MPICH else BOTH:
         found = doctor(binary, env, "--start-workers", way)
         assert found.returncode == 0 and build.library in found.stdout, found.stdout
         service = start_service("--start-workers", way, binary=binary, env=env)

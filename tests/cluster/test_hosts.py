@@ -7,6 +7,7 @@ import time
 import jobs
 import psutil
 import pytest
+import requests
 from harness import GATHERBOARD, clean_env, until
 from lab import BUILDS, MPICH, OPENMPI4, SHARED, WAYS, sh
 from launchers import write_launchers
@@ -38,6 +39,10 @@ def test_run_and_replay_reach_hosts_with_disks_of_their_own(serve, hosts, build,
     job = jobs.scale(service)
     assert (job["launch"]["launcher"], job["launch"]["start_workers"]) == ("lab", way)
     assert jobs.hosts_of(service, job) == ["node1", "node1", "node2", "node2"]
+    signed_in = {"Authorization": f"Bearer {service.token}"}
+    page = requests.get(f"{service.url}/jobs/{job['id']}?by=host", headers=signed_in, timeout=60).text
+    table = page[page.index("By host") :].split("</table>")[0]
+    assert (table.count(">node1<"), table.count(">node2<")) == (1, 1)
     assert jobs.hosts_of(service, jobs.replay(service)) == ["node1", "node1", "node2", "node2"]
 
     look = f'test -e {service.data_dir} || echo "$SITE"; env | grep -c "JOB_TOKEN" || true'
@@ -70,7 +75,8 @@ def test_cancel_leaves_nothing_on_any_host_and_no_command_line_has_the_token(ser
     [supervisor] = [one for one in service.job_processes() if "supervise" in one.cmdline()]
     token = supervisor.environ()["OMPI_GATHERBOARD_ENV"].split('TOKEN":"')[1].split('"')[0]
     lines = [" ".join(one.info["cmdline"] or []) for one in psutil.process_iter(["cmdline"])]
-    assert "sleep 600" in lines and not any(token in line for line in lines)
+    assert "sleep 600" in lines
+    assert [line for line in lines if token in line] == []
     jobs.cancel(service, job)
     assert jobs.keeps_its_half(service, job)
     until(lambda: all(host.is_clean() for host in hosts), 20)

@@ -48,12 +48,10 @@ impl Pending<'_> {
             for _ in 0..3 {
                 let mut done = 0;
                 // SAFETY: the request is live or null, which tests as done.
-                ok(
-                    unsafe {
-                        ffi::MPI_Test(&mut self.request, &mut done, ffi::RSMPI_STATUS_IGNORE)
-                    },
-                    self.call,
-                )?;
+                let code = unsafe {
+                    ffi::MPI_Test(&mut self.request, &mut done, ffi::RSMPI_STATUS_IGNORE)
+                };
+                ok(code, self.call)?;
                 if done != 0 {
                     return Ok(());
                 }

@@ -20,10 +20,8 @@ impl Master {
     pub(super) fn new(comm: ffi::MPI_Comm, tie: Tie, peers: ffi::MPI_Comm) -> Result<Self> {
         let mut rank = 0;
         // SAFETY: `peers` is live, and `rank` is a place for one int.
-        ok(
-            unsafe { ffi::MPI_Comm_rank(peers, &mut rank) },
-            "MPI_Comm_rank",
-        )?;
+        let code = unsafe { ffi::MPI_Comm_rank(peers, &mut rank) };
+        ok(code, "MPI_Comm_rank")?;
         Ok(Self {
             comm,
             tie,
