@@ -129,12 +129,14 @@ def test_a_closing_blank_line_comes_once(service):
         (["awk", "-F,", "NR > 1 { print $1 }"], "csv", "`1`, was taken for its header"),
         (["awk", "-F,", "NR > 1 { print $2 }"], "csv", "`x`, was taken for its header"),
         (["cat"], "lines", "starts with `flag,kind`"),
+        (["printf", "a,b\\n1,2\\n"], "csv", "2 copies"),
+        (["sh", "-c", "wc -l"], "lines", None),
         (["sed", "2d"], "csv", None),
         (["sed", "1s/.*/0,1/"], "csv", None),
         (["sed", "1d"], "lines", None),
     ],
 )
-def test_a_header_that_is_lost_or_repeated_does_not_pass(service, command, output, warned):
+def test_rows_that_are_lost_or_repeated_do_not_pass(service, command, output, warned):
     table = service.upload("flags.csv", "flag,kind\n1,x\n1,x\n1,x\n7,y\n")
     report = service.report(
         service.run(ranks=2, command=command, input={"file": table}, output={"format": output})

@@ -33,6 +33,19 @@ def test_a_bad_rank_is_named_and_the_others_are_kept(service, script, told):
     assert service.result(job, partial="true") == OTHERS
 
 
+@pytest.mark.parametrize(("bad", "good"), [(0, 1), (1, 0)])
+def test_a_complaint_in_place_of_the_header_spoils_no_other_rank(service, bad, good):
+    script = f"""
+    if [ $GATHERBOARD_RANK = 1 ]; then sleep {bad}; echo No licence; echo Buy one; sleep 2; exit 3; fi
+    sleep {good}; cat"""
+    job = service.run(
+        ranks=3, command=["sh", "-c", script], input={"file": service.upload("nine.csv", TABLE)}
+    )
+    assert job["summary"].startswith("Rank 1 exited with code 3")
+    assert (service.result(job, partial="true"), job["result_rows"]) == (OTHERS, 6)
+    assert [one["displacement"] for one in service.contributions(job)] == [0, 3, 3]
+
+
 def test_headers_that_differ_fail_the_job(service):
     job = with_bad_rank(service, "echo other,names")
     assert job["state"] == "failed"

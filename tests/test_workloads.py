@@ -162,7 +162,7 @@ def test_verify_exposes_tiles_without_their_halo(service):
         verify=True,
     )
     assert job["verdict"] == "errors"
-    assert "16 of 64 rows differ, first 3, 4, 11" in job["summary"]
+    assert "16 of 64 elements differ, first 3, 4, 11" in job["summary"]
 
 
 @pytest.mark.parametrize("output", [{}, {"index": "n"}])

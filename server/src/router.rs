@@ -100,7 +100,9 @@ async fn explain_refusals(request: Request, next: Next) -> Response {
             let (field, remedy) = fault.split_once(": ").unwrap_or(("query", fault));
             Problem::invalid(field, remedy)
         }
-        _ if text.starts_with("Invalid URL") => Problem::not_found(text),
+        _ if text.starts_with("Invalid URL") => {
+            Problem::not_found("Nothing is at this address. An id in it must be a whole number.")
+        }
         (StatusCode::METHOD_NOT_ALLOWED, _) => {
             Problem::new(status, "This address does not take that method.")
         }

@@ -21,6 +21,10 @@ pub enum Frame {
     Heading(Heading),
     /// Whole rows, in the frame's data.
     Chunk(Chunk),
+    /// Drops the rows of a slice that has failed, because they stand under another heading.
+    Discard {
+        slice: u32,
+    },
     /// Adds or replaces the contribution of its slice.
     Contribution(Box<Contribution>),
     Round(Round),

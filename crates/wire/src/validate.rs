@@ -328,7 +328,7 @@ impl JobSpec {
             refuse(
                 untyped,
                 "output.datatype",
-                "Say what the arrays hold, such as MPI_DOUBLE.",
+                "A reduction combines raw binary arrays, not text. Say what they hold, such as MPI_DOUBLE.",
             )?;
             let numbers = element
                 .iter()

@@ -195,9 +195,14 @@ fn explain(job: &Job, second: &Job, found: &Verification) -> Option<Finding> {
                 .map(|difference| difference.row.to_string())
                 .collect::<Vec<_>>()
                 .join(", ");
+            let unit = if job.spec.output_format() == table::Format::Binary {
+                "element"
+            } else {
+                "row"
+            };
             let total = found.rows[0].max(found.rows[1]);
             format!(
-                "{} of {total} rows differ, first {rows} (from 0); row {} is `{}` here and `{}` there",
+                "{} of {total} {unit}s differ, first {rows} (from 0); {unit} {} is `{}` here and `{}` there",
                 found.differing, first.row, first.first, first.second
             )
         }

@@ -212,7 +212,7 @@ impl Store {
                     report::update_verdict(&mut tx, id).await?;
                 }
                 Frame::Assembled { displacements } => assembled = Some(displacements),
-                Frame::End { .. } => {}
+                Frame::Discard { .. } | Frame::End { .. } => {}
             }
         }
         if stored_bytes.cast_unsigned() + tally.bytes > max_result_bytes {
@@ -244,6 +244,11 @@ impl Store {
         .bind(changed.last().map(|last| last.slice.cast_signed().saturating_add(1)))
         .execute(&mut *tx)
         .await?;
+        for (frame, _) in &batch.frames {
+            if let Frame::Discard { slice } = frame {
+                ledger::discard(&mut tx, id, version, slice.cast_signed()).await?;
+            }
+        }
         if tally.ended > 0 || changed.iter().any(|one| one.count == 0) {
             ledger::place(&mut tx, id).await?;
         }

@@ -2,7 +2,7 @@
 
 use sqlx::PgConnection;
 
-use super::json;
+use super::{contributions, json};
 use crate::error::{Problem, Result};
 
 const STRIP_RUNS: usize = 64;
@@ -26,6 +26,27 @@ pub(super) async fn place(tx: &mut PgConnection, id: i64) -> Result<()> {
     )
     .bind(id).execute(tx).await?;
     Ok(())
+}
+
+/// Drops one slice's rows, and moves those after it up.
+pub(super) async fn discard(
+    tx: &mut PgConnection,
+    id: i64,
+    version: i64,
+    slice: i32,
+) -> Result<()> {
+    for mut dropped in contributions::load(tx, id, &[slice]).await? {
+        sqlx::query(
+            "WITH chunks AS (DELETE FROM chunks WHERE job_id = $1 AND slice = $2),
+             later AS (UPDATE contributions SET displacement = NULL WHERE job_id = $1 AND slice > $2)
+             UPDATE jobs SET result_rows = result_rows - $3, result_bytes = result_bytes - $4,
+                 placed_slices = 0, placed_rows = 0 WHERE id = $1",
+        )
+        .bind(id).bind(slice).bind(dropped.count.cast_signed()).bind(dropped.bytes.cast_signed()).execute(&mut *tx).await?;
+        (dropped.count, dropped.bytes, dropped.store_checksum) = (0, 0, None);
+        contributions::save(tx, id, version, &[dropped]).await?;
+    }
+    place(tx, id).await
 }
 
 /// Settles a job that has ended. Slices that never started take no room in its partial result.

@@ -5,14 +5,14 @@ use std::time::Instant;
 
 use layout::{Check, Finding, Rule};
 use table::Format;
-use table::records::column_names;
 use wire::Checksum;
 use wire::frame::{Chunk, Contribution, Frame, Heading, SliceState, Stream};
 use wire::plan::{Plan, Slice};
 use wire::spec::SplitBy;
 
-use super::headers::{Headers, TAKE_LINES};
+use super::headings::{Headings, Judgement};
 use super::protocol::{Note, Outcome};
+use super::symptoms::Symptoms;
 use super::validator::Validator;
 use crate::uplink::Uplink;
 
@@ -26,10 +26,11 @@ pub struct Ledger<'a> {
     running: Vec<Option<Contribution>>,
     /// The rank behind each slice that has had its program run.
     ranks: Vec<Option<u32>>,
-    /// The first heading, and whose it was.
-    heading: Option<(Heading, String)>,
+    headings: Headings,
+    /// The ranks whose heading waits for another's to be settled. They are granted nothing.
+    held: BTreeMap<usize, Heading>,
     failures: BTreeMap<u32, String>,
-    headers: Headers,
+    symptoms: Symptoms,
     timed_out: bool,
     rows: u64,
 }
@@ -46,12 +47,10 @@ impl<'a> Ledger<'a> {
             queues: vec![VecDeque::new(); if shared { 1 } else { size }],
             running: vec![None; size],
             ranks: vec![None; plan.slices.len()],
-            heading: plan
-                .heading
-                .clone()
-                .map(|heading| (heading, "a slice that was kept".into())),
+            headings: Headings::new(plan.heading.clone(), plan.spec.split().by == SplitBy::Tiles),
+            held: BTreeMap::new(),
             failures: BTreeMap::new(),
-            headers: Headers::default(),
+            symptoms: Symptoms::default(),
             timed_out: false,
             rows: 0,
         };
@@ -149,8 +148,8 @@ impl<'a> Ledger<'a> {
             return;
         };
         if running.bytes == 0 {
-            let heading = self.heading.as_ref().map(|first| &first.0);
-            self.headers
+            let heading = self.headings.standing();
+            self.symptoms
                 .begin(self.plan.spec.output_format(), heading, bytes);
         }
         let chunk = Chunk {
@@ -196,41 +195,36 @@ impl<'a> Ledger<'a> {
     }
 
     fn compare_heading(&mut self, rank: usize, heading: Heading) {
-        let Some((first, whose)) = &self.heading else {
-            self.uplink.send(&Frame::Heading(heading.clone()), &[]);
-            self.heading = Some((heading, format!("rank {rank}")));
+        let Some(running) = &mut self.running[rank] else {
             return;
         };
-        let is_tiled = self.plan.spec.split().by == SplitBy::Tiles;
-        let key = |heading: &Heading| {
-            let rest = heading
-                .shape
-                .as_ref()
-                .filter(|_| !is_tiled)
-                .map(|shape| shape.get(1..).unwrap_or_default().to_vec());
-            (
-                heading.csv.as_deref().map(column_names),
-                heading.datatype.clone(),
-                heading.npy,
-                rest,
-            )
-        };
-        if key(first) != key(&heading)
-            && let Some(running) = &mut self.running[rank]
-        {
-            let or_else = match heading.csv {
-                Some(_) => format!("; if the program prints no header, {TAKE_LINES}"),
-                None => String::new(),
-            };
-            let (own, other) = (describe(&heading), describe(first));
-            running.error.get_or_insert(format!("Rank {rank} wrote {own}{}, but {whose} wrote {other}. Make every slice write the same{or_else}.", place(running)));
+        match self.headings.judge(&heading, running.slice, rank) {
+            Judgement::Agrees => {}
+            Judgement::Waits => drop(self.held.insert(rank, heading)),
+            Judgement::Differs(how) => drop(
+                running
+                    .error
+                    .get_or_insert(format!("Rank {rank} wrote {how}.")),
+            ),
+            Judgement::Stands { discard } => {
+                for slice in discard {
+                    self.uplink.send(&Frame::Discard { slice }, &[]);
+                }
+                self.uplink.send(&Frame::Heading(heading), &[]);
+            }
         }
+    }
+
+    pub fn is_held(&self, rank: usize) -> bool {
+        self.held.contains_key(&rank)
     }
 
     fn end(&mut self, rank: usize, outcome: Outcome, validator: &mut Validator) {
         let Some(received) = self.running[rank].take() else {
             return;
         };
+        self.symptoms
+            .end(received.input.map(|span| span.count), &outcome);
         let whole = (received.count, received.bytes, received.master_checksum)
             == (outcome.rows, outcome.bytes, Some(outcome.checksum));
         let mut ended = Contribution {
@@ -260,7 +254,12 @@ impl<'a> Ledger<'a> {
             ended.checks.push(Check::failed(Rule::ChecksumMismatch));
             ended.error = Some(message);
         }
-        if let Some(failure) = outcome.failure.filter(|_| ended.error.is_none()) {
+        // Damage explains a program's failure; a failure explains an odd header.
+        let is_damaged = ended
+            .checks
+            .iter()
+            .any(|check| check.outcome == layout::Outcome::Failed);
+        if let Some(failure) = outcome.failure.filter(|_| !is_damaged) {
             let more = if failure.more.is_empty() {
                 String::new()
             } else {
@@ -282,17 +281,19 @@ impl<'a> Ledger<'a> {
         } else {
             SliceState::Succeeded
         };
-        self.headers
-            .end(ended.input.map(|span| span.count), ended.count);
+        self.headings.ended(ended.slice, ended.error.is_none());
         self.failures
             .extend(ended.error.clone().map(|error| (ended.slice, error)));
         self.publish(ended);
+        for (rank, heading) in std::mem::take(&mut self.held) {
+            self.compare_heading(rank, heading);
+        }
     }
 
     /// Says what is known of whether the split changed the result.
     pub fn judge_split(&self, validator: &mut Validator) {
         let spec = &self.plan.spec;
-        if let Some(warning) = self.headers.warning(self.plan, &self.heading()) {
+        if let Some(warning) = self.symptoms.warning(self.plan, &self.heading()) {
             validator.find(warning);
         } else if spec.input.is_some() && !spec.verify && self.ranks.iter().flatten().count() > 1 {
             let reason =
@@ -302,7 +303,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn heading(&self) -> Heading {
-        self.heading.clone().unwrap_or_default().0
+        self.headings.standing().cloned().unwrap_or_default()
     }
 
     pub fn ranks(&self) -> &[Option<u32>] {
@@ -345,15 +346,14 @@ impl<'a> Ledger<'a> {
             Format::Binary => "element",
             _ => "row",
         };
-        let gathered = format!(
-            "Gathered {} from {}",
-            counted(self.rows, unit),
-            counted(self.hosts.len() as u64, "rank")
-        );
+        let rows = counted(self.rows, unit);
         match self.plan.kept.len() as u64 {
-            0 => format!("{gathered}."),
+            0 => format!(
+                "Gathered {rows} from {}.",
+                counted(self.hosts.len() as u64, "rank")
+            ),
             kept => format!(
-                "{gathered}, and kept {} of the job before.",
+                "Kept {} of the job before, and gathered {rows} more.",
                 counted(kept, "slice")
             ),
         }
@@ -376,17 +376,5 @@ fn place(contribution: &Contribution) -> String {
         ),
         (_, Some(_)) => " on an input with no rows".into(),
         _ => String::new(),
-    }
-}
-
-fn describe(heading: &Heading) -> String {
-    match (&heading.csv, &heading.datatype) {
-        (Some(header), _) => format!("the header `{}`", table::excerpt(header)),
-        (_, Some(datatype)) if heading.npy => format!(
-            "a .npy of {datatype} with shape {:?}",
-            heading.shape.as_deref().unwrap_or_default()
-        ),
-        (_, Some(datatype)) => format!("raw {datatype}"),
-        _ => "no header".into(),
     }
 }

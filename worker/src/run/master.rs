@@ -197,7 +197,7 @@ impl Rounds<'_> {
             (PIECES_PER_ROUND * self.plan.tuning.piece_bytes) as u64,
         );
         for rank in (0..size).map(|step| (self.turn + step) % size) {
-            if left > 0 {
+            if left > 0 && !self.ledger.is_held(rank) {
                 granted[rank] = wanted(rank);
                 left = left.saturating_sub(granted[rank]);
             }
@@ -247,14 +247,7 @@ impl Rounds<'_> {
                 .map_or(0, |feed| feed.left.min(piece))
         });
         let note_bytes = self.share(|rank| offers[rank].note_bytes);
-        // A heading must arrive no later than the rows under it.
-        let row_bytes = self.share(|rank| {
-            if note_bytes[rank] == offers[rank].note_bytes {
-                offers[rank].piece_bytes
-            } else {
-                0
-            }
-        });
+        let row_bytes = self.share(|rank| offers[rank].piece_bytes);
         self.turn += PIECES_PER_ROUND;
         let input = self.pack_input(&input_bytes, grants)?;
         self.notes.lay_out(&note_bytes)?;

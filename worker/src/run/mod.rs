@@ -7,12 +7,14 @@
 mod cutter;
 mod environment;
 mod guard;
-mod headers;
+mod headings;
 mod ledger;
 mod master;
+mod pipes;
 mod program;
 mod protocol;
 mod stderr;
+mod symptoms;
 mod validator;
 mod worker;
 

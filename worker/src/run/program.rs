@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -16,9 +16,9 @@ use wire::Checksum;
 use wire::plan::Plan;
 
 use super::cutter::Cutter;
-use super::environment;
 use super::protocol::{Failure, Note, Outcome, Piece};
 use super::stderr::Stderr;
+use super::{environment, pipes};
 
 /// Pieces that may wait on each side of the program.
 const QUEUED_PIECES: usize = 2;
@@ -163,14 +163,20 @@ impl Driver {
     ) -> Result<(), Failure> {
         let no_scratch =
             |error: io::Error| Failure::new("could not use its scratch folder", error.to_string());
-        let (mut input, mut spool) = (Some(input), None);
+        let (mut spool, mut witness) = (None, None);
         command
-            .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .process_group(0);
-        if let Some(input) = input.take_if(|_| by_file) {
+        if by_file {
             spool = Some(self.spool(&mut command, input).map_err(no_scratch)?);
+        } else {
+            let (stdin, mut feeder, watching) =
+                pipes::stdin().map_err(|error| cannot_start(&command, &error))?;
+            let shared = self.shared.clone();
+            thread::spawn(move || shared.pour(input, &mut feeder));
+            command.stdin(stdin);
+            witness = Some(watching);
         }
         let mut child = {
             let mut leash = self.shared.leash();
@@ -183,22 +189,19 @@ impl Driver {
             leash.pid = Some(child.id().cast_signed());
             child
         };
-        if let Some((input, mut stdin)) = input.zip(child.stdin.take()) {
-            let shared = self.shared.clone();
-            widen(&stdin);
-            thread::spawn(move || shared.pour(input, &mut stdin));
-        }
+        drop(command);
         let stderr_end = child
             .stderr
             .take()
             .map(|pipe| thread::spawn(move || stderr.collect(pipe)));
         if let Some(stdout) = child.stdout.take() {
-            widen(&stdout);
+            pipes::widen(&stdout);
             if let Err(failure) = self.read_all(&mut OwnedFd::from(stdout).into()) {
                 self.shared.kill(failure);
             }
         }
         self.reap(child.id());
+        self.outcome.ignored_stdin = witness.is_some_and(pipes::Witness::nothing_was_read);
         self.outcome.stderr_end = stderr_end
             .and_then(|thread| thread.join().ok())
             .unwrap_or_default();
@@ -352,27 +355,7 @@ fn signal_name(signal: i32) -> &'static str {
     }
 }
 
-/// A larger pipe means fewer switches between the program and us. The kernel may refuse.
-fn widen(pipe: &impl AsRawFd) {
-    // SAFETY: this fcntl touches no memory.
-    unsafe {
-        libc::fcntl(
-            pipe.as_raw_fd(),
-            libc::F_SETPIPE_SZ,
-            READ_BYTES as libc::c_int,
-        )
-    };
-}
-
 /// Whether there is something to read within `patience`; false if there is none left.
 fn readable(source: &File, patience: Option<Duration>) -> bool {
-    let mut wanted = libc::pollfd {
-        fd: source.as_raw_fd(),
-        events: libc::POLLIN,
-        revents: 0,
-    };
-    // SAFETY: `wanted` is one valid entry.
-    patience.is_some_and(
-        |patience| unsafe { libc::poll(&mut wanted, 1, patience.as_millis() as libc::c_int) } != 0,
-    )
+    patience.is_some_and(|patience| pipes::poll(source, libc::POLLIN, patience.as_millis() as i32))
 }

@@ -110,6 +110,7 @@ pub struct Outcome {
     pub peak_memory_bytes: Option<u64>,
     pub exit_code: Option<i32>,
     pub signal: Option<i32>,
+    pub ignored_stdin: bool,
     pub failure: Option<Failure>,
     pub stderr_end: String,
 }

@@ -125,6 +125,8 @@ fn inspect(input: &mut Guarded, grant: &Grant, rank: u32) -> Option<Finding> {
 #[derive(Default)]
 struct Outbox {
     notes: Vec<u8>,
+    /// The master judges a heading before it is offered anything that follows it.
+    has_heading: bool,
     piece: Option<Piece>,
     /// Held back until the slice's stderr has all been sent.
     end: Option<Note>,
@@ -132,7 +134,9 @@ struct Outbox {
 
 impl Outbox {
     fn fill(&mut self, program: &Program, stderr: &Stderr, flip: bool) {
+        self.has_heading &= !self.notes.is_empty();
         while self.piece.is_none()
+            && !self.has_heading
             && let Some(output) = program.next_output()
         {
             match output {
@@ -141,7 +145,10 @@ impl Outbox {
                     self.piece = Some(piece);
                 }
                 Output::Note(end @ Note::End(_)) => self.end = Some(end),
-                Output::Note(note) => frame::append(&mut self.notes, &note, &[]),
+                Output::Note(heading) => {
+                    frame::append(&mut self.notes, &heading, &[]);
+                    self.has_heading = true;
+                }
             }
         }
         if self.notes.is_empty() {

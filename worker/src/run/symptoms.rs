@@ -1,14 +1,17 @@
-//! Notices output whose first lines suggest the wrong format. Every byte then arrives whole, and
-//! yet the result is not the serial one.
+//! Notices output that suggests a program which does not keep to its side of the bargain. Every
+//! byte then arrives whole, and yet the result is not the serial one.
 
 use layout::{Finding, Rule, Severity};
 use table::{Format, records};
+use wire::Checksum;
 use wire::frame::Heading;
 use wire::plan::Plan;
 
+use super::protocol::Outcome;
+
 /// What the slices' outputs have had in common so far.
 #[derive(Default)]
-pub struct Headers {
+pub struct Symptoms {
     slices: u64,
     /// How many slices wrote one row fewer than they read, and one more.
     one_fewer: u64,
@@ -16,9 +19,12 @@ pub struct Headers {
     header_is_also_a_row: bool,
     first_line: Option<Vec<u8>>,
     same_first_lines: u64,
+    first_checksum: Option<Checksum>,
+    /// How many slices read nothing, and wrote the same rows as the first.
+    copies: u64,
 }
 
-impl Headers {
+impl Symptoms {
     /// Looks at the start of one slice's rows.
     pub fn begin(&mut self, format: Format, heading: Option<&Heading>, rows: &[u8]) {
         let mut rows = records::iter(format, rows).map(records::trim_end);
@@ -36,7 +42,10 @@ impl Headers {
         }
     }
 
-    pub fn end(&mut self, read: Option<u64>, written: u64) {
+    pub fn end(&mut self, read: Option<u64>, outcome: &Outcome) {
+        let written = outcome.rows;
+        let is_same = *self.first_checksum.get_or_insert(outcome.checksum) == outcome.checksum;
+        self.copies += u64::from(read.is_some() && outcome.ignored_stdin && written > 0 && is_same);
         self.slices += 1;
         self.one_fewer += u64::from(read == Some(written + 1));
         self.one_more += u64::from(read.is_some_and(|read| read + 1 == written));
@@ -47,6 +56,11 @@ impl Headers {
         let is_number = |name: &String| name.trim().parse::<f64>().is_ok_and(f64::is_finite);
         let message = match (&heading.csv, &self.first_line) {
             _ if self.slices < 2 => return None,
+            _ if all(self.copies) => format!(
+                "No rank's program read its stdin, and all wrote the same, so the result is {} copies of it. \
+                 Make the program read its slice from stdin, or give it /dev/stdin as its file.",
+                self.slices
+            ),
             (Some(header), _)
                 if all(self.one_fewer)
                     && (self.header_is_also_a_row

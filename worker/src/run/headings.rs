@@ -1,0 +1,109 @@
+//! Decides whose heading is the result's.
+//!
+//! The first to arrive is, but only for as long as a slice that wrote it may yet succeed: a program
+//! that fails often prints its complaint where the header would be. A rank that wrote another waits
+//! until that is settled.
+
+use std::collections::BTreeSet;
+
+use table::records::column_names;
+use wire::frame::Heading;
+
+use super::symptoms::TAKE_LINES;
+
+pub struct Headings {
+    is_tiled: bool,
+    /// The heading, and whose it was.
+    standing: Option<(Heading, String)>,
+    /// Whether a slice that wrote it has succeeded.
+    is_final: bool,
+    /// The slices that wrote it and still run, and those that wrote it and failed.
+    running: BTreeSet<u32>,
+    failed: Vec<u32>,
+}
+
+pub enum Judgement {
+    Agrees,
+    /// It is now the result's, and the rows of these failed slices no longer fit.
+    Stands {
+        discard: Vec<u32>,
+    },
+    Waits,
+    /// What it is, and what stands, as a clause.
+    Differs(String),
+}
+
+impl Headings {
+    pub fn new(kept: Option<Heading>, is_tiled: bool) -> Self {
+        Self {
+            is_tiled,
+            is_final: kept.is_some(),
+            standing: kept.map(|heading| (heading, "a slice that was kept".into())),
+            running: BTreeSet::new(),
+            failed: Vec::new(),
+        }
+    }
+
+    pub fn standing(&self) -> Option<&Heading> {
+        self.standing.as_ref().map(|standing| &standing.0)
+    }
+
+    pub fn judge(&mut self, heading: &Heading, slice: u32, rank: usize) -> Judgement {
+        let key = |heading: &Heading| {
+            let shape = heading.shape.as_ref().filter(|_| !self.is_tiled);
+            let rest = shape.map(|shape| shape.get(1..).unwrap_or_default().to_vec());
+            (
+                heading.csv.as_deref().map(column_names),
+                heading.datatype.clone(),
+                heading.npy,
+                rest,
+            )
+        };
+        let judgement = match &self.standing {
+            Some((standing, _)) if key(standing) == key(heading) => Judgement::Agrees,
+            Some((standing, whose)) if self.is_final => {
+                let or_else = heading
+                    .csv
+                    .as_ref()
+                    .map(|_| format!("; if the program prints no header, {TAKE_LINES}"));
+                let (own, other, or_else) = (
+                    describe(heading),
+                    describe(standing),
+                    or_else.unwrap_or_default(),
+                );
+                return Judgement::Differs(format!(
+                    "{own}, but {whose} wrote {other}. Make every slice write the same{or_else}"
+                ));
+            }
+            Some(_) if !self.running.is_empty() => return Judgement::Waits,
+            _ => {
+                self.standing = Some((heading.clone(), format!("rank {rank}")));
+                Judgement::Stands {
+                    discard: std::mem::take(&mut self.failed),
+                }
+            }
+        };
+        self.running.insert(slice);
+        judgement
+    }
+
+    pub fn ended(&mut self, slice: u32, succeeded: bool) {
+        match self.running.remove(&slice) {
+            true if succeeded => self.is_final = true,
+            true => self.failed.push(slice),
+            false => {}
+        }
+    }
+}
+
+fn describe(heading: &Heading) -> String {
+    match (&heading.csv, &heading.datatype) {
+        (Some(header), _) => format!("the header `{}`", table::excerpt(header)),
+        (_, Some(datatype)) if heading.npy => format!(
+            "a .npy of {datatype} with shape {:?}",
+            heading.shape.as_deref().unwrap_or_default()
+        ),
+        (_, Some(datatype)) => format!("raw {datatype}"),
+        _ => "no header".into(),
+    }
+}
