@@ -127,11 +127,11 @@ def test_the_masters_host_is_named_when_it_is_lost(serve, hosts, build):
 
 
 def test_a_host_that_holds_the_whole_job_is_named_when_it_is_lost(serve, hosts):
-    # MPICH's mpiexec never misses a host, so only the service is left to notice.
+    # No worker is left to tell, and MPICH's mpiexec names no host even if it is first to notice.
     service = serve(lab=spread(MPICH, hostfile=MPICH.hostfile(node1=5)))
     job = jobs.linger(service)
     hosts[0].power_off()
-    assert "master, on node1, was silent for 90 s" in fails_within(90, service, job)
+    assert "on node1," in fails_within(90, service, job)
     assert jobs.keeps_its_half(service, job)
 
 

@@ -114,9 +114,14 @@ impl Process {
             code @ 129..=192 => format!("A process of the job was killed by signal {}", code - 128),
             code => format!("The launcher exited with code {code}"),
         };
+        // MPICH does not say which host it lost.
+        let job = match &self.master_host {
+            Some(host) => format!("the job, whose master was on {host},"),
+            None => "the job".into(),
+        };
         Event::Exited(match self.output.quoted() {
-            said if said.is_empty() => format!("{how} before the job finished."),
-            said => format!("{how} before the job finished: {said}"),
+            said if said.is_empty() => format!("{how} before {job} finished."),
+            said => format!("{how} before {job} finished: {said}"),
         })
     }
 
