@@ -63,6 +63,7 @@ impl Problem {
     /// Whether the same request may succeed in a moment.
     pub fn is_passing(&self) -> bool {
         self.status == StatusCode::SERVICE_UNAVAILABLE
+            || self.status == StatusCode::TOO_MANY_REQUESTS
     }
 
     fn disk_full(whose: &str) -> Self {
@@ -163,6 +164,11 @@ impl From<sqlx::Error> for Problem {
             .any(|class| code.starts_with(class));
         if code == "53100" {
             Self::disk_full("database's")
+        } else if code == "55P03" {
+            Self::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                "The database is busy with a lock. Try again shortly.",
+            )
         } else if passes
             || matches!(
                 error,

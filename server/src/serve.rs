@@ -34,6 +34,12 @@ pub fn serve(config: Config, data_dir: &Path) -> anyhow::Result<()> {
         LogFormat::Json => logs.json().flatten_event(true).init(),
     }
     allow_open_files();
+    // glibc gives each thread a heap of its own, and each would keep its largest batch for good.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: mallopt only sets a parameter, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
     let launchers = Launchers::load(&config.launch)?;
     let data_dir = DataDir::create(data_dir)?;
     data_dir.remove_access(None);

@@ -1,4 +1,4 @@
-//! The link to the service. Frames go up in batches on a thread of their own, and whoever sends
+//! The link to the service. Frames go up in batches on threads of their own, and whoever sends
 //! more than that can take is made to wait: this is where back-pressure starts.
 
 use std::io::{self, Read};
@@ -12,7 +12,9 @@ use ureq::{Body, BodyReader};
 use wire::frame::{self, Frame};
 use wire::plan::{JOB_TOKEN, JOB_URL, Plan};
 
-const BATCH_BYTES: usize = 6 << 20;
+const BATCH_BYTES: usize = 4 << 20;
+/// While the store takes one batch, the next is on its way and being checked.
+const IN_FLIGHT: usize = 2;
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// How long the service may be out of reach, or without its database.
 const OUTAGE: Duration = Duration::from_secs(120);
@@ -46,6 +48,8 @@ impl Http {
             };
             let fault = match answer {
                 Ok(response) if response.status().is_success() => return Ok(response),
+                // The store is busy, or has yet to take the batch before.
+                Ok(response) if response.status() == 429 => continue,
                 Ok(mut response) if [400, 502, 503, 504].contains(&response.status().as_u16()) => {
                     wire::http::refusal(&mut response)
                 }
@@ -81,8 +85,6 @@ impl Http {
 struct Outbox {
     /// The batch being filled; empty if it has no frames.
     batch: Vec<u8>,
-    /// The buffer of the batch before, to fill next.
-    spare: Vec<u8>,
     begun: u64,
     stored: u64,
 }
@@ -122,12 +124,14 @@ impl Uplink {
             http: http.clone(),
             shared: Arc::default(),
         };
-        let shared = uplink.shared.clone();
-        std::thread::spawn(move || {
-            let Err(error) = post_batches(&http, &shared);
-            eprintln!("{error:#}");
-            std::process::exit(1);
-        });
+        for _ in 0..IN_FLIGHT {
+            let (http, shared) = (http.clone(), uplink.shared.clone());
+            std::thread::spawn(move || {
+                let Err(error) = post_batches(&http, &shared);
+                eprintln!("{error:#}");
+                std::process::exit(1);
+            });
+        }
         Ok(uplink)
     }
 
@@ -149,7 +153,12 @@ impl Uplink {
             outbox.batch.extend(start);
         }
         frame::append(&mut outbox.batch, frame, data);
+        drop(outbox);
         self.shared.changed.notify_all();
+        // The service reads each chunk by the heading, so no later batch may overtake it.
+        if matches!(frame, Frame::Heading(_)) {
+            self.flush();
+        }
     }
 
     /// Waits until all that was sent is committed.
@@ -195,22 +204,25 @@ impl Uplink {
 }
 
 fn post_batches(http: &Http, shared: &Shared) -> Result<std::convert::Infallible> {
+    let mut batch = Vec::new();
     loop {
-        let mut outbox = shared.when(|outbox| !outbox.batch.is_empty(), HEARTBEAT);
-        if outbox.batch.is_empty() {
+        // A second batch goes only when full: rows that trickle then share transactions.
+        let is_due = |outbox: &Outbox| {
+            let is_next = !outbox.batch.is_empty() && outbox.stored + 1 == outbox.begun;
+            is_next || outbox.batch.len() >= BATCH_BYTES
+        };
+        let mut outbox = shared.when(is_due, HEARTBEAT);
+        if !is_due(&outbox) {
             drop(outbox);
             http.ask("frames", Some(&frame::begin(0)))?;
             continue;
         }
-        let spare = std::mem::take(&mut outbox.spare);
-        let mut batch = std::mem::replace(&mut outbox.batch, spare);
+        std::mem::swap(&mut outbox.batch, &mut batch);
         drop(outbox);
         shared.changed.notify_all();
         http.ask("frames", Some(&batch))?;
         batch.clear();
-        let mut outbox = shared.when(|_| true, Duration::ZERO);
-        outbox.spare = batch;
-        outbox.stored += 1;
+        shared.when(|_| true, Duration::ZERO).stored += 1;
         shared.changed.notify_all();
     }
 }

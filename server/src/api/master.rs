@@ -64,8 +64,6 @@ async fn plan(Master(job): Master) -> Response {
 
 async fn frames(State(app): State<App>, Master(job): Master, body: Body) -> Result<StatusCode> {
     let bytes = read_body(body, wire::limits::MAX_BATCH_BYTES).await?;
-    // A batch sent again waits here for the first copy, and is dropped if its sender gives up.
-    drop(job.heading.lock().await);
     // In a task of its own, so that a lost connection cannot cut a transaction short.
     tokio::spawn(async move {
         let stored = store_batch(&app, &job, &bytes).await;
@@ -94,7 +92,7 @@ async fn store_batch(app: &App, job: &Running, bytes: &[u8]) -> Result<()> {
     if has_rows && app.config.database_url().is_none() {
         app.data_dir.check_room()?;
     }
-    let mut heading = job.heading.lock().await;
+    let mut heading = job.heading.lock().await.clone();
     let spec = &job.plan.spec;
     let inspected = tokio::task::block_in_place(|| {
         let mut inspected = Vec::new();
@@ -110,6 +108,13 @@ async fn store_batch(app: &App, job: &Running, bytes: &[u8]) -> Result<()> {
         }
         inspected
     });
+    if batch
+        .frames
+        .iter()
+        .any(|(frame, _)| matches!(frame, Frame::Heading(_)))
+    {
+        *job.heading.lock().await = heading;
+    }
     let stored = app
         .store
         .ingest(job.id, spec.kind, &batch, &inspected, app.config.max_result)

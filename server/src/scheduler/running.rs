@@ -19,7 +19,7 @@ pub struct Running {
     /// Where the plan's files are.
     pub files: Vec<PathBuf>,
     pub input: Option<Input>,
-    /// Locked while a batch is being stored, so a slow store is not taken for a silent master.
+    /// The one that chunks are read by.
     pub heading: tokio::sync::Mutex<Heading>,
     /// When the master last spoke.
     pub heard: watch::Sender<Option<Instant>>,

@@ -1,9 +1,12 @@
 //! Commits one batch of a master's frames: whole, once, and with its checksums taken again.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use axum::http::StatusCode;
 use layout::{Check, Finding, Rule};
-use sqlx::PgConnection;
+use sqlx::{Connection, PgConnection};
 use wire::Checksum;
 use wire::frame::{Batch, Chunk, Contribution, Frame, SliceState};
 use wire::spec::Kind;
@@ -13,6 +16,7 @@ use crate::error::{Problem, Result};
 
 /// While a job runs, its strip is redrawn only if that is cheap.
 const LIVE_STRIP_SLICES: i32 = 256;
+const EARLY_TRIES: usize = 200;
 
 /// What the service worked out from a chunk's bytes as they arrived.
 pub struct Inspected {
@@ -142,7 +146,7 @@ fn damage(contribution: &mut Contribution, what: &str) -> Finding {
 
 impl Store {
     /// `inspected` has an entry for each chunk of the batch, in order. A batch that is already
-    /// stored changes nothing.
+    /// stored changes nothing. When this returns, the batch is on disk.
     pub async fn ingest(
         &self,
         id: i64,
@@ -151,86 +155,131 @@ impl Store {
         inspected: &[Inspected],
         max_result_bytes: u64,
     ) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
-        let job: Option<(i64, i64, i64, i32)> = sqlx::query_as(
-            "SELECT last_sequence, version + 1, result_bytes, slices FROM jobs WHERE id = $1 AND state = 'running' FOR NO KEY UPDATE",
-        )
-        .bind(id).fetch_optional(&mut *tx).await?;
-        let (last, version, stored_bytes, slices) =
-            job.ok_or_else(|| Problem::conflict(format!("Job {id} is no longer running.")))?;
-        let expected = last.cast_unsigned() + 1;
-        if batch.sequence < expected {
+        let mut connection = self.pool.acquire().await?;
+        // Two batches travel at once, and the later may come first.
+        for _ in 0..EARLY_TRIES {
+            // The commit frees the job for the next batch without waiting for the disk.
+            let mut tx = connection
+                .begin_with(
+                    "BEGIN; SET LOCAL synchronous_commit = off; SET LOCAL lock_timeout = '20s'",
+                )
+                .await?;
+            let job = sqlx::query_as(
+                "SELECT last_sequence, version + 1 AS version, result_bytes, slices FROM jobs WHERE id = $1 AND state = 'running' FOR NO KEY UPDATE",
+            );
+            let job: Option<Progress> = job.bind(id).fetch_optional(&mut *tx).await?;
+            let job =
+                job.ok_or_else(|| Problem::conflict(format!("Job {id} is no longer running.")))?;
+            match batch.sequence.cmp(&(job.last_sequence.cast_unsigned() + 1)) {
+                Ordering::Less => {}
+                Ordering::Equal => {
+                    apply(&mut tx, (id, kind, job), batch, inspected, max_result_bytes).await?
+                }
+                Ordering::Greater => {
+                    tx.rollback().await?;
+                    tokio::time::sleep(Duration::from_millis(5)).await;
+                    continue;
+                }
+            }
+            tx.commit().await?;
+            // This writes to the log and commits in the usual way, which waits until the log is on
+            // disk up to here. Had Postgres restarted meanwhile, this connection would be gone.
+            sqlx::query("SELECT pg_logical_emit_message(true, 'gatherboard', '')::text")
+                .execute(&mut *connection)
+                .await?;
             return Ok(());
         }
-        if batch.sequence > expected {
-            return Err(Problem::invalid(
-                "sequence",
-                format!("Batch {expected} is missing; this is {}.", batch.sequence),
-            ));
-        }
+        Err(Problem::new(
+            StatusCode::TOO_MANY_REQUESTS,
+            format!("The batch before {} has not come yet.", batch.sequence),
+        ))
+    }
+}
 
-        let touched = batch.frames.iter().filter_map(|(frame, _)| match frame {
-            Frame::Chunk(chunk) => chunk.slice,
-            Frame::Contribution(contribution) => Some(contribution.slice),
-            _ => None,
-        });
-        let touched: Vec<i32> = touched.map(u32::cast_signed).collect();
-        let known = contributions::load(&mut tx, id, &touched).await?;
-        let mut tally = Tally {
-            counts_rows: kind == Kind::Run,
-            slices: known.into_iter().map(|one| (one.slice, one)).collect(),
-            findings: Vec::new(),
-            ended: 0,
-            input_rows: 0,
-            rows: 0,
-            bytes: 0,
-        };
-        let (mut chunks, mut rounds, mut lines, mut assembled) =
-            (Vec::new(), Vec::new(), Vec::new(), None);
-        let mut inspected = inspected.iter();
-        for (frame, data) in &batch.frames {
-            match frame {
-                Frame::Chunk(chunk) => {
-                    let found = inspected.next().expect("every chunk is inspected");
-                    if tally.receive(chunk, data.len() as u64, found.checksum)? {
-                        chunks.push((chunk, found.summary.as_deref(), *data));
-                    }
+#[derive(sqlx::FromRow)]
+struct Progress {
+    last_sequence: i64,
+    /// The job's version once this batch is in.
+    version: i64,
+    result_bytes: i64,
+    slices: i32,
+}
+
+async fn apply(
+    tx: &mut PgConnection,
+    (id, kind, job): (i64, Kind, Progress),
+    batch: &Batch<'_>,
+    inspected: &[Inspected],
+    max_result_bytes: u64,
+) -> Result<()> {
+    let Progress {
+        version,
+        result_bytes: stored_bytes,
+        slices,
+        ..
+    } = job;
+    let touched = batch.frames.iter().filter_map(|(frame, _)| match frame {
+        Frame::Chunk(chunk) => chunk.slice,
+        Frame::Contribution(contribution) => Some(contribution.slice),
+        _ => None,
+    });
+    let touched: Vec<i32> = touched.map(u32::cast_signed).collect();
+    let known = contributions::load(tx, id, &touched).await?;
+    let mut tally = Tally {
+        counts_rows: kind == Kind::Run,
+        slices: known.into_iter().map(|one| (one.slice, one)).collect(),
+        findings: Vec::new(),
+        ended: 0,
+        input_rows: 0,
+        rows: 0,
+        bytes: 0,
+    };
+    let (mut chunks, mut rounds, mut lines, mut assembled) =
+        (Vec::new(), Vec::new(), Vec::new(), None);
+    let mut inspected = inspected.iter();
+    for (frame, data) in &batch.frames {
+        match frame {
+            Frame::Chunk(chunk) => {
+                let found = inspected.next().expect("every chunk is inspected");
+                if tally.receive(chunk, data.len() as u64, found.checksum)? {
+                    chunks.push((chunk, found.summary.as_deref(), *data));
                 }
-                Frame::Contribution(contribution) => tally.report(contribution),
-                Frame::Round(round) => rounds.push(round),
-                Frame::Log { rank, stream } => lines.push((*rank, *stream, *data)),
-                Frame::Detail { kind, key, body } => {
-                    details::put(&mut *tx, id, kind, *key, body).await?
-                }
-                Frame::Heading(heading) => {
-                    let query = sqlx::query("UPDATE jobs SET heading = $2::json WHERE id = $1");
-                    query.bind(id).bind(json(heading)).execute(&mut *tx).await?;
-                }
-                Frame::Report(new) => {
-                    let query = sqlx::query("UPDATE jobs SET report = $2::json WHERE id = $1");
-                    query.bind(id).bind(json(new)).execute(&mut *tx).await?;
-                    report::update_verdict(&mut tx, id).await?;
-                }
-                Frame::Assembled { displacements } => assembled = Some(displacements),
-                Frame::Discard { .. } | Frame::End { .. } => {}
             }
+            Frame::Contribution(contribution) => tally.report(contribution),
+            Frame::Round(round) => rounds.push(round),
+            Frame::Log { rank, stream } => lines.push((*rank, *stream, *data)),
+            Frame::Detail { kind, key, body } => {
+                details::put(&mut *tx, id, kind, *key, body).await?
+            }
+            Frame::Heading(heading) => {
+                let query = sqlx::query("UPDATE jobs SET heading = $2::json WHERE id = $1");
+                query.bind(id).bind(json(heading)).execute(&mut *tx).await?;
+            }
+            Frame::Report(new) => {
+                let query = sqlx::query("UPDATE jobs SET report = $2::json WHERE id = $1");
+                query.bind(id).bind(json(new)).execute(&mut *tx).await?;
+                report::update_verdict(tx, id).await?;
+            }
+            Frame::Assembled { displacements } => assembled = Some(displacements),
+            Frame::Discard { .. } | Frame::End { .. } => {}
         }
-        if stored_bytes.cast_unsigned() + tally.bytes > max_result_bytes {
-            let limit = crate::size::text(max_result_bytes);
-            return Err(Problem::too_large(format!(
-                "The result passed the limit of {limit}. Write less, or raise --max-result."
-            )));
-        }
+    }
+    if stored_bytes.cast_unsigned() + tally.bytes > max_result_bytes {
+        let limit = crate::size::text(max_result_bytes);
+        return Err(Problem::too_large(format!(
+            "The result passed the limit of {limit}. Write less, or raise --max-result."
+        )));
+    }
 
-        copy_chunks(&mut tx, id, &chunks).await?;
-        details::add_rounds(&mut tx, id, &rounds).await?;
-        logs::add(&mut tx, id, &lines).await?;
-        let changed: Vec<_> = tally.slices.into_values().collect();
-        contributions::save(&mut tx, id, version, &changed).await?;
-        for finding in tally.findings {
-            report::add_check(&mut tx, id, Check::failed(finding.rule), Some(finding)).await?;
-        }
-        sqlx::query(
+    copy_chunks(tx, id, &chunks).await?;
+    details::add_rounds(tx, id, &rounds).await?;
+    logs::add(tx, id, &lines).await?;
+    let changed: Vec<_> = tally.slices.into_values().collect();
+    contributions::save(tx, id, version, &changed).await?;
+    for finding in tally.findings {
+        report::add_check(tx, id, Check::failed(finding.rule), Some(finding)).await?;
+    }
+    sqlx::query(
             "UPDATE jobs SET last_sequence = last_sequence + 1, slices_done = slices_done + $2, input_rows_done = input_rows_done + $3,
                  result_rows = result_rows + $4, result_bytes = result_bytes + $5, rounds = rounds + $6, slices = greatest(slices, $7)
              WHERE id = $1",
@@ -244,24 +293,23 @@ impl Store {
         .bind(changed.last().map(|last| last.slice.cast_signed().saturating_add(1)))
         .execute(&mut *tx)
         .await?;
-        for (frame, _) in &batch.frames {
-            if let Frame::Discard { slice } = frame {
-                ledger::discard(&mut tx, id, version, slice.cast_signed()).await?;
-            }
+    for (frame, _) in &batch.frames {
+        if let Frame::Discard { slice } = frame {
+            ledger::discard(tx, id, version, slice.cast_signed()).await?;
         }
-        if tally.ended > 0 || changed.iter().any(|one| one.count == 0) {
-            ledger::place(&mut tx, id).await?;
-        }
-        if !changed.is_empty() && slices <= LIVE_STRIP_SLICES {
-            ledger::draw_strip(&mut tx, id).await?;
-        }
-        if let Some(displacements) = assembled {
-            ledger::adopt_assembled(&mut tx, id, displacements).await?;
-        }
-        queue::extend_lease(&mut tx, id).await?;
-        changes::announce(&mut tx, id).await?;
-        Ok(tx.commit().await?)
     }
+    if tally.ended > 0 || changed.iter().any(|one| one.count == 0) {
+        ledger::place(tx, id).await?;
+    }
+    if !changed.is_empty() && slices <= LIVE_STRIP_SLICES {
+        ledger::draw_strip(tx, id).await?;
+    }
+    if let Some(displacements) = assembled {
+        ledger::adopt_assembled(tx, id, displacements).await?;
+    }
+    queue::extend_lease(tx, id).await?;
+    changes::announce(tx, id).await?;
+    Ok(())
 }
 
 type NewChunk<'a> = (&'a Chunk, Option<&'a [u8]>, &'a [u8]);

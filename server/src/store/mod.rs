@@ -48,10 +48,15 @@ impl Store {
             .await
             .context("cannot connect to Postgres")?;
         let migrations = sqlx::migrate!("../migrations");
-        migrations
-            .run(&mut first)
-            .await
-            .context("cannot migrate the database")?;
+        if let Err(error) = migrations.run(&mut first).await {
+            let remedy = match error {
+                sqlx::migrate::MigrateError::VersionMissing(_) => {
+                    "a newer release has used this database; install that, or restore a backup"
+                }
+                _ => "cannot migrate the database",
+            };
+            anyhow::bail!("{remedy} ({error})");
+        }
         first.close().await?;
         let pool = PgPoolOptions::new()
             .max_connections(24)
