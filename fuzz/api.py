@@ -18,7 +18,7 @@ import schemathesis
 from harness import Service, clean_env
 
 LAYOUT = {"collective": "gatherv", "datatype": "MPI_INT", "counts": [1, 4], "displs": [0, 1], "buffer_len": 4}
-FIRST_JOBS = [
+FIRST_JOBS: list[dict[str, Any]] = [
     {"kind": "run", "ranks": 2, "command": ["true"]},
     {"kind": "replay", "layout": LAYOUT},
     {"kind": "trace", "ranks": 1, "command": ["true"]},
@@ -64,7 +64,7 @@ def guarded_send(session: Any, request: Any, **options: Any) -> Any:
     return send(session, request, **options)
 
 
-requests.Session.send = guarded_send
+requests.Session.send = guarded_send  # type: ignore[method-assign, assignment]
 
 
 def main() -> int:
@@ -76,7 +76,7 @@ def main() -> int:
                 service.run(**spec)
             description = Path(name, "openapi.json")
             description.write_bytes(service.get("/openapi.json").content)
-            command = [
+            command: list[str | Path] = [
                 Path(sys.executable).with_name("schemathesis"),
                 "run",
                 description,

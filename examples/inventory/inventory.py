@@ -41,7 +41,7 @@ def opencl_devices() -> Iterator[Device]:
     except OSError:
         return
 
-    def info(device: int, what: int) -> bytes:
+    def info(device: int | None, what: int) -> bytes:
         answer = ctypes.create_string_buffer(1024)
         loader.clGetDeviceInfo(ctypes.c_void_p(device), what, ctypes.c_size_t(1024), answer, None)
         return answer.raw

@@ -194,7 +194,7 @@ async fn watch(app: &App, running: &Running, process: &mut Process, mut waiting:
                     Some(at) => (at.max(since), SILENCE),
                     None => (since, SILENCE + process.slow_start),
                 };
-                if heard.elapsed() > patience && running.heading.try_lock().is_ok() {
+                if heard.elapsed() > patience {
                     return Ending::failed(process.silent(patience.as_secs()));
                 }
             }

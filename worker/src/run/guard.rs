@@ -52,6 +52,6 @@ impl Guarded {
             .filter(|&index| self.memory[index] != pattern(index));
         let first = hit.next()?;
         let offset = |index: usize| index as i64 - self.guard as i64;
-        Some(offset(first)..offset(hit.last().unwrap_or(first)) + 1)
+        Some(offset(first)..offset(hit.next_back().unwrap_or(first)) + 1)
     }
 }

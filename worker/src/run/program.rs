@@ -60,11 +60,12 @@ impl Shared {
 
     /// Writes the input to `target`. A program may stop reading, so after an error it is drained.
     fn pour(&self, input: Receiver<Vec<u8>>, target: &mut impl Write) -> io::Result<()> {
-        input.into_iter().fold(Ok(()), |so_far, bytes| {
-            let written = so_far.and_then(|()| target.write_all(&bytes));
+        let mut written = Ok(());
+        for bytes in input {
+            written = written.and_then(|()| target.write_all(&bytes));
             self.queued_input.fetch_sub(1, Ordering::Relaxed);
-            written
-        })
+        }
+        written
     }
 }
 
