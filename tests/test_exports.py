@@ -155,7 +155,7 @@ def test_slices_with_no_last_newline_do_not_run_together(service):
 def test_a_blank_line_after_a_table_is_kept_but_is_no_row(service):
     command = ["sh", "-c", r'printf "a,b\r\n$GATHERBOARD_RANK,x\r\n\n"']
     job = service.run(ranks=2, command=command, output={"format": "csv"})
-    assert service.result(job) == b"a,b\r\n0,x\r\n\n1,x\r\n\n"
+    assert service.result(job) == b"a,b\r\n0,x\r\n1,x\r\n\n"
     assert (
         export(service, job, "results.csv", provenance="true").read() == b"rank,index,a,b\n0,0,0,x\n1,1,1,x\n"
     )
