@@ -50,7 +50,8 @@ def test_a_killed_process_fails_the_job_and_leaves_nothing(service, tmp_path, vi
     role(service, victim).kill()
 
     job = service.wait(job)
-    assert job["state"] == "failed" and "signal 9" in job["summary"], job["summary"]
+    # Which rank's status the launcher passes on differs from run to run.
+    assert job["state"] == "failed" and "before the job finished" in job["summary"], job["summary"]
     assert service.request("GET", f"/jobs/{job['id']}/results").status_code == 409
     kept = service.contributions(job)
     assert sum(one["count"] for one in kept) >= acknowledged

@@ -9,7 +9,7 @@ use std::{fs, io, thread};
 
 use anyhow::Context;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
-use tether::tree::{adopt_orphans, kill_descendants, reap, signal};
+use tether::tree::{Hang, adopt_orphans, kill_descendants, reap, signal};
 
 use crate::launch::slurm;
 
@@ -65,9 +65,10 @@ impl Supervise {
             .with_context(|| format!("cannot start {}", self.command[0].display()))?
             .id()
             .cast_signed();
+        let mut hang = Hang::new(pid.cast_unsigned());
         let mut deadline: Option<Instant> = None;
         loop {
-            let patience = deadline.map_or(Duration::MAX, |at| {
+            let patience = deadline.map_or(Hang::PERIOD, |at| {
                 at.saturating_duration_since(Instant::now())
             });
             match events.recv_timeout(patience) {
@@ -76,6 +77,12 @@ impl Supervise {
                         if ended == pid {
                             return Ok(status);
                         }
+                    }
+                }
+                Err(mpsc::RecvTimeoutError::Timeout) if deadline.is_none() => {
+                    // A command that gets a grace has work of its own after its children end.
+                    if let Some(status) = hang.check().filter(|_| self.grace_ms == 0) {
+                        return Ok(status);
                     }
                 }
                 Ok(_) if deadline.is_some() => {}

@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use tether::tree::Hang;
 use trace::Outcome;
 use trace::analysis::{Analysis, Ending};
 use wire::frame::Stream;
@@ -176,14 +177,18 @@ fn follow(
     outlet: &mut dyn Outlet,
 ) -> Result<Ending> {
     let began = Instant::now();
+    let mut hang = Hang::new(launcher.child.id());
     let (mut next_progress, mut found) = (Instant::now() + PROGRESS, 0);
     loop {
         let (exited, started) = (launcher.child.try_wait()?, Instant::now());
+        let exited = exited
+            .map(|status| status.code())
+            .or_else(|| hang.check().map(|code| Some(code.into())));
         analysis.read();
         let ending = match exited {
             _ if INTERRUPTED.load(Relaxed) && !analysis.is_halted() => Ending::Interrupted,
             Some(_) if analysis.is_halted() => Ending::Halted,
-            Some(status) => Ending::Exited(status.code()),
+            Some(code) => Ending::Exited(code),
             None => match (analysis.ending(), timeout) {
                 (Ending::Running, Some(limit)) if began.elapsed() > limit => {
                     Ending::TimedOut(limit)
