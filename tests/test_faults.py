@@ -50,8 +50,9 @@ def test_a_killed_process_fails_the_job_and_leaves_nothing(service, tmp_path, vi
     role(service, victim).kill()
 
     job = service.wait(job)
-    # Which rank's status the launcher passes on differs from run to run.
-    assert job["state"] == "failed" and "before the job finished" in job["summary"], job["summary"]
+    # A launcher that hangs over its dead ranks leaves only the signal by which it ended the others.
+    told = ["signal 9", "signal 15"] if victim in ("worker", "master") else ["signal 9"]
+    assert job["state"] == "failed" and any(words in job["summary"] for words in told), job["summary"]
     assert service.request("GET", f"/jobs/{job['id']}/results").status_code == 409
     kept = service.contributions(job)
     assert sum(one["count"] for one in kept) >= acknowledged
