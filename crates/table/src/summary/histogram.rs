@@ -20,10 +20,18 @@ fn floor(value: f64) -> i64 {
     whole - i64::from(whole as f64 > value)
 }
 
+/// `floor(value) - start` for a whole `start` a little below, in steps that the compiler can
+/// vectorise. Adding 2^52 rounds to a whole number, which is then the sum's low bits.
+#[inline]
+fn place_of(value: f64, start: f64) -> u64 {
+    const WHOLE: f64 = (1u64 << 52) as f64;
+    let nearest = value - start + WHOLE;
+    nearest.to_bits() - WHOLE.to_bits() - u64::from(nearest - WHOLE + start > value)
+}
+
 impl Bins {
     /// `values` lie from `min` to `max`.
-    #[inline]
-    pub fn new(min: f64, max: f64, values: impl Iterator<Item = f64>) -> Self {
+    pub fn new(min: f64, max: f64, values: &[f64]) -> Self {
         let log = |value: f64| value.log2().clamp(-1100.0, 1024.0) as i32;
         let mut power = (log(max - min) - 7)
             .max(log(min.abs().max(max.abs())) - 52)
@@ -33,12 +41,25 @@ impl Bins {
             power += 1;
         }
         let (first, scale) = (bin(min, power), 0.5f64.powi(power));
-        let mut counts = [0; BINS];
-        values.for_each(|value| counts[(floor(value * scale) - first) as usize % BINS] += 1);
+        let start = first as f64;
+        // Four tallies, so that a run of equal values does not wait on one counter.
+        let mut tallies = [[0; BINS]; 4];
+        for values in values.chunks(256) {
+            let mut places = [0; 256];
+            for (place, value) in places.iter_mut().zip(values) {
+                *place = place_of(value * scale, start);
+            }
+            for (at, &place) in places[..values.len()].iter().enumerate() {
+                tallies[at % 4][place as usize % BINS] += 1;
+            }
+        }
+        let count = |at: usize| tallies.iter().map(|tally| tally[at]).sum();
         Self {
             power,
             first,
-            counts: counts[..=(bin(max, power) - first) as usize].to_vec(),
+            counts: (0..=(bin(max, power) - first) as usize)
+                .map(count)
+                .collect(),
         }
     }
 
@@ -86,5 +107,22 @@ impl Bins {
         both.add(self);
         both.add(other);
         *self = both;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_beside_an_edge_falls_on_its_own_side() {
+        for edge in [0.0, 1.0, -1.0, 63.0, 2f64.powi(52), -(2f64.powi(52)) - 99.0] {
+            for value in [edge.next_down(), edge, edge.next_up(), edge + 0.5] {
+                for below in [0, 1, 63] {
+                    let start = (floor(value) - below) as f64;
+                    assert_eq!(place_of(value, start), below as u64, "{value}");
+                }
+            }
+        }
     }
 }

@@ -6,6 +6,7 @@ mod histogram;
 mod image;
 mod overview;
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
@@ -178,6 +179,42 @@ impl Cells {
     }
 }
 
+const LANES: usize = 4;
+
+/// Deals the values out to lanes, whose sums and extremes a processor can take side by side.
+#[inline(always)]
+fn in_lanes(values: &[f64], mut each: impl FnMut(usize, f64)) {
+    let (groups, rest) = values.as_chunks::<LANES>();
+    for group in groups {
+        (0..LANES).for_each(|lane| each(lane, group[lane]));
+    }
+    rest.iter().for_each(|&value| each(0, value));
+}
+
+/// The least and greatest value, and the sum.
+fn extent_and_sum(values: &[f64]) -> ([f64; 2], f64) {
+    let (mut least, mut greatest) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
+    let mut sums = [0.0; LANES];
+    in_lanes(values, |lane, value| {
+        least[lane] = if value < least[lane] {
+            value
+        } else {
+            least[lane]
+        };
+        greatest[lane] = if value > greatest[lane] {
+            value
+        } else {
+            greatest[lane]
+        };
+        sums[lane] += value;
+    });
+    let extent = [
+        least.into_iter().fold(f64::INFINITY, f64::min),
+        greatest.into_iter().fold(f64::NEG_INFINITY, f64::max),
+    ];
+    (extent, sums.iter().sum())
+}
+
 impl ColumnDigest {
     fn new(values: &[f64], text: u64, step: usize) -> Self {
         let mut moments = Moments {
@@ -185,19 +222,26 @@ impl ColumnDigest {
             ..Moments::default()
         };
         let (mut envelope, mut sum) = (Vec::new(), 0.0);
+        let only_finite = |values: &[f64]| -> Vec<f64> {
+            values
+                .iter()
+                .copied()
+                .filter(|value| value.is_finite())
+                .collect()
+        };
         for values in values.chunks(step) {
-            let (mut least, mut greatest) = (f64::INFINITY, f64::NEG_INFINITY);
-            for &value in values {
-                if value.is_finite() {
-                    least = if value < least { value } else { least };
-                    greatest = if value > greatest { value } else { greatest };
-                    sum += value;
-                    moments.numbers += 1;
-                } else {
-                    moments.infinite += u64::from(value.is_infinite());
-                }
+            let (mut extent, mut part) = extent_and_sum(values);
+            let mut numbers = values.len();
+            // A NaN or an infinity among them shows in their sum.
+            if !part.is_finite() {
+                let finite = only_finite(values);
+                ((extent, part), numbers) = (extent_and_sum(&finite), finite.len());
+                moments.infinite +=
+                    values.iter().filter(|value| value.is_infinite()).count() as u64;
             }
-            envelope.push([least, greatest]);
+            envelope.push(extent);
+            sum += part;
+            moments.numbers += numbers as u64;
         }
         moments.missing = values.len() as u64 - moments.numbers - moments.infinite - text;
         if moments.numbers == 0 {
@@ -218,15 +262,17 @@ impl ColumnDigest {
         if !sum.is_finite() {
             moments.mean = f64::NAN;
         }
-        let finite = || values.iter().copied().filter(|value| value.is_finite());
-        moments.fractional = finite().any(|value| value != value as i64 as f64);
-        let bins = Bins::new(
-            moments.min,
-            moments.max,
-            finite().inspect(|value| {
-                moments.spread += (value - moments.mean) * (value - moments.mean);
-            }),
-        );
+        let finite = match moments.numbers == values.len() as u64 {
+            true => Cow::Borrowed(values),
+            false => Cow::Owned(only_finite(values)),
+        };
+        moments.fractional = finite.iter().any(|&value| value != value as i64 as f64);
+        let mut spreads = [0.0; LANES];
+        in_lanes(&finite, |lane, value| {
+            spreads[lane] += (value - moments.mean) * (value - moments.mean)
+        });
+        moments.spread = spreads.iter().sum();
+        let bins = Bins::new(moments.min, moments.max, &finite);
         Self {
             moments,
             bins,
