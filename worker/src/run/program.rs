@@ -86,7 +86,8 @@ impl Program {
             cutter: Cutter::new(plan, slice),
             sender,
             piece_bytes: plan.tuning.piece_bytes,
-            unread: Vec::new(),
+            buffer: Vec::new(),
+            unread: 0,
             outcome: Outcome::default(),
             waited: Duration::ZERO,
         };
@@ -139,8 +140,9 @@ struct Driver {
     cutter: Cutter,
     sender: SyncSender<Output>,
     piece_bytes: usize,
-    /// The start of a row that has not ended yet.
-    unread: Vec<u8>,
+    /// What is read goes in here. Its first `unread` bytes start a row that has not ended yet.
+    buffer: Vec<u8>,
+    unread: usize,
     outcome: Outcome,
     waited: Duration,
 }
@@ -244,7 +246,6 @@ impl Driver {
     }
 
     fn read_all(&mut self, stdout: &mut File) -> Result<(), Failure> {
-        let mut buffer = vec![0; READ_BYTES.min(self.piece_bytes)];
         let mut flushed = Instant::now();
         loop {
             if self.cutter.ready_bytes() >= self.piece_bytes
@@ -254,9 +255,11 @@ impl Driver {
                 self.flush();
                 flushed = Instant::now();
             }
-            match stdout.read(&mut buffer) {
+            let end = self.unread + READ_BYTES.min(self.piece_bytes);
+            self.buffer.resize(self.buffer.len().max(end), 0);
+            match stdout.read(&mut self.buffer[self.unread..end]) {
                 Ok(0) => return Ok(()),
-                Ok(len) => self.unread.extend_from_slice(&buffer[..len]),
+                Ok(len) => self.unread += len,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Err(error) => {
                     return Err(Failure::new("could not be read from", error.to_string()));
@@ -267,12 +270,15 @@ impl Driver {
     }
 
     fn cut(&mut self, eof: bool) -> Result<(), Failure> {
-        let taken = self.cutter.take(&self.unread, eof);
+        let taken = self.cutter.take(&self.buffer[..self.unread], eof);
         if let Some(heading) = self.cutter.take_heading() {
             let _ = self.sender.send(Output::Note(Note::Heading(heading)));
         }
-        self.unread.drain(..taken?);
-        if self.unread.len() > table::MAX_ROW_BYTES {
+        if let taken @ 1.. = taken? {
+            self.buffer.copy_within(taken..self.unread, 0);
+            self.unread -= taken;
+        }
+        if self.unread > table::MAX_ROW_BYTES {
             return Err(Failure::new(
                 "printed a row of more than 16 MiB",
                 "end each row with a newline and close every quote, or use binary output",
