@@ -54,7 +54,7 @@ def idle(service: Any) -> None:
 
 def empty(service: Any) -> None:
     idle(service)
-    service.sql("TRUNCATE jobs, peer CASCADE")
+    service.sql("TRUNCATE jobs, blocks, peer CASCADE")
     service.sql("CHECKPOINT")
     os.sync()
 
@@ -99,7 +99,7 @@ def ingest(service: Any, folder: Path) -> None:
         gatherboard=lambda: succeed(service, **spec),
     )
     print(f"  {peer / ours:.2f} times the speed of psql's \\copy of 1 MiB chunks")
-    tables = "unnest('{jobs,chunks,contributions,rounds,logs,details}'::regclass[]) AS t"
+    tables = "unnest('{jobs,chunks,blocks,contributions,rounds,logs,details}'::regclass[]) AS t"
     stored = int(service.sql(f"SELECT sum(pg_total_relation_size(t)) FROM {tables}"))
     print(f"  {stored / (256 * MIB):.3f} times the raw bytes in the database")
 

@@ -100,7 +100,7 @@ def test_retention_frees_the_space(start_service):
     own.start()
     own.upload("unused.csv", "a\n1\n")
     until(lambda: own.get("/jobs").json()["jobs"] == [] and not list((own.data_dir / "files").iterdir()))
-    until(lambda: int(own.sql("SELECT pg_total_relation_size('chunks')")) < 2**20)
+    until(lambda: int(own.sql("SELECT pg_total_relation_size('chunks') + pg_total_relation_size('blocks')")) < 2**20)
 
 
 def test_doctor_tries_a_spawn_and_says_what_to_mend(tmp_path):

@@ -76,4 +76,4 @@ def test_every_run_can_be_run_again_from_its_uploads(restored):
     for api in (recorded["api"] for recorded in jobs if recorded["api"][""]["kind"] == "run"):
         again = upgraded.wait(upgraded.request("POST", f"/jobs/{api['']['id']}/rerun").json()["id"])
         assert again["id"] > len(jobs) and again["state"] == api[""]["state"]
-        assert upgraded.result(again, partial="true").decode("latin-1") == api["/results?partial=true"]
+        assert answer(upgraded, again["id"], "/results?partial=true") == api["/results?partial=true"]

@@ -1,6 +1,7 @@
 """All that a service says of one job, in a form that can be kept as JSON."""
 
 import csv
+import hashlib
 import io
 
 import requests
@@ -15,11 +16,13 @@ PAGES += ["/sites/0", "/sites/1"]
 
 
 def answer(service, job_id, route):
-    """The body, or the status of a refusal."""
+    """The body, the hash of a long export, or the status of a refusal."""
     response = service.request("GET", f"/jobs/{job_id}{route}")
     assert response.status_code < 500, response.text
     if response.status_code != 200:
         return response.status_code
+    if route in EXPORTS and len(response.content) > 1 << 16:
+        return {"sha256": hashlib.sha256(response.content).hexdigest()}
     if route in EXPORTS:
         return response.content.decode("latin-1")
     if route in TABLES:

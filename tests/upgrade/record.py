@@ -21,6 +21,7 @@ import os, struct, sys
 rank = int(os.environ["GATHERBOARD_RANK"])
 sys.stdout.buffer.write(b"".join(struct.pack("<i4xd", 10 * rank + i, i / 3) for i in range(rank + 2)))
 """
+RAMP = "import array, sys; sys.stdout.buffer.write(array.array('d', range(17_000)))"
 FAILS = 'cat; [ "$GATHERBOARD_RANK" != 1 ] || { echo "no such sample" >&2; exit 3; }'
 
 
@@ -43,6 +44,7 @@ def specs(service, scratch):
         "Tiles": dict(
             ranks=4, command=["cat"], input=image, split={"by": "tiles", "grid": [2, 2], "halo": 1}
         ),
+        "Stored in blocks": dict(ranks=1, command=["python3", "-c", RAMP], output={"datatype": "MPI_DOUBLE"}),
         "A failed rank": dict(
             ranks=3,
             command=["sh", "-c", FAILS],
@@ -71,6 +73,7 @@ def record(service, scratch, folder):
     recorded = [
         {"api": answers(service, job["id"]), "pages": list(open_pages(service, job["id"]))} for job in jobs
     ]
+    assert service.sql("SELECT EXISTS (SELECT FROM blocks)") == "t"
     # The id of a service that has gone is of no use, and looks like a token.
     service.sql("UPDATE jobs SET service = 'earlier' WHERE service IS NOT NULL")
     command = ["pg_dump", "--no-owner", "--no-privileges", service.database_url()]

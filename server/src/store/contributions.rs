@@ -170,25 +170,6 @@ impl Store {
         );
         Ok(query.bind(id).fetch_all(&self.pool).await?)
     }
-
-    /// The first chunk of one slice's own output that starts at `row` or later: its first row,
-    /// checksum and bytes.
-    pub async fn slice_chunk(
-        &self,
-        id: i64,
-        slice: i32,
-        row: i64,
-    ) -> Result<Option<(i64, i64, Vec<u8>)>> {
-        let query = sqlx::query_as(
-            "SELECT first_row, checksum, data FROM chunks WHERE job_id = $1 AND slice = $2 AND first_row >= $3 ORDER BY first_row LIMIT 1",
-        );
-        Ok(query
-            .bind(id)
-            .bind(slice)
-            .bind(row)
-            .fetch_optional(&self.pool)
-            .await?)
-    }
 }
 
 pub(super) async fn load(

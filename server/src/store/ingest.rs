@@ -11,6 +11,7 @@ use wire::Checksum;
 use wire::frame::{Batch, Chunk, Contribution, Frame, SliceState};
 use wire::spec::Kind;
 
+use super::chunks::{self, NewChunk};
 use super::{Store, changes, contributions, details, json, ledger, logs, queue, report};
 use crate::error::{Problem, Result};
 
@@ -242,7 +243,12 @@ async fn apply(
             Frame::Chunk(chunk) => {
                 let found = inspected.next().expect("every chunk is inspected");
                 if tally.receive(chunk, data.len() as u64, found.checksum)? {
-                    chunks.push((chunk, found.summary.as_deref(), *data));
+                    let summary = found.summary.as_deref();
+                    chunks.push(NewChunk {
+                        chunk,
+                        summary,
+                        data,
+                    });
                 }
             }
             Frame::Contribution(contribution) => tally.report(contribution),
@@ -271,7 +277,7 @@ async fn apply(
         )));
     }
 
-    copy_chunks(tx, id, &chunks).await?;
+    chunks::add(tx, id, &chunks).await?;
     details::add_rounds(tx, id, &rounds).await?;
     logs::add(tx, id, &lines).await?;
     let changed: Vec<_> = tally.slices.into_values().collect();
@@ -309,50 +315,5 @@ async fn apply(
     }
     queue::extend_lease(tx, id).await?;
     changes::announce(tx, id).await?;
-    Ok(())
-}
-
-type NewChunk<'a> = (&'a Chunk, Option<&'a [u8]>, &'a [u8]);
-
-/// Binary `COPY`: a signature, then each row as its number of fields and their lengths and bytes.
-async fn copy_chunks(tx: &mut PgConnection, id: i64, chunks: &[NewChunk<'_>]) -> Result<()> {
-    if chunks.is_empty() {
-        return Ok(());
-    }
-    let statement = "COPY chunks (job_id, slice, first_row, rank, rows, checksum, owners, summary, data) FROM STDIN (FORMAT binary)";
-    let mut copy = tx.copy_in_raw(statement).await?;
-    let mut head = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0".to_vec();
-    for (chunk, summary, data) in chunks {
-        let owners: Vec<u8> = chunk
-            .owners
-            .iter()
-            .flat_map(|(rank, rows)| [rank, rows])
-            .flat_map(|number| number.to_le_bytes())
-            .collect();
-        let rank = chunk.rank.map(u32::to_be_bytes);
-        let fields: [Option<&[u8]>; 8] = [
-            Some(&id.to_be_bytes()),
-            Some(&chunk.slice.map_or(-1, u32::cast_signed).to_be_bytes()),
-            Some(&chunk.first_row.to_be_bytes()),
-            rank.as_ref().map(|rank| &rank[..]),
-            Some(&chunk.rows.to_be_bytes()),
-            Some(&i64::from(chunk.checksum.0).to_be_bytes()),
-            (!owners.is_empty()).then_some(&owners),
-            *summary,
-        ];
-        head.extend(9i16.to_be_bytes());
-        for field in fields {
-            head.extend(field.map_or(-1, |bytes| bytes.len() as i32).to_be_bytes());
-            head.extend(field.unwrap_or_default());
-        }
-        head.extend((data.len() as i32).to_be_bytes());
-        copy.send(std::mem::take(&mut head)).await?;
-        // sqlx keeps a write buffer for each connection, as large as the largest message.
-        for part in data.chunks(256 << 10) {
-            copy.send(part).await?;
-        }
-    }
-    copy.send((-1i16).to_be_bytes().as_slice()).await?;
-    copy.finish().await?;
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Everything that the service keeps in Postgres. No SQL lives outside this module.
 
 mod changes;
+mod chunks;
 mod contributions;
 mod details;
 mod files;

@@ -12,6 +12,7 @@ use crate::error::{Problem, Result};
 pub struct ChunkEntry {
     slice: i32,
     first_row: i64,
+    has_blocks: bool,
     /// Of its first row, in the result.
     pub index: u64,
     pub rows: u64,
@@ -79,9 +80,9 @@ impl Store {
         base: i64,
         most: i64,
     ) -> Result<Vec<ChunkEntry>> {
-        type Listed = (i32, i64, i64, Option<i32>, i32, Option<i32>);
+        type Listed = (i32, i64, i64, Option<i32>, i32, i32, Option<i32>);
         let query = sqlx::query_as(
-            "SELECT slice, first_row, rows, rank, octet_length(data), octet_length(summary) FROM chunks
+            "SELECT slice, first_row, rows, rank, block_bytes, octet_length(data), octet_length(summary) FROM chunks
              WHERE job_id = $1 AND ($2 >= 0 OR slice = -1) AND (slice, first_row) >= ($2, (
                  SELECT coalesce(max(first_row), 0) FROM chunks WHERE job_id = $1 AND slice = $2 AND first_row <= $3))
              ORDER BY slice, first_row LIMIT $4",
@@ -94,16 +95,17 @@ impl Store {
             .fetch_all(&self.pool)
             .await?;
         let mut next = base;
-        let entry = |(at, first_row, rows, rank, bytes, summary_bytes): Listed| {
+        let entry = |(at, first_row, rows, rank, block_bytes, rest, summary_bytes): Listed| {
             let index = if at == slice { base + first_row } else { next };
             next = index + rows;
             ChunkEntry {
                 slice: at,
                 first_row,
+                has_blocks: block_bytes > 0,
                 index: index.cast_unsigned(),
                 rows: rows.cast_unsigned(),
                 rank: rank.map(i32::cast_unsigned),
-                bytes: bytes as u64,
+                bytes: (block_bytes + rest) as u64,
                 summary_bytes: summary_bytes.map(|bytes| bytes as u64),
             }
         };
@@ -114,8 +116,19 @@ impl Store {
     pub async fn chunks(&self, id: i64, entries: &[ChunkEntry]) -> Result<Vec<StoredChunk>> {
         let sql = "SELECT checksum, owners, data FROM unnest($2::int[], $3::bigint[]) WITH ORDINALITY AS wanted (slice, first_row, n)
                    JOIN chunks USING (slice, first_row) WHERE job_id = $1 ORDER BY n";
-        let chunk = |(row, entry): (&sqlx::postgres::PgRow, &ChunkEntry)| {
-            let data = Bytes::from(row.try_get::<Vec<u8>, _>("data")?);
+        // Blocks first: if their chunk is still there afterwards, none is missing for being deleted.
+        let mut starts = Vec::new();
+        for entry in entries {
+            starts.push(match entry.has_blocks {
+                true => {
+                    self.blocks(id, entry.slice, entry.first_row, entry.bytes as usize)
+                        .await?
+                }
+                false => Vec::new(),
+            });
+        }
+        let chunk = |((row, entry), mut data): ((&sqlx::postgres::PgRow, &ChunkEntry), Vec<u8>)| {
+            data.extend_from_slice(row.try_get("data")?);
             if i64::from(Checksum::of(&data).0) != row.try_get::<i64, _>("checksum")? {
                 let index = entry.index;
                 return Err(Problem::internal(format!(
@@ -129,7 +142,7 @@ impl Store {
                 .map(|&[rank, rows]| (u32::from_le_bytes(rank), u32::from_le_bytes(rows)));
             Ok(StoredChunk {
                 entry: *entry,
-                data,
+                data: data.into(),
                 owners: owners.collect(),
             })
         };
@@ -137,6 +150,7 @@ impl Store {
             .await?
             .iter()
             .zip(entries)
+            .zip(starts)
             .map(chunk)
             .collect()
     }

@@ -32,7 +32,7 @@ impl Store {
     /// Lets new results use the space of deleted ones at once, and returns free space at the end
     /// of the table to the file system.
     pub async fn reclaim(&self) -> Result<()> {
-        sqlx::raw_sql("VACUUM (SKIP_LOCKED) chunks, logs")
+        sqlx::raw_sql("VACUUM (SKIP_LOCKED) blocks, chunks, logs")
             .execute(&self.pool)
             .await?;
         Ok(())
