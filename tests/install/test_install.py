@@ -94,6 +94,16 @@ def test_the_units_command_works_as_its_user_and_a_purge_keeps_the_data(with_deb
     # Root's client finds this service by itself, and no other user can read its token.
     assert run("cd /; gatherboard run -n 2 -- id -un") == "gatherboard\n" * 2
     run("cat /var/lib/gatherboard/token", "newcomer", code=1)
+    run("mkdir -m 700 /root/own /root/own/deep; cp /bin/true /root/own/mine")
+    for script, closed in {
+        "cd /root/own; gatherboard run -n 1 -- id": "folder /root/own",
+        "cd /root/own/deep; gatherboard run -n 1 -- id": "folder /root/own/deep",
+        "cd /root/own; gatherboard trace -n 1 -- id": "folder /root/own",
+        "cd /; gatherboard run -n 1 -- /root/own/mine": "and /root/own",
+        "cd /; PATH=/root/own:$PATH gatherboard run -n 1 -- mine": "and /root/own",
+        "cd /; gatherboard trace -n 1 -- /root/own/mine": "folder of `/root/own/mine`",
+    }.items():
+        assert f"{closed} is closed to the user that jobs run as" in run(f"{script} 2>&1", code=1)
     stop()
     run("dpkg --purge gatherboard")
     run("test ! -e /usr/bin/gatherboard; test -e /var/lib/gatherboard/postgres/PG_VERSION")

@@ -1,6 +1,7 @@
 //! Gatherboard's master and worker ranks, and the collector of a trace. The service starts them.
 
 mod assemble;
+mod barriers;
 mod files;
 mod keeper;
 mod mpi;

@@ -19,6 +19,7 @@ use super::cutter::Cutter;
 use super::protocol::{Failure, Note, Outcome, Piece};
 use super::stderr::Stderr;
 use super::{environment, pipes};
+use crate::barriers;
 
 /// Pieces that may wait on each side of the program.
 const QUEUED_PIECES: usize = 2;
@@ -332,8 +333,21 @@ impl Driver {
 
 fn cannot_start(command: &Command, error: &io::Error) -> Failure {
     let cwd = command.get_current_dir().unwrap_or(Path::new("."));
+    let name = Path::new(command.get_program());
+    let search = command.get_envs().find(|(name, _)| *name == "PATH");
+    // An absolute name takes the place of each folder.
+    let places: Vec<_> = std::env::split_paths(search.and_then(|path| path.1).unwrap_or_default())
+        .map(|folder| cwd.join(folder).join(name))
+        .collect();
     let why = match error.kind() {
-        _ if !cwd.is_dir() => format!("the folder {} does not exist on its host", cwd.display()),
+        _ if let Some(why) = barriers::of_folder(cwd) => format!("the folder {} {why}", cwd.display()),
+        io::ErrorKind::PermissionDenied
+            if !places.iter().any(|place| place.exists())
+                && let Some(closed) = places.iter().find(|place| barriers::is_closed(place)) =>
+        {
+            let folder = closed.parent().unwrap_or(closed).display();
+            format!("it was not found, and {folder} {}", barriers::CLOSED)
+        }
         io::ErrorKind::NotFound if command.get_program().as_encoded_bytes().contains(&b' ') => {
             "no shell reads the command; give each word by itself, or use sh -c '…'".into()
         }

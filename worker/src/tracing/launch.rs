@@ -11,6 +11,8 @@ use trace::record::image::Image;
 use trace::record::{self, env};
 use wire::spec::JobSpec;
 
+use crate::barriers;
+
 const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
 const PROBE_NAME: &str = "libgatherboard_probe.so";
 
@@ -81,6 +83,9 @@ impl Launch {
                     "`{name}` is not executable. Run `chmod +x` on it, or name its interpreter first."
                 )
             }
+            None if barriers::is_closed(&self.cwd.join(name)) => {
+                bail!("The folder of `{name}` {}.", barriers::CLOSED)
+            }
             None => bail!(
                 "`{name}` was not found, in {} or on the PATH.",
                 self.cwd.display()
@@ -119,11 +124,9 @@ impl Launch {
             cfg!(any(target_arch = "x86_64", target_arch = "aarch64")),
             "Programs can be traced only on x86-64 and AArch64."
         );
-        ensure!(
-            self.cwd.is_dir(),
-            "The folder {} does not exist.",
-            self.cwd.display()
-        );
+        if let Some(why) = barriers::of_folder(&self.cwd) {
+            bail!("The folder {} {why}.", self.cwd.display());
+        }
         let program = self.program()?;
         // An MPI that is reached through another library, or through Python, is refused by the probe at MPI_Init.
         if let (Some(found), Some(expected)) = (
