@@ -221,3 +221,13 @@ def test_the_job_commands(service, tmp_path):
     assert (gone.returncode, f"no job {job}" in gone.stderr) == (1, True)
     assert service.cli("run", "-n", 0, "--", "true").returncode == 2
     assert service.cli("run", "-n", 1, "--input", "missing.csv", "--", "cat").returncode == 2
+
+
+def test_piped_data_without_input_gets_a_hint(service):
+    def run(*options, data):
+        return service.cli("run", "-n", 1, *options, "--", "cat", input=data, text=True)
+
+    assert run(data="a\n1\n").stderr.count("add `--input -`") == 1
+    assert "--input" not in run(data="").stderr
+    taken = run("--input", "-", data="a\n1\n")
+    assert taken.stdout == "a\n1\n" and "--input" not in taken.stderr

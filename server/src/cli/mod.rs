@@ -8,6 +8,7 @@ mod jobs;
 mod program;
 mod replay;
 mod run;
+mod stdin;
 mod trace;
 
 use std::io::{self, Write};

@@ -150,6 +150,16 @@ fn given<T: Default + PartialEq>(part: T) -> Option<T> {
 
 impl Run {
     pub fn run(self, data_dir: &Path) -> Result<ExitCode> {
+        if self.input.is_some() {
+            return self.submit(data_dir);
+        }
+        let advice = "To split it among the ranks, add `--input -`.";
+        super::stdin::unread(&self.program.files.clone(), advice, || {
+            self.submit(data_dir)
+        })
+    }
+
+    fn submit(self, data_dir: &Path) -> Result<ExitCode> {
         let client = Client::find(data_dir)?;
         let mut spec = self.program.spec(Kind::Run, &client)?;
         spec.verify = self.verify;

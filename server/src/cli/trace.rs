@@ -40,21 +40,13 @@ pub struct Trace {
 
 impl Trace {
     pub fn run(self, data_dir: &Path) -> Result<ExitCode> {
-        let uploads_stdin = self
-            .program
-            .files
-            .iter()
-            .any(|file| file.as_os_str() == "-");
-        let settled = uploads_stdin || caller::mention_unread_stdin();
-        let code = match self.service(data_dir)? {
-            Some(client) => self.submit(&client),
-            None => self.run_here(),
-        }?;
-        // A pipe's writer may have been slower than our start.
-        if !settled {
-            caller::mention_unread_stdin();
-        }
-        Ok(code)
+        let advice = "To feed it a file, trace `sh -c './program < input'`.";
+        super::stdin::unread(&self.program.files, advice, || {
+            match self.service(data_dir)? {
+                Some(client) => self.submit(&client),
+                None => self.run_here(),
+            }
+        })
     }
 
     /// A service that the user named, or that the job needs, must be there. Any other is optional.

@@ -1,7 +1,6 @@
-//! What a traced program gets from the shell that asked for it: the environment, but not stdin.
+//! What a traced program gets from the shell that asked for it: its environment.
 
 use std::collections::BTreeMap;
-use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use trace::CALLER_ENV;
@@ -75,19 +74,4 @@ pub fn add_environment(spec: &mut JobSpec) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// Says so, and returns true, if data waits on stdin. It reads none, and never blocks.
-pub fn mention_unread_stdin() -> bool {
-    let mut waiting: libc::c_int = 0;
-    // SAFETY: FIONREAD writes one int.
-    let answered =
-        unsafe { libc::ioctl(libc::STDIN_FILENO, libc::FIONREAD, &raw mut waiting) } == 0;
-    let has_data = answered && waiting != 0 && !io::stdin().is_terminal();
-    if has_data {
-        eprintln!(
-            "gatherboard: stdin is not forwarded to the program. To feed it a file, trace `sh -c './program < input'`."
-        );
-    }
-    has_data
 }
