@@ -4,10 +4,12 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 
 import psutil
 import pytest
+import requests
 from harness import BIN, GATHERBOARD, alive, clean_env, until
 
 COUNT = {"ranks": 2, "command": ["sh", "-c", "echo $GATHERBOARD_RANK; echo note >&2"]}
@@ -40,6 +42,38 @@ def test_everything_is_still_there_after_a_restart(start_service, tmp_path, how)
     assert broken["state"] == "failed" and "service" in broken["summary"]
     assert own.result(broken, partial="true") == b"kept\n"
     assert own.result(own.wait(queued)) == b"0\n1\n"
+
+
+def test_a_restart_removes_the_scratch_folder_that_a_power_cut_left(start_service):
+    def started():
+        own = start_service()
+        assert own.submit(ranks=1, command=["sh", "-c", "echo begun; sleep 600"]) == 1
+        until(lambda: own.job(1)["result_rows"])
+        return own, own.job_processes()[0].cwd()
+
+    (own, scratch), (_, of_another) = started(), started()
+    processes = [psutil.Process(own.process.pid), *own.job_processes()]
+    for act in (psutil.Process.suspend, psutil.Process.kill):
+        list(map(act, processes))
+    own.process.wait()
+    assert os.path.exists(scratch)
+    own.start()
+    until(lambda: not os.path.exists(scratch))
+    assert os.path.exists(of_another)
+
+
+def test_systemd_is_told_once_the_service_can_be_used(commons):
+    folder = commons / "notified"
+    command = [GATHERBOARD, "serve", "--data-dir", folder, "--listen", "127.0.0.1:0"]
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(commons / "notify"))
+        systemd.settimeout(120)
+        with subprocess.Popen(command, env=clean_env(NOTIFY_SOCKET=systemd.getsockname())) as own:
+            try:
+                assert systemd.recv(100).split() == [b"READY=1"]
+                assert requests.get(json.loads((folder / "access.json").read_text())["url"] + "/healthz").ok
+            finally:
+                own.terminate()
 
 
 def test_a_private_folder_with_a_long_name_will_do(start_service, tmp_path):

@@ -128,6 +128,8 @@ async fn run(
         .as_ref()
         .map_or(&app.url, |url| &url.origin);
     tracing::info!(url = app.url, data_dir = %app.data_dir.path().display(), "ready");
+    // `systemctl start` waits for this. Without systemd it does nothing.
+    let _ = sd_notify::notify(&[sd_notify::NotifyState::Ready]);
     // The journal is no place for a token.
     if std::env::var_os("JOURNAL_STREAM").is_none() {
         println!(

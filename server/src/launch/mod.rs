@@ -7,11 +7,12 @@ mod process;
 mod recipe;
 pub mod slurm;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::{Args, ValueEnum};
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 use wire::SpecError;
 use wire::plan::{JOB_TOKEN, JOB_URL};
 use wire::spec::{JobSpec, Kind};
@@ -68,6 +69,7 @@ pub struct Request<'a> {
     /// Where the service is reached from its own host.
     pub service_url: &'a str,
     pub token: &'a str,
+    pub data_dir: &'a Path,
 }
 
 /// The worker binary: beside this one, or else on PATH.
@@ -79,6 +81,12 @@ pub fn find_worker() -> anyhow::Result<PathBuf> {
         .chain(on_path)
         .find(|file| file.is_file());
     found.context("gatherboard-worker is neither beside gatherboard nor on PATH; install both")
+}
+
+/// The data folder tells a job from those of other services on the host, which count from 1 too.
+fn scratch_prefix(data_dir: &Path, id: i64) -> String {
+    let owner = Sha256::digest(data_dir.as_os_str().as_encoded_bytes());
+    format!("gatherboard-{id}-{}-", hex::encode(&owner[..4]))
 }
 
 impl Launchers {
@@ -135,6 +143,7 @@ impl Launchers {
         let url = launcher.service_url.as_deref().unwrap_or(job.service_url);
         let task = Task {
             name: format!("gatherboard-{}", job.id),
+            scratch_prefix: scratch_prefix(job.data_dir, job.id),
             ranks: job.spec.worker_ranks(),
             start_workers,
             job: Some([
@@ -156,10 +165,23 @@ impl Launchers {
         Ok((Process::start(recipe, launch.clone())?, launch))
     }
 
+    /// Removes the scratch folder of a job whose supervisor was killed along with its service.
+    pub fn remove_scratch(&self, data_dir: &Path, id: i64) {
+        let prefix = scratch_prefix(data_dir, id);
+        let shared = self.all().filter_map(|known| known.1.shared_dir.clone());
+        let parents = shared.chain([std::env::temp_dir()]);
+        for entry in parents.flat_map(std::fs::read_dir).flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(&prefix) {
+                let _ = std::fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+
     /// Starts two workers with no job behind them. Slurm is only asked whether it would.
     pub fn trial(&self, launcher: &Launcher, way: StartWorkers) -> anyhow::Result<Process> {
         let task = Task {
             name: "gatherboard-doctor".into(),
+            scratch_prefix: "gatherboard-doctor-".into(),
             ranks: 2,
             start_workers: Some(way),
             job: None,

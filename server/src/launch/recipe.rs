@@ -22,6 +22,7 @@ const FORWARDED: &str = "OMPI_MCA_mca_base_env_list";
 
 pub struct Task {
     pub name: String,
+    pub scratch_prefix: String,
     pub ranks: u32,
     /// None for a trace, which has no master.
     pub start_workers: Option<StartWorkers>,
@@ -47,7 +48,7 @@ impl Task {
         let is_trace = self.start_workers.is_none();
         let shared = launcher.shared_dir.clone().filter(|_| is_trace);
         let parent = shared.unwrap_or_else(std::env::temp_dir);
-        let scratch = TempDir::with_prefix_in(format!("{}-", self.name), &parent)
+        let scratch = TempDir::with_prefix_in(&self.scratch_prefix, &parent)
             .with_context(|| format!("cannot make a folder in {}", parent.display()))?;
         let worker = launcher.worker.as_deref().unwrap_or(own_worker);
         let mut command = match self.start_workers {

@@ -80,7 +80,11 @@ pub async fn fail_abandoned(app: &App, alone: bool) -> Result<()> {
     for id in app.store.abandoned(alone).await? {
         if !app.running.held().contains(&id) {
             tracing::warn!(job = id, "abandoned");
+            let app = app.clone();
             app.store.finish(id, &ending).await?;
+            tokio::task::spawn_blocking(move || {
+                app.launchers.remove_scratch(app.data_dir.path(), id)
+            });
         }
     }
     Ok(())

@@ -43,6 +43,7 @@ pub async fn run(app: App, job: Job) {
             spec: &running.plan.spec,
             service_url: &app.url,
             token: &running.token,
+            data_dir: app.data_dir.path(),
         };
         let (process, launch) = app
             .launchers
