@@ -63,8 +63,15 @@ pub(super) async fn close(tx: &mut PgConnection, id: i64) -> Result<()> {
          FROM job, sums WHERE c.job_id = $1 AND c.slice = sums.slice AND (state = 'running' OR c.displacement IS NULL)",
     )
     .bind(id).execute(&mut *tx).await?;
-    sqlx::query("DELETE FROM chunks WHERE job_id = $1 AND slice = -1 AND NOT (SELECT assembled FROM jobs WHERE id = $1)")
-        .bind(id).execute(&mut *tx).await?;
+    // Of an assembled result and the slices' own chunks, only that which is the result stays. A
+    // verification's are yet to be compared.
+    sqlx::query(
+        "DELETE FROM chunks USING jobs WHERE job_id = $1 AND id = $1 AND (slice >= 0) = assembled
+             AND NOT (verifies IS NOT NULL AND state = 'succeeded')",
+    )
+    .bind(id)
+    .execute(&mut *tx)
+    .await?;
     draw_strip(tx, id).await
 }
 
@@ -92,8 +99,7 @@ pub(super) async fn adopt_assembled(
     displacements: &[i64],
 ) -> Result<()> {
     sqlx::query(
-        "WITH dropped AS (DELETE FROM chunks WHERE job_id = $1 AND slice >= 0),
-         moved AS (UPDATE contributions SET displacement = coalesce(($2::bigint[])[slice + 1], displacement),
+        "WITH moved AS (UPDATE contributions SET displacement = coalesce(($2::bigint[])[slice + 1], displacement),
                        version = (SELECT version + 1 FROM jobs WHERE id = $1) WHERE job_id = $1)
          UPDATE jobs SET assembled = true, (result_rows, result_bytes) = (
              SELECT coalesce(sum(rows), 0), coalesce(sum(block_bytes + octet_length(data)), 0) FROM chunks WHERE job_id = $1 AND slice = -1)

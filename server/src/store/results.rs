@@ -35,6 +35,24 @@ impl Store {
             .await
     }
 
+    /// The slices' own chunks behind an assembled result, each with its index in its slice. They
+    /// last until the job ends, and those of a verification until [`Self::drop_addends`].
+    pub async fn addends(&self, job: &Job) -> Result<Vec<ChunkEntry>> {
+        let mut entries = self.entries_from(job, 0, 0, 0, i64::MAX).await?;
+        for entry in &mut entries {
+            entry.index = entry.first_row.cast_unsigned();
+        }
+        Ok(entries)
+    }
+
+    pub async fn drop_addends(&self, id: i64) -> Result<()> {
+        let query = sqlx::query(
+            "DELETE FROM chunks WHERE job_id = $1 AND slice >= 0 AND (SELECT assembled FROM jobs WHERE id = $1)",
+        );
+        query.bind(id).execute(&self.pool).await?;
+        Ok(())
+    }
+
     /// The chunks that hold `rows` rows from row `from`.
     pub async fn chunk_entries_at(
         &self,

@@ -74,6 +74,11 @@ pub async fn verification(context: &Context) -> Result<Option<Grid>> {
             words::counted(other, noun(&context.job)),
             words::number(own)
         ),
+        0 if found.rounded > 0 => format!(
+            "All {} agree, {} of them but for rounding.",
+            words::counted(own, noun(&context.job)),
+            words::number(found.rounded)
+        ),
         0 => format!(
             "All {} are the same.",
             words::counted(own, noun(&context.job))

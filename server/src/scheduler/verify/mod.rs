@@ -1,25 +1,21 @@
-//! Runs a job again on another split, and compares the two results row by row.
+//! Runs a job again on another split, and says how the two results differ.
 
-use std::collections::VecDeque;
+mod compare;
+mod rounding;
 
-use futures_util::stream::BoxStream;
-use futures_util::{StreamExt, TryStreamExt};
-use layout::{Check, Finding, Rule, Span};
+use layout::{Check, Finding, Rule, Severity, Span};
 use serde::{Deserialize, Serialize};
-use table::element::Scalar;
 use table::records::trim_end;
-use table::schema::Schema;
 use wire::plan::Plan;
 use wire::spec::{Assembly, JobSpec, Reduce, Split, SplitBy};
 
+use self::compare::compare;
 use super::{Running, runner};
 use crate::app::App;
 use crate::error::Result;
 use crate::jobs;
-use crate::results::{self, Form};
-use crate::store::{Ending, Job, NewJob, State, StoredChunk};
-
-const SHOWN_ROWS: usize = 10;
+use crate::results::Form;
+use crate::store::{Ending, Job, NewJob, State};
 
 /// Stored as the job's detail `verify`.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -28,6 +24,12 @@ pub struct Verification {
     pub job: Option<i64>,
     pub split: String,
     pub differing: u64,
+    /// Whether every difference is tiny beside other values of a sum.
+    #[serde(default)]
+    pub faint: bool,
+    /// The rows of a sum that agree but for rounding.
+    #[serde(default)]
+    pub rounded: u64,
     /// The rows of each result.
     pub rows: [u64; 2],
     pub first: Vec<Difference>,
@@ -156,16 +158,37 @@ async fn attempt(app: &App, first: &Running, summary: &str) -> Result<Ending> {
 
     let mut found = Verification {
         split,
-        ..compare(app, &job, &second).await?
+        ..compare(&app.store, &job, &second).await?
     };
     let finding = explain(&job, &second, &found);
     match &finding {
-        Some(_) => found.job = Some(second.id),
+        Some(finding) => {
+            found.job = Some(second.id);
+            app.store.drop_addends(second.id).await?;
+            let message = format!(
+                "This is job {} on another split, and the two results differ. That job's page shows where.",
+                job.id
+            );
+            let differs = Finding {
+                severity: finding.severity,
+                ..Finding::new(Rule::SplitMismatch, Vec::new(), message)
+            };
+            let check = Check::failed(Rule::SplitMismatch);
+            app.store.add_check(second.id, check, Some(differs)).await?;
+        }
         None => app.store.delete_job(second.id).await?,
     }
     app.store.put_detail(job.id, "verify", 0, &found).await?;
+    let but = if found.rounded > 0 {
+        ", but for rounding"
+    } else {
+        ""
+    };
     let ending = succeeded(&finding.as_ref().map_or(
-        format!("Run again on {}, it gave the same result.", found.split),
+        format!(
+            "Run again on {}, it gave the same result{but}.",
+            found.split
+        ),
         |finding| finding.message.clone(),
     ));
     let check = if finding.is_some() {
@@ -208,6 +231,8 @@ fn explain(job: &Job, second: &Job, found: &Verification) -> Option<Finding> {
         }
     };
     let remedy = match job.spec.split().halo {
+        _ if found.faint => "That is tiny beside the sum's largest values, so it is rounding if the terms cancel within a slice; if they do not, the program cannot be split.".into(),
+        0 if job.spec.assembly() == Some(Assembly::Reduce(Reduce::Sum)) => "The slices' values must add up to that of the whole input, as totals and counts do, and means do not.".into(),
         0 => "If a row depends on its neighbours, give a halo; a program that depends on all of its input, its rank or chance cannot be split.".into(),
         halo => format!("The halo of {halo} is probably too short: make it as long as the program's reach."),
     };
@@ -223,142 +248,16 @@ fn explain(job: &Job, second: &Job, found: &Verification) -> Option<Finding> {
         end: first.row.cast_signed() + 1,
     });
     Some(Finding {
+        severity: if found.faint {
+            Severity::Warning
+        } else {
+            Severity::Error
+        },
         elements,
         ..Finding::new(
             Rule::SplitMismatch,
             ranks,
             format!("Run again on {}, {what}. {remedy}", found.split),
         )
-    })
-}
-
-/// A result, a row at a time.
-struct Rows {
-    schema: Schema,
-    chunks: BoxStream<'static, Result<StoredChunk>>,
-    chunk: Option<StoredChunk>,
-    /// Where the chunk's unread rows are, and which it is.
-    unread: VecDeque<std::ops::Range<usize>>,
-    read: u64,
-    /// The largest float in the chunk, by which rounding is judged.
-    scale: f64,
-}
-
-impl Rows {
-    async fn open(app: &App, job: &Job) -> Result<Self> {
-        let chunks =
-            results::chunks(&app.store, job.id, app.store.chunk_entries(job).await?).boxed();
-        Ok(Self {
-            schema: Form::of(job).schema()?,
-            chunks,
-            chunk: None,
-            unread: VecDeque::new(),
-            read: 0,
-            scale: 0.0,
-        })
-    }
-
-    async fn fill(&mut self) -> Result<()> {
-        while self.unread.is_empty()
-            && let Some(chunk) = self.chunks.try_next().await?
-        {
-            let start = chunk.data.as_ptr().addr();
-            self.unread = self
-                .schema
-                .rows(&chunk.data)
-                .map(|row| row.as_ptr().addr() - start..row.as_ptr().addr() - start + row.len())
-                .collect();
-            if let Schema::Binary(element) = &self.schema {
-                let values = chunk.data.chunks_exact(element.extent).flat_map(|row| {
-                    element
-                        .columns
-                        .iter()
-                        .filter(|column| column.scalar == Scalar::Float)
-                        .filter_map(|column| column.value(row).as_f64())
-                });
-                self.scale = values
-                    .map(f64::abs)
-                    .filter(|value| value.is_finite())
-                    .fold(0.0, f64::max);
-            }
-            self.chunk = Some(chunk);
-        }
-        Ok(())
-    }
-
-    fn peek(&self) -> Option<&[u8]> {
-        Some(&self.chunk.as_ref()?.data[self.unread.front()?.clone()])
-    }
-
-    fn text(&self) -> String {
-        self.peek().map_or("no row".into(), |row| {
-            table::excerpt(self.schema.texts(row, 32).join(",").as_bytes())
-        })
-    }
-
-    fn rank(&self) -> Option<u32> {
-        let chunk = self.chunk.as_ref().filter(|_| !self.unread.is_empty())?;
-        let mut end = chunk.entry.index;
-        let owner = chunk.owners.iter().find(|owner| {
-            end += u64::from(owner.1);
-            self.read < end
-        });
-        owner.map(|owner| owner.0).or(chunk.entry.rank)
-    }
-
-    fn advance(&mut self) {
-        self.read += u64::from(self.unread.pop_front().is_some());
-    }
-}
-
-/// A record's padding may hold anything, and a sum of floats rounds differently on each split.
-fn same(schema: &Schema, a: &[u8], b: &[u8], sum_scale: Option<f64>) -> bool {
-    let Schema::Binary(element) = schema else {
-        return trim_end(a) == trim_end(b);
-    };
-    a == b
-        || a.len() == b.len()
-            && element.columns.iter().all(|column| {
-                let (x, y) = (column.value(a), column.value(b));
-                let cell = column.offset..column.offset + column.size;
-                let tolerance = if column.size == 4 { 1e-4 } else { 1e-10 };
-                let floats = x
-                    .as_f64()
-                    .zip(y.as_f64())
-                    .zip(sum_scale)
-                    .filter(|_| column.scalar == Scalar::Float);
-                a[cell.clone()] == b[cell]
-                    || x == y
-                    || floats.is_some_and(|((x, y), scale)| (x - y).abs() <= tolerance * scale)
-            })
-}
-
-async fn compare(app: &App, job: &Job, second: &Job) -> Result<Verification> {
-    let (mut one, mut two) = (Rows::open(app, job).await?, Rows::open(app, second).await?);
-    let is_sum = job.spec.assembly() == Some(Assembly::Reduce(Reduce::Sum));
-    let mut found = Verification::default();
-    for row in 0.. {
-        one.fill().await?;
-        two.fill().await?;
-        let is_same = match (one.peek(), two.peek()) {
-            (None, None) => break,
-            (Some(a), Some(b)) => same(&one.schema, a, b, is_sum.then_some(one.scale)),
-            _ => false,
-        };
-        found.differing += u64::from(!is_same);
-        if !is_same && found.first.len() < SHOWN_ROWS {
-            found.first.push(Difference {
-                row,
-                rank: one.rank(),
-                first: one.text(),
-                second: two.text(),
-            });
-        }
-        one.advance();
-        two.advance();
-    }
-    Ok(Verification {
-        rows: [one.read, two.read],
-        ..found
     })
 }
