@@ -21,6 +21,8 @@ pub struct Plan {
     pub files: Vec<File>,
     /// In result order. For a block split, slice N is rank N's.
     pub slices: Vec<Slice>,
+    /// The first names in a table's header.
+    pub columns: Vec<String>,
     /// Set where the input is binary.
     pub array: Option<Array>,
     /// The slices that an earlier job finished, whose output is already stored.

@@ -111,6 +111,11 @@ async fn prepare(app: &App, job: &Job) -> Result<Running> {
             })
             .collect(),
         slices: resolved.slices(),
+        columns: job
+            .input
+            .iter()
+            .flat_map(|about| about.columns.clone())
+            .collect(),
         array: resolved.array(),
         kept: kept
             .into_iter()

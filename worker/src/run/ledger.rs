@@ -290,16 +290,24 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// Says what is known of whether the split changed the result.
-    pub fn judge_split(&self, validator: &mut Validator) {
+    /// Says what is known of whether the result is the serial answer.
+    pub fn judge(&self, validator: &mut Validator) {
         let spec = &self.plan.spec;
-        if let Some(warning) = self.symptoms.warning(self.plan, &self.heading()) {
+        let (heading, is_whole) = (self.heading(), self.failure().is_none());
+        if let Some(warning) = self.symptoms.type_warning(&heading) {
             validator.find(warning);
-        } else if spec.input.is_some() && !spec.verify && self.ranks.iter().flatten().count() > 1 {
-            let reason =
-                "Whether the program gives the same on another split. --verify tries that.";
-            validator.record(Check::unchecked(Rule::SplitMismatch, reason));
         }
+        let warning = self.symptoms.split_warning(self.plan, &heading);
+        let is_split = spec.input.is_some() && self.ranks.iter().flatten().count() > 1;
+        let reason = match warning {
+            _ if !is_whole && (is_split || spec.verify) => "The job did not finish.",
+            Some(warning) if is_whole => return validator.find(warning),
+            None if is_split && !spec.verify => {
+                "Whether the program gives the same on another split. --verify tries that."
+            }
+            _ => return,
+        };
+        validator.record(Check::unchecked(Rule::SplitMismatch, reason));
     }
 
     pub fn heading(&self) -> Heading {
@@ -312,24 +320,24 @@ impl<'a> Ledger<'a> {
 
     /// The summary of a job that failed: that of the first slice that did.
     pub fn failure(&self) -> Option<String> {
-        let unstarted = self
-            .plan
-            .slices
-            .iter()
-            .zip(&self.ranks)
-            .any(|(slice, rank)| rank.is_none() && !slice.is_empty());
-        match (self.failures.values().next(), self.failures.len()) {
-            (Some(first), 1) => Some(first.clone()),
-            (Some(first), failed) => Some(format!(
-                "{failed} of {} slices failed. {first}",
-                self.plan.slices.len()
+        let slices = self.plan.slices.iter().zip(&self.ranks);
+        let unstarted = slices.filter(|(slice, rank)| rank.is_none() && !slice.is_empty());
+        let all = self.plan.slices.len();
+        match (
+            self.failures.values().next(),
+            self.failures.len(),
+            unstarted.count(),
+        ) {
+            (None, _, 0) => None,
+            (None, _, unstarted) => Some(format!(
+                "The job ran past its timeout of {} s before {unstarted} of {all} slices had started.",
+                self.plan.spec.timeout_s.unwrap_or_default()
             )),
-            (None, _) => unstarted.then(|| {
-                format!(
-                    "The job ran past its timeout of {} s before every slice had started.",
-                    self.plan.spec.timeout_s.unwrap_or_default()
-                )
-            }),
+            (Some(first), 1, 0) => Some(first.clone()),
+            (Some(first), failed, 0) => Some(format!("{failed} of {all} slices failed. {first}")),
+            (Some(first), failed, unstarted) => Some(format!(
+                "{failed} of {all} slices failed, and {unstarted} never started. {first}"
+            )),
         }
     }
 

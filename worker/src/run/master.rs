@@ -47,10 +47,10 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
         let Rounds {
             ledger, validator, ..
         } = &mut rounds;
+        ledger.judge(validator);
         if let Some(failure) = ledger.failure() {
             bail!(failure);
         }
-        ledger.judge_split(validator);
         match plan.spec.assembly() {
             Some(how) => assemble::assemble(
                 how,

@@ -2,10 +2,12 @@
 //! byte then arrives whole, and yet the result is not the serial one.
 
 use layout::{Finding, Rule, Severity};
+use table::element::{Column, Element, Scalar};
 use table::{Format, records};
 use wire::Checksum;
 use wire::frame::Heading;
 use wire::plan::Plan;
+use wire::spec::{Assembly, Reduce};
 
 use super::protocol::Outcome;
 
@@ -13,9 +15,13 @@ use super::protocol::Outcome;
 #[derive(Default)]
 pub struct Symptoms {
     slices: u64,
-    /// How many slices wrote one row fewer than they read, and one more.
+    /// How many slices wrote one row fewer than they read, as many, one more, and none.
     one_fewer: u64,
+    as_many: u64,
     one_more: u64,
+    no_rows: u64,
+    /// The start of binary output that reads as printed numbers.
+    printed: Option<String>,
     header_is_also_a_row: bool,
     first_line: Option<Vec<u8>>,
     same_first_lines: u64,
@@ -27,6 +33,14 @@ pub struct Symptoms {
 impl Symptoms {
     /// Looks at the start of one slice's rows.
     pub fn begin(&mut self, format: Format, heading: Option<&Heading>, rows: &[u8]) {
+        if format == Format::Binary {
+            let start = &rows[..rows.len().min(4096)];
+            if heading.is_some_and(holds_numbers) && is_printed(start) {
+                let line = start.split(|&byte| byte == b'\n').next();
+                self.printed = line.map(table::excerpt);
+            }
+            return;
+        }
         let mut rows = records::iter(format, rows).map(records::trim_end);
         match (format, heading.and_then(|heading| heading.csv.as_deref())) {
             (Format::Csv, Some(header)) => {
@@ -48,12 +62,40 @@ impl Symptoms {
         self.copies += u64::from(read.is_some() && outcome.ignored_stdin && written > 0 && is_same);
         self.slices += 1;
         self.one_fewer += u64::from(read == Some(written + 1));
+        self.as_many += u64::from(read == Some(written));
+        self.no_rows += u64::from(written == 0);
         self.one_more += u64::from(read.is_some_and(|read| read + 1 == written));
     }
 
-    pub fn warning(&self, plan: &Plan, heading: &Heading) -> Option<Finding> {
+    /// Text that was taken for binary numbers, because its length happened to fit.
+    pub fn type_warning(&self, heading: &Heading) -> Option<Finding> {
+        let message = format!(
+            "The output was taken for {} values, but it reads as text: `{}`. Write the values' bytes, or {TAKE_LINES}.",
+            heading.datatype.as_ref()?,
+            self.printed.as_ref()?
+        );
+        Some(warning(Rule::TypeMismatch, message))
+    }
+
+    /// Whether a first line of numbers in the input may have been counted once for each slice.
+    fn may_repeat_a_row(&self, plan: &Plan) -> bool {
+        let (spec, names) = (&plan.spec, &plan.columns);
+        // pandas names its columns so when they have no names.
+        let are_labels = names.len() > 1 && (0..).zip(names).all(|(n, name)| name.parse() == Ok(n));
+        spec.input_format() == Some(Format::Csv)
+            && are_numbers(names)
+            && !are_labels
+            && !spec.verify
+            && match spec.assembly() {
+                Some(Assembly::Reduce(op)) => op == Reduce::Sum,
+                _ if spec.output_format() == Format::Csv => self.one_more == self.slices,
+                _ => self.as_many < self.slices && self.no_rows < self.slices,
+            }
+    }
+
+    pub fn split_warning(&self, plan: &Plan, heading: &Heading) -> Option<Finding> {
         let all = |slices: u64| slices == self.slices;
-        let is_number = |name: &String| name.trim().parse::<f64>().is_ok_and(f64::is_finite);
+        let names = records::column_names(heading.csv.as_deref().unwrap_or_default());
         let message = match (&heading.csv, &self.first_line) {
             _ if self.slices < 2 => return None,
             _ if all(self.copies) => format!(
@@ -62,9 +104,8 @@ impl Symptoms {
                 self.slices
             ),
             (Some(header), _)
-                if all(self.one_fewer)
-                    && (self.header_is_also_a_row
-                        || records::column_names(header).iter().all(is_number)) =>
+                if all(self.one_fewer) && (self.header_is_also_a_row || are_numbers(&names))
+                    || all(self.no_rows) && are_numbers(&names) && names != plan.columns =>
             {
                 format!(
                     "Each slice's first line, `{}`, was taken for its header and kept once, but it looks like a row. \
@@ -83,13 +124,53 @@ impl Symptoms {
                     table::excerpt(line)
                 )
             }
+            _ if self.may_repeat_a_row(plan) => format!(
+                "The input's first line, `{}`, was taken for its header, so all {} slices read it. If it is a row, \
+                 take the input as lines (--input-format lines); if not, --verify settles this.",
+                table::excerpt(plan.columns.join(",").as_bytes()),
+                self.slices
+            ),
             _ => return None,
         };
-        Some(Finding {
-            severity: Severity::Warning,
-            ..Finding::new(Rule::SplitMismatch, Vec::new(), message)
-        })
+        Some(warning(Rule::SplitMismatch, message))
     }
+}
+
+fn warning(rule: Rule, message: String) -> Finding {
+    Finding {
+        severity: Severity::Warning,
+        ..Finding::new(rule, Vec::new(), message)
+    }
+}
+
+/// Spaces may part them, as in a file from `numpy.savetxt`, which is read as one column.
+fn are_numbers(names: &[String]) -> bool {
+    let is_number = |word: &str| word.parse::<f64>().is_ok_and(f64::is_finite);
+    let is_numbers = |name: &String| {
+        // A long name is cut short.
+        let mut words = name.split_whitespace().filter(|word| !word.ends_with('…'));
+        words.next().is_some_and(is_number) && words.all(is_number)
+    };
+    !names.is_empty() && names.iter().all(is_numbers)
+}
+
+/// Whether the output is raw numbers of several bytes each. Single bytes may well be text.
+fn holds_numbers(heading: &Heading) -> bool {
+    let element = heading
+        .datatype
+        .as_ref()
+        .and_then(|datatype| Element::new(datatype).ok());
+    let is_wide = |column: &Column| column.size > 1 && column.scalar != Scalar::Text;
+    !heading.npy && element.is_some_and(|element| element.columns.iter().any(is_wide))
+}
+
+fn is_printed(bytes: &[u8]) -> bool {
+    bytes.len() >= 8
+        && bytes.contains(&b'\n')
+        && bytes.iter().any(u8::is_ascii_digit)
+        && bytes
+            .iter()
+            .all(|byte| b"0123456789+-.eE,;[] \t\r\nnaif".contains(byte))
 }
 
 pub const TAKE_LINES: &str = "take its output as lines (--output-format lines)";

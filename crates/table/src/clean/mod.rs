@@ -51,13 +51,22 @@ pub fn clean<R: Read + Seek, W: Write>(
             Err(CleanError::Line {
                 problem: Problem::Undecodable { .. },
                 ..
-            }) if !certain && coding.encoding == Some(UTF_8) => {
+            }) if !certain
+                && coding.encoding == Some(UTF_8)
+                && (format == Format::Lines || !text::looks_binary(source)?) =>
+            {
                 coding.encoding = match text::check_western(source) {
                     Ok(()) => Some(WINDOWS_1252),
                     // A line needs no decoding to be found, so the program can have the bytes.
                     Err(CleanError::Line { .. }) if format == Format::Lines => None,
                     Err(error) => return Err(error),
                 };
+            }
+            Err(CleanError::Line { .. }) if !certain && text::looks_binary(source)? => {
+                return Err(CleanError::NotText {
+                    kind: "binary data",
+                    remedy: "For raw numbers, give input.datatype.",
+                });
             }
             done => return done,
         }

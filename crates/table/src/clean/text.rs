@@ -96,6 +96,15 @@ fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
     (most >= 2 && most * 3 > pairs.len() && fewest * 8 < most).then_some(encoding)
 }
 
+/// Whether the file starts with more control bytes than any text has.
+pub(super) fn looks_binary<R: Read + Seek>(source: &mut R) -> io::Result<bool> {
+    let mut head = Vec::new();
+    source.rewind()?;
+    source.take(4096).read_to_end(&mut head)?;
+    let is_control = |byte: &&u8| matches!(byte, 0..=8 | 14..=26);
+    Ok(head.iter().filter(is_control).count() > 8 + head.len() / 32)
+}
+
 /// Any bytes decode as Windows-1252, so look for signs that the result would be nonsense: a run
 /// of accented letters that no Western word has, or UTF-8 mixed in.
 pub(super) fn check_western<R: Read + Seek>(source: &mut R) -> Result<(), CleanError> {

@@ -13,6 +13,8 @@ pub struct Binary {
     heading: Heading,
     begun: bool,
     may_be_npy: bool,
+    /// Whether the rows are gathered as the spec's datatype, which a `.npy` must then hold.
+    is_declared: bool,
     extent: usize,
     trimmed: Option<Span>,
     /// The part of the output to keep; None for all of it.
@@ -46,6 +48,8 @@ impl Binary {
             .array
             .as_ref()
             .map_or(1, |array| array.shape[1..].iter().product());
+        let reads_npy = plan.array.as_ref().is_some_and(|array| array.npy);
+        let declared = plan.spec.output_datatype().filter(|_| !reads_npy);
         Self {
             extent: table::element::Element::new(&datatype).map_or(1, |element| element.extent),
             heading: Heading {
@@ -53,7 +57,8 @@ impl Binary {
                 ..Heading::default()
             },
             begun: false,
-            may_be_npy: plan.array.as_ref().is_some_and(|array| array.npy),
+            may_be_npy: declared != Some(&Datatype::byte()),
+            is_declared: declared.is_some(),
             trimmed,
             window: slice
                 .tile
@@ -75,6 +80,16 @@ impl Binary {
         };
         if !header.is_plain() {
             return Err(bad("it is in Fortran order or big-endian; save numpy.ascontiguousarray(a) in the machine's byte order".into()));
+        }
+        if let Some(declared) = self.heading.datatype.as_ref().filter(|_| self.is_declared) {
+            let [holds, wanted] = [&header.datatype, declared]
+                .map(|datatype| npy::dtype_name(datatype).unwrap_or_else(|_| datatype.to_string()));
+            if holds != wanted || header.item_bytes != self.extent as u64 {
+                let [holds, wanted] = [holds, wanted].map(|name| table::excerpt(name.as_bytes()));
+                return Err(bad(format!(
+                    "it holds `{holds}`, but the job's output is `{wanted}`; set output.datatype (--output-datatype) to match"
+                )));
+            }
         }
         if let Some(span) = self.trimmed {
             self.window = Some(rows_window(span, header.shape.iter().skip(1).product()));
