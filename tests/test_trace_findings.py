@@ -25,6 +25,10 @@ MISTAKES = [
     ("alltoallw_in_elements", 2, "write-overlap", [0], "bytes 2 to 7"),
     ("long_as_int", 2, "type-mismatch", [0], "Pass MPI_LONG"),
     ("heap_long_as_int", 2, "type-mismatch", [0], "the heap block `totals`"),
+    ("member_as_float", 2, "type-mismatch", [0], "the heap block `grid.field.u`"),
+    ("member_behind_pointer", 2, "type-mismatch", [0], "the heap block `mesh->cells`"),
+    ("pointer_that_fits", 2, "type-mismatch", [0], "Pass `sum`, not `&sum`."),
+    ("row_pointers", 2, "type-mismatch", [0], "it holds a pointer"),
     ("wide_counts", 2, "type-mismatch", [0], "`counts` of size_t"),
     ("struct_extent", 2, "type-mismatch", [0, 1], "take 32 bytes, with a datatype whose extent is 16"),
     ("spawned_types_differ", 1, "type-mismatch", [0, 1], "1 × MPI_FLOAT, but the root expects 1 × MPI_INT"),
@@ -51,7 +55,9 @@ MISTAKES = [
 
 @pytest.mark.parametrize(("case", "ranks", "rule", "blamed", "words"), MISTAKES, ids=[m[0] for m in MISTAKES])
 def test_a_mistake_is_named_with_its_line_and_ranks(case, ranks, rule, blamed, words):
-    finding = trace(ranks, faults(), case).only(rule, "faults.c", case)
+    # The optimiser does away with structs as small as these.
+    program = build("faults.c", "-g") if case.startswith("member_") else faults()
+    finding = trace(ranks, program, case).only(rule, "faults.c", case)
     assert words in finding["message"]
     assert finding["ranks"] == blamed
 
@@ -154,6 +160,13 @@ def test_point_to_point_buffers_are_said_to_be_unchecked():
     assert "not checked: The buffers of point-to-point calls" in traced.stderr
 
 
+def test_a_buffer_of_no_declared_type_is_said_to_be_unchecked():
+    traced = trace(2, faults(), "through_void")
+    site = f"MPI_Bcast at faults.c:{line_of('faults.c', 'through_void')}"
+    assert f"not checked: The buffers of {site} have no declared type" in traced.stderr
+    assert list(traced.unchecked) == ["type-mismatch"]
+
+
 def test_an_unknown_buffer_may_have_been_freed():
     assert "may have been freed" in trace(1, faults(), "already_freed").unchecked["buffer-overrun"]
 
@@ -181,12 +194,18 @@ def test_an_unknown_size_is_not_checked_and_says_how_to_make_it_known(case, advi
 
 def test_cpp_vectors_have_names_sizes_and_types():
     program = build("vectors.cpp", "-g", "-DOMPI_SKIP_MPICXX")
-    trace(2, program, "none").assert_passed()
+    correct = trace(2, program, "none")
+    correct.assert_passed()
+    assert correct.unchecked == {}
     short = trace(2, program, "vector_short").only("buffer-overrun", "vectors.cpp", "vector_short")
     assert (
         f"`all` allocated at vectors.cpp:{line_of('vectors.cpp', 'vector_short_block')}" in short["message"]
     )
-    trace(2, program, "vector_type").only("type-mismatch", "vectors.cpp", "vector_type")
+    for mistake in ["vector_type", "own_member", "reference", "member", "vector_itself"]:
+        trace(2, program, mistake).only("type-mismatch", "vectors.cpp", mistake)
+    reserved = trace(2, program, "reserved")
+    assert (reserved.code, reserved.report["verdict"]) == (0, "warnings")
+    assert "writes bytes 32 to 63 of the heap block `spare`" in reserved.stderr
 
 
 @pytest.mark.parametrize("binding", [77, 90, 2008])
@@ -200,6 +219,7 @@ def test_each_fortran_binding(binding):
         f"`everyone` allocated at bindings.F90:{line_of('bindings.F90', 'allocatable_block')}"
         in short["message"]
     )
+    assert "`mesh%u`" in trace(2, program, "part").only("type-mismatch", "bindings.F90", "part")["message"]
     assert "`edge`" in trace(2, program, "local").only("buffer-overrun", "bindings.F90", "local")["message"]
     assert (
         "real(kind=8)" in trace(2, program, "kind").only("type-mismatch", "bindings.F90", "kind")["message"]

@@ -18,6 +18,11 @@ program bindings
   integer :: error, rank, ranks
   real(8) :: mine(3), first, second
   real(8), allocatable :: everyone(:)
+  type :: grid
+    integer :: n
+    real(8), allocatable :: u(:)
+  end type
+  type(grid) :: mesh
   common /pair/ first, second
 
   call MPI_Init(error)
@@ -33,6 +38,8 @@ program bindings
   call MPI_Ibarrier(MPI_COMM_WORLD, request, error)
   call MPI_Wait(request, MPI_STATUS_IGNORE, error)
   if (mistake == 'kind') call MPI_Bcast(mine, 3, MPI_REAL, 0, MPI_COMM_WORLD, error) ! at: kind
+  allocate(mesh%u(4), source=0d0)
+  call MPI_Bcast(mesh%u, 4, merge(MPI_REAL, MPI_REAL8, mistake == 'part'), 0, MPI_COMM_WORLD, error) ! at: part
   call local_array(merge(5, 4, mistake == 'local'))
   call MPI_Finalize(error)
 

@@ -133,6 +133,38 @@ CASE(heap_long_as_int) {
     free(totals);
 }
 
+CASE(member_as_float) {
+    struct { int n; struct { double *u; } field; } grid = {8, {calloc(8, sizeof(double))}};
+    MPI_Bcast(grid.field.u, grid.n, MPI_FLOAT, 0, WORLD); /* at: member_as_float */
+    free(grid.field.u);
+}
+
+struct mesh { struct mesh *next; long *cells; };
+
+CASE(member_behind_pointer) {
+    struct mesh *mesh = calloc(1, sizeof *mesh);
+    mesh->next = mesh;
+    mesh->cells = calloc(4, sizeof(long));
+    MPI_Bcast(mesh->cells, 4, MPI_INT, 0, WORLD); /* at: member_behind_pointer */
+    free(mesh->cells), free(mesh);
+}
+
+CASE(pointer_that_fits) {
+    double *sum = calloc(1, sizeof(double));
+    MPI_Bcast(&sum, 1, MPI_DOUBLE, 0, WORLD); /* at: pointer_that_fits */
+}
+
+CASE(row_pointers) {
+    double **rows = calloc(4, sizeof *rows);
+    MPI_Bcast(rows, 4, MPI_DOUBLE, 0, WORLD); /* at: row_pointers */
+    free(rows);
+}
+
+CASE(through_void) {
+    void *anything = calloc(8, sizeof(double));
+    MPI_Bcast(anything, 8, MPI_FLOAT, 0, WORLD); /* at: through_void */
+}
+
 CASE(wide_counts) {
     size_t counts[] = {1, 1};
     int displs[] = {0, 1}, all[2];

@@ -103,6 +103,24 @@ CASE(all_heap_reused_as_another_type) {
     MPI_Bcast((double *)(message + 1), 2, MPI_DOUBLE, 0, WORLD);
 }
 
+CASE(all_pointers_beside_values) {
+    /* Row pointers and their rows in one block. */
+    double **matrix = malloc(2 * sizeof(double *) + 6 * sizeof(double));
+    matrix[0] = memset(matrix + 2, 0, 6 * sizeof(double));
+    MPI_Bcast(matrix[0], 6, MPI_DOUBLE, 0, WORLD);
+    /* An address, as one-sided communication needs. */
+    MPI_Bcast(&matrix[0], 1, MPI_AINT, 0, WORLD);
+    free(matrix);
+    /* Members that are stale, wild, or of another type at the same address. */
+    struct node { struct node *wild; double *stale; void *raw; union { int *whole; double *real; } either; } node;
+    node.wild = (struct node *)(size_t)(4096 + rank);
+    node.raw = node.stale = node.either.real = calloc(4, sizeof(double));
+    MPI_Bcast(node.raw, 8, MPI_INT, 0, WORLD);
+    MPI_Bcast(node.either.whole, 8, MPI_INT, 0, WORLD);
+    MPI_Bcast((int *)node.stale, 8, MPI_INT, 0, WORLD);
+    free(node.raw);
+}
+
 CASE(all_shared_stack_slots) {
     {
         int few[8] = {0};

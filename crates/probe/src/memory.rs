@@ -124,6 +124,7 @@ impl Probe {
                 .iter()
                 .map(|variable| self.variable(variable))
                 .collect(),
+            used: Vec::new(),
             allocated: home.origin.map(|origin| self.place(callers(origin))),
         };
         Memory::Known { region }
@@ -171,10 +172,15 @@ impl Probe {
         {
             let start = pointer.wrapping_sub(region.offset as usize);
             let pointers = self.objects.pointers_to(&context.stack, start);
-            region.variables = pointers
+            (region.variables, region.used) = pointers
                 .iter()
-                .map(|variable| self.variable(variable))
-                .collect();
+                .map(|(variable, used)| {
+                    (
+                        self.variable(variable),
+                        used.map_or(region.bytes, |used| used as i64),
+                    )
+                })
+                .unzip();
         }
     }
 }

@@ -146,7 +146,7 @@ impl Probe {
             .as_ref()
             .map_or(String::new(), |variable| format!(" `{}`", variable.name));
         if let Some(element) = element
-            && matches!(element.fields[..], [only] if only.width == 8 && only.class != record::Class::Raw)
+            && matches!(element.fields[..], [only] if only.width == 8 && ![record::Class::Raw, record::Class::Pointer].contains(&only.class))
             && width == 4
         {
             let message = format!(

@@ -48,6 +48,8 @@ coded! {
         Integer,
         Logical,
         Float,
+        /// In a variable; no datatype has one.
+        Pointer,
         /// Bytes that may stand for anything.
         Raw,
     }

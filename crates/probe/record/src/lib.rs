@@ -179,6 +179,8 @@ coded! {
         pub overrun: bool,
         /// The variable itself or, for the heap, those that point to it.
         pub variables: Vec<u32>,
+        /// For each of the heap's: the bytes that it holds, which for a `std::vector` may be fewer.
+        pub used: Vec<i64>,
         pub allocated: Option<u32>,
     }
 

@@ -2,6 +2,7 @@
 #![allow(non_upper_case_globals, reason = "DWARF's constants are spelt so")]
 
 mod formula;
+mod holders;
 mod types;
 mod variables;
 
@@ -265,7 +266,7 @@ impl Objects {
     }
 
     /// The variables of the program's innermost frame that point to `block`.
-    pub fn pointers_to(&mut self, stack: &Stack, block: usize) -> Vec<Arc<Variable>> {
+    pub fn pointers_to(&mut self, stack: &Stack, block: usize) -> Vec<holders::Pointing> {
         let Some(frame) = self.program_frame(stack) else {
             return Vec::new();
         };
@@ -280,7 +281,8 @@ impl Objects {
             .collect();
         object
             .scope(&frame)
-            .map(|scope| scope.pointers_to(&frame, &readable, block))
+            .zip(object.debug())
+            .map(|(scope, debug)| scope.pointers_to(debug, &frame, &readable, block))
             .unwrap_or_default()
     }
 
@@ -305,6 +307,11 @@ impl Objects {
             .debug()
             .map(|debug| debug.statics_within(&whole.span))
             .unwrap_or_default();
+        let element = |home: &Home| {
+            home.variable
+                .as_ref()
+                .and_then(|variable| variable.element.clone())
+        };
         let mut here = named
             .iter()
             .filter(|home| home.span.contains(&(address as i128)));
@@ -312,12 +319,17 @@ impl Objects {
             .clone()
             .find(|home| home.holds(span) || home.span == whole.span)
         else {
-            return Ok(whole);
-        };
-        let element = |home: &Home| {
-            home.variable
-                .as_ref()
-                .and_then(|variable| variable.element.clone())
+            // A common block that is filled with one type is as good as an array of it.
+            let bytes = |home: &Home| home.span.end - home.span.start;
+            let element = named.first().and_then(element).filter(|first| {
+                named.iter().map(bytes).sum::<i128>() >= bytes(&whole)
+                    && named
+                        .iter()
+                        .all(|home| element(home).as_ref() == Some(first))
+            });
+            let name = symbol.name.to_owned();
+            let variable = Some(Arc::new(Variable { name, element }));
+            return Ok(Home { variable, ..whole });
         };
         let agreed =
             here.all(|other| std::ptr::eq(other, first) || element(other) == element(first));

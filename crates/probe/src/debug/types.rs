@@ -37,6 +37,14 @@ impl<'a> Die<'a> {
         self.value(DW_AT_data_location).is_some()
     }
 
+    /// A `std::vector` that has its values one after another.
+    pub fn is_vector(self) -> bool {
+        [DW_TAG_class_type, DW_TAG_structure_type].contains(&self.tag)
+            && self
+                .name()
+                .is_some_and(|name| name.starts_with("vector<") && !name.starts_with("vector<bool"))
+    }
+
     /// This type's size. That of a variable-length array can be had only `at` a place in its function.
     pub fn bytes(self, at: Option<&Position>) -> Option<Formula> {
         let die = self.plain().filter(|die| !die.is_descriptor())?;
@@ -127,16 +135,12 @@ impl<'a> Die<'a> {
         match die.tag {
             DW_TAG_pointer_type => die.of()?.element(),
             DW_TAG_array_type if die.is_descriptor() => die.element(),
-            DW_TAG_class_type | DW_TAG_structure_type => {
-                die.name().filter(|name| {
-                    name.starts_with("vector<") && !name.starts_with("vector<bool")
-                })?;
-                die.children()
-                    .into_iter()
-                    .find(|child| child.tag == DW_TAG_template_type_parameter)?
-                    .of()?
-                    .element()
-            }
+            _ if die.is_vector() => die
+                .children()
+                .into_iter()
+                .find(|child| child.tag == DW_TAG_template_type_parameter)?
+                .of()?
+                .element(),
             _ => None,
         }
     }
@@ -163,6 +167,8 @@ impl<'a> Die<'a> {
                 DW_ATE_unsigned => (1, Class::Unsigned),
                 _ => (bytes, Class::Raw),
             },
+            // An array of `void *` may be aligned storage for anything.
+            DW_TAG_pointer_type if die.of().is_some() => (1, Class::Pointer),
             DW_TAG_enumeration_type if bytes > 1 => (1, Class::Integer),
             DW_TAG_array_type => {
                 let each = die.of()?.bytes(None)?.constant()? as i64;

@@ -10,7 +10,8 @@ use record::image::{Image, Reader};
 use record::{Storage, Variable};
 use rustc_hash::FxHashMap;
 
-use super::formula::{Formula, load};
+use super::formula::Formula;
+use super::holders::{Object, Pointing, Types};
 use crate::access::Span;
 use crate::memory::Home;
 use crate::stack::Frame;
@@ -23,7 +24,11 @@ pub struct Debug {
     /// Address, unit and entry, in order of address.
     statics: OnceCell<Vec<(usize, usize, UnitOffset)>>,
     described: RefCell<FxHashMap<i128, Arc<[Home]>>>,
+    types: Types,
 }
+
+/// Names an entry without borrowing it: where its unit starts, and its place in that.
+pub type Key = (UnitSectionOffset, UnitOffset);
 
 /// One debugging entry.
 #[derive(Clone, Copy)]
@@ -47,8 +52,8 @@ struct Local {
     /// `None` unless the variable owns its bytes.
     bytes: Option<Formula>,
     is_array: bool,
-    /// The same name, with the type that it points to.
-    pointee: Option<Arc<Variable>>,
+    /// Its type, if it is in scope and may lead to the heap.
+    holder: Option<Key>,
 }
 
 /// A function's variables at one of its calls.
@@ -65,6 +70,10 @@ impl<'a> Die<'a> {
             offset,
             tag: unit.entry(offset).ok()?.tag(),
         })
+    }
+
+    pub fn key(self) -> Key {
+        (self.unit.header.offset(), self.offset)
     }
 
     pub fn value(self, name: DwAt) -> Option<AttributeValue<Reader>> {
@@ -210,12 +219,7 @@ impl<'a> Die<'a> {
         let borrowed = self.tag == DW_TAG_formal_parameter
             && (is_array || location.loads() || self.is_fortran());
         Some(Local {
-            pointee: of.pointee().map(|element| {
-                Arc::new(Variable {
-                    name: name.clone(),
-                    element: Some(element),
-                })
-            }),
+            holder: (in_scope && self.debug.types.holds_addresses(of)).then(|| of.key()),
             variable: Arc::new(Variable {
                 name,
                 element: of.element(),
@@ -264,7 +268,15 @@ impl Debug {
             bias,
             statics: OnceCell::new(),
             described: Default::default(),
+            types: Types::default(),
         })
+    }
+
+    pub fn die(&self, (unit, offset): Key) -> Option<Die<'_>> {
+        let found = self
+            .units
+            .binary_search_by_key(&unit, |unit| unit.header.offset());
+        Die::at(self, &self.units[found.ok()?], offset)
     }
 
     fn tagged<'a>(&'a self, unit: &'a Unit<Reader>, tag: DwTag) -> impl Iterator<Item = Die<'a>> {
@@ -301,7 +313,7 @@ impl Debug {
         function.root().add_locals(&at, true, &mut locals);
         // The file's own variables matter here only as pointers.
         let shared = locals.split_off(own);
-        locals.extend(shared.into_iter().filter(|local| local.pointee.is_some()));
+        locals.extend(shared.into_iter().filter(|local| local.holder.is_some()));
         // Only GCC records its switches, so any other compiler is taken to optimise.
         let producer = function.root().text(DW_AT_producer).unwrap_or_default();
         let level = producer.split(' ').rfind(|switch| switch.starts_with("-O"));
@@ -404,24 +416,30 @@ impl Scope {
 
     pub fn pointers_to(
         &self,
+        debug: &Debug,
         frame: &Frame,
         readable: &[Range<usize>],
         block: usize,
-    ) -> Vec<Arc<Variable>> {
-        let pointing = |local: &Local| {
-            let place = local.location.evaluate(Some(frame), readable)?;
-            let (target, variable) = match &local.pointee {
-                Some(pointee) if local.location.is_value => (place, pointee),
-                Some(pointee) => (load(place, size_of::<usize>(), readable)?, pointee),
-                None if local.is_array && !local.location.is_value => (place, &local.variable),
-                None => return None,
-            };
-            (target == block).then(|| variable.clone())
-        };
-        self.locals
+    ) -> Vec<Pointing> {
+        let placed = self
+            .locals
             .iter()
             .filter(|local| local.in_scope)
-            .filter_map(pointing)
+            .filter_map(|local| Some((local, local.location.evaluate(Some(frame), readable)?)));
+        let arrays = placed
+            .clone()
+            .filter(|&(local, place)| local.is_array && !local.location.is_value && place == block)
+            .map(|(local, _)| (local.variable.clone(), None));
+        let objects = placed.filter_map(|(local, place)| {
+            Some(Object {
+                datatype: local.holder?,
+                name: local.variable.name.clone(),
+                place,
+                is_value: local.location.is_value,
+            })
+        });
+        arrays
+            .chain(debug.types.pointing_to(debug, objects, readable, block))
             .collect()
     }
 }

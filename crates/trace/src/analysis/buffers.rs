@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use layout::{Cause, Finding, Rule, Span};
+use layout::{Cause, Finding, Rule, Severity, Span};
 use record::functions::{Kind, form};
 use record::{Class, Element, Memory, Region, Run, Unknown};
 
@@ -56,9 +56,12 @@ pub fn judge_per_peer_overlap(made: &Made, buffer: &Buffer, findings: &mut Findi
 pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findings) {
     let made = attendee.made;
     for buffer in made.buffers() {
-        findings.saw_untyped |= buffer.element.is_none() && buffer.side.memory != Memory::Untouched;
         if is_python(made) {
             note_array_limits(made, buffer, findings);
+        } else if buffer.element.is_none() && has_typed_values(buffer) {
+            let reason = "The buffers of {} have no declared type in sight, so their datatypes were compared only across ranks; \
+                          build with -g, keep the source, and pass a typed variable or member without a cast.";
+            findings.skip(&[Rule::TypeMismatch], &made.site, reason);
         }
         let region = match &buffer.side.memory {
             Memory::Untouched => continue,
@@ -70,11 +73,16 @@ pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findin
         };
         let overrun = (region.overrun && !said.overruns.contains(&(attendee.index, buffer.writes)))
             .then(|| overrun(made, buffer, region));
+        let past_size = (!region.overrun).then(|| past_size(made, buffer, region));
         let mistyped = buffer
             .element
             .as_ref()
             .map(|element| mistyped(made, buffer, region, element));
-        for mut finding in [mistyped, overrun].into_iter().flatten().flatten() {
+        for mut finding in [mistyped, overrun, past_size]
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             let is_hub = buffer.side.blocks > 1;
             finding.buffer = Some(if is_hub {
                 layout::Buffer::Root(rank as u32)
@@ -93,6 +101,17 @@ pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findin
             );
         }
     }
+}
+
+/// Bytes fit a variable of any type.
+fn has_typed_values(buffer: &Buffer) -> bool {
+    buffer.filled().any(|block| {
+        let name = buffer.datatype(block).decoded.name();
+        !matches!(
+            name,
+            Some("MPI_BYTE" | "MPI_CHAR" | "MPI_CHARACTER" | "MPI_PACKED")
+        )
+    })
 }
 
 fn is_python(made: &Made) -> bool {
@@ -231,11 +250,32 @@ fn overrun(made: &Made, buffer: &Buffer, region: &Region) -> Option<Finding> {
     Some(finding)
 }
 
+/// Only a warning, since a vector's spare capacity is sometimes used as a buffer on purpose.
+fn past_size(made: &Made, buffer: &Buffer, region: &Region) -> Option<Finding> {
+    let (used, offset) = (i128::from(buffer.used?), i128::from(region.offset));
+    let end = buffer.filled().map(|block| buffer.reach(block).1).max()? + offset;
+    (end > used).then_some(())?;
+    let message = format!(
+        "{} {} bytes {used} to {} of {}, which lie past the vector's size, in its spare capacity. \
+         Call resize() first, not reserve(), or pass a smaller count.",
+        capital(made.who),
+        if buffer.writes { "writes" } else { "reads" },
+        end - 1,
+        buffer.description
+    );
+    Some(Finding {
+        severity: Severity::Warning,
+        cause: Some(Cause::BufferTooSmall),
+        bytes: span(used - offset, end - offset),
+        ..Finding::new(Rule::BufferOverrun, Vec::new(), message)
+    })
+}
+
 fn is_same_kind(declared: Class, sent: Class) -> bool {
     let is_integer = |class| {
         matches!(
             class,
-            Class::Signed | Class::Unsigned | Class::Integer | Class::Logical
+            Class::Signed | Class::Unsigned | Class::Integer | Class::Logical | Class::Pointer
         )
     };
     let has_sign = |class| matches!(class, Class::Signed | Class::Unsigned);
@@ -314,6 +354,7 @@ fn kind(run: Run) -> String {
         Class::Unsigned => "unsigned integer",
         Class::Logical => "logical",
         Class::Float => "float",
+        Class::Pointer => "pointer",
         Class::Raw => "value",
     };
     format!("{}-byte {kind}", run.width)
@@ -366,7 +407,17 @@ fn mistyped(made: &Made, buffer: &Buffer, region: &Region, element: &Element) ->
         (at - region.offset).into(),
         (at - region.offset + sent.width).into(),
     );
+    let is_address = field.is_some_and(|field| field.class == Class::Pointer);
     finding.message = match field {
+        // The overrun says it all.
+        _ if is_address && region.overrun => return None,
+        _ if is_address && let Some(pointer) = &buffer.pointer => format!(
+            "{subject} {verb} {place} as {name}, but that is a pointer and holds only an address. Pass `{pointer}`, not `&{pointer}`."
+        ),
+        _ if is_address => format!(
+            "{subject} {verb} {place} as {name}, but at byte {at} it holds a pointer, which means nothing to another rank. \
+             Pass the values that it points to: a vector's data(), or rows that lie in one block."
+        ),
         _ if datatype.name().is_none()
             && datatype.extent < element.bytes
             && at - region.offset >= datatype.extent =>

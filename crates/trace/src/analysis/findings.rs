@@ -30,7 +30,7 @@ pub enum Aspect {
 #[derive(Clone, Default)]
 pub struct Findings {
     entries: Vec<(u32, Entry)>,
-    index: HashMap<(u32, Rule, u8), usize>,
+    index: HashMap<(u32, Rule, u8, Severity), usize>,
     /// For each rule and reason, the sites where it was not applied.
     gaps: BTreeMap<(Rule, String), BTreeSet<String>>,
     /// The call that stands for each site, and how interesting it is.
@@ -38,8 +38,6 @@ pub struct Findings {
     pub fixed: Option<Layout>,
     /// How many errors have been added, repeats too.
     pub errors_seen: u64,
-    /// Some buffer had no declared type to compare its datatype with.
-    pub saw_untyped: bool,
 }
 
 impl Findings {
@@ -73,7 +71,7 @@ impl Findings {
         let next = self.entries.len();
         let index = *self
             .index
-            .entry((site.id, finding.rule, aspect as u8))
+            .entry((site.id, finding.rule, aspect as u8, finding.severity))
             .or_insert(next);
         if let Some((_, entry)) = self.entries.get_mut(index) {
             entry

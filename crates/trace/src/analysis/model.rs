@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use layout::{Field, Order, Typemap};
 use record::functions::{Function, Kind, Pattern, form};
-use record::{Call, Element, Shape, Side};
+use record::{Call, Element, Shape, Side, Variable};
 
 use super::source::Spot;
 
@@ -86,6 +86,16 @@ impl Site {
             Kind::Collective(pattern) if self.form & form::PERSISTENT == 0 => Some(pattern),
             _ => None,
         }
+    }
+
+    /// Whether the call's statement has each word of the variable's name, such as `grid->u`.
+    pub fn names(&self, variable: &Variable) -> bool {
+        fn words(text: &str) -> impl Iterator<Item = &str> {
+            let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+            words.filter(|word| !word.is_empty())
+        }
+        words(&variable.name)
+            .all(|part| words(&self.spot.statement).any(|word| word.eq_ignore_ascii_case(part)))
     }
 
     /// MPI_Alltoallw: a datatype for each peer, and displacements in bytes.
@@ -238,6 +248,8 @@ pub struct Buffer {
     pub element: Option<Element>,
     /// The variable's name, if the buffer is a pointer variable itself and not what that points to.
     pub pointer: Option<String>,
+    /// The bytes of a heap block that its variable holds: for a `std::vector`, its size.
+    pub used: Option<i64>,
 }
 
 impl Buffer {

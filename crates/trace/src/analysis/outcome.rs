@@ -24,6 +24,7 @@ const WITHIN_A_RANK: [Rule; 9] = [
     Rule::InPlaceMisuse,
     Rule::InFlightReuse,
 ];
+const UNHEARD: &str = "Some processes left no record. Every host must share the job's folder.";
 const AT_THE_END: [Rule; 2] = [Rule::RequestLeak, Rule::Stall];
 
 fn seconds(nanoseconds: u64) -> f64 {
@@ -129,7 +130,10 @@ impl Analysis {
 
         let found = findings.finish();
         let profile = self.profile(&findings, &found);
-        let succeeded = *ending == Ending::Exited(Some(0))
+        let exited_well = *ending == Ending::Exited(Some(0));
+        let is_partial = exited_well && self.blind_spot(true).is_some_and(|why| why == UNHEARD);
+        let succeeded = exited_well
+            && !is_partial
             && self.shared.refusal.is_none()
             && self.known().all(|(_, process)| process.finalized);
         let collectives = || {
@@ -153,7 +157,10 @@ impl Analysis {
             plural(calls, "collective call"),
             plural(collectives().count() as u64, "site")
         );
-        let summary = self.summary(ending, &report, (calls > 0).then_some(seen));
+        let mut summary = self.summary(ending, &report, (calls > 0).then_some(seen));
+        if is_partial {
+            summary = format!("{UNHEARD} Of the others: {summary}");
+        }
         Outcome {
             report,
             profile,
@@ -216,7 +223,7 @@ impl Analysis {
         } else if heard.len() < self.shared.worlds.len()
             || heard.values().any(|(heard, size)| heard < size)
         {
-            "Some processes left no record. Every host must share the job's folder."
+            UNHEARD
         } else {
             return None;
         };
@@ -246,16 +253,6 @@ impl Analysis {
             match &blind_spot {
                 _ if found.iter().any(|finding| finding.rule == rule) => Check::failed(rule),
                 Some(reason) => Check::unchecked(rule, reason),
-                None if reasons.is_empty()
-                    && rule == Rule::TypeMismatch
-                    && findings.saw_untyped =>
-                {
-                    let limit = "The ranks' datatypes agree. Some buffers had no declared type to compare them with.";
-                    Check {
-                        reason: Some(limit.into()),
-                        ..Check::passed(rule)
-                    }
-                }
                 None if reasons.is_empty() => Check::passed(rule),
                 None => Check::unchecked(rule, reasons.join(" ")),
             }

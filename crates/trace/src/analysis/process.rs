@@ -7,7 +7,8 @@ use std::sync::Arc;
 use layout::{Cause, Finding, Rule};
 use record::functions::{Function, Kind};
 use record::{
-    Call, Element, Fault, Memory, Record, Region, Side, Snapshot, Storage, Touch, Variable, status,
+    Call, Class, Element, Fault, Memory, Record, Region, Side, Snapshot, Storage, Touch, Variable,
+    status,
 };
 
 use super::findings::Aspect;
@@ -129,8 +130,23 @@ impl Process {
             .filter(|_| element.as_ref().is_some_and(|element| element.is_pointer))
             .and_then(|region| self.variables.get(*region.variables.first()? as usize))
             .map(|variable| variable.name.clone());
+        let used = side.region().and_then(|region| {
+            let named = |&(&id, _): &(&u32, &i64)| {
+                self.variables
+                    .get(id as usize)
+                    .is_some_and(|variable| site.names(variable))
+            };
+            region
+                .variables
+                .iter()
+                .zip(&region.used)
+                .filter(named)
+                .map(|(_, &used)| used)
+                .max()
+        });
         Some(Buffer {
             pointer,
+            used,
             side,
             types,
             writes,
@@ -160,14 +176,7 @@ impl Process {
         }
         // A stale pointer may hold the same address, so only one that the call names is believed.
         let statement = &site.spot.statement;
-        let words: Vec<&str> = statement
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .collect();
-        variables.retain(|variable| {
-            words
-                .iter()
-                .any(|word| word.eq_ignore_ascii_case(&variable.name))
-        });
+        variables.retain(|variable| site.names(variable));
         let name = variables
             .first()
             .map_or(String::new(), |variable| format!(" `{}`", variable.name));
@@ -179,7 +188,7 @@ impl Process {
             None if name.is_empty() => "a heap block".to_owned(),
             None => format!("the heap block{name}"),
         };
-        // Heap memory has no declared type: a cast may change it, and a struct may be a header with data after it.
+        // Heap memory has no declared type: a cast may change it, and a struct or row pointers may have data after them.
         let casts = statement.replace(' ', "").replace("void*", "");
         let element = variables
             .first()
@@ -187,7 +196,8 @@ impl Process {
             .filter(|element| {
                 !casts.contains("*)")
                     && !casts.contains("*>(")
-                    && (element.fields.len() == 1 || region.offset == 0)
+                    && (region.offset == 0
+                        || matches!(element.fields[..], [only] if only.class != Class::Pointer))
                     && region.bytes % element.bytes.max(1) == 0
                     && variables
                         .iter()

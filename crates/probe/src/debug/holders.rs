@@ -1,0 +1,201 @@
+//! Finds the variables and members that point to a heap block, by following the program's objects.
+//!
+//! A large program's types lead to one another without end, so only pointers that are set are
+//! followed, the nearest first, and each type is read once.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use gimli::constants::*;
+use record::{Element, Variable};
+use rustc_hash::FxHashMap;
+
+use super::formula::load;
+use super::variables::{Debug, Die, Key};
+use crate::heap;
+
+const WORD: usize = size_of::<usize>();
+/// Pointers followed from a variable: `this->grid->u` takes two.
+const MAX_HOPS: usize = 3;
+/// Structs within structs.
+const MAX_DEPTH: usize = 8;
+const MAX_HOLDERS: usize = 1024;
+/// Words read in one search.
+const MAX_WORDS: usize = 4096;
+
+/// A word in an object that holds an address: a pointer, a reference, a descriptor or a vector.
+#[derive(Clone)]
+struct Holder {
+    offset: usize,
+    /// From the object, such as `.field.u`; empty if it is the object.
+    path: String,
+    datatype: Key,
+    /// The next word is the address of its end.
+    is_vector: bool,
+    /// The type at that address, if it may hold more, and whether `->` leads into it.
+    beyond: Option<(Key, bool)>,
+}
+
+/// What has been read of one program's types.
+#[derive(Default)]
+pub struct Types {
+    holders: RefCell<FxHashMap<Key, Arc<[Holder]>>>,
+    pointees: RefCell<FxHashMap<Key, Option<Element>>>,
+}
+
+/// A variable of the calling function, or an object that one leads to.
+pub struct Object {
+    pub name: String,
+    pub datatype: Key,
+    pub place: usize,
+    /// It is in a register, and `place` is its value.
+    pub is_value: bool,
+}
+
+/// A variable that points to a block, and how many of its bytes it counts as its own, if it says.
+pub type Pointing = (Arc<Variable>, Option<usize>);
+
+fn is_struct(die: Die) -> bool {
+    [DW_TAG_structure_type, DW_TAG_class_type].contains(&die.tag)
+}
+
+impl Types {
+    pub fn holds_addresses(&self, datatype: Die) -> bool {
+        !self.holders(datatype, 0).is_empty()
+    }
+
+    fn holders(&self, datatype: Die, depth: usize) -> Arc<[Holder]> {
+        if let Some(known) = self.holders.borrow().get(&datatype.key()) {
+            return known.clone();
+        }
+        let found: Arc<[Holder]> = self.read(datatype, depth).unwrap_or_default().into();
+        self.holders
+            .borrow_mut()
+            .insert(datatype.key(), found.clone());
+        found
+    }
+
+    fn read(&self, datatype: Die, depth: usize) -> Option<Vec<Holder>> {
+        let die = datatype.plain().filter(|_| depth < MAX_DEPTH)?;
+        let beyond = match die.tag {
+            DW_TAG_reference_type | DW_TAG_rvalue_reference_type => Some((die.of()?.key(), false)),
+            DW_TAG_pointer_type => {
+                let target = die.of()?.plain().filter(|target| is_struct(*target));
+                target.map(|target| (target.key(), true))
+            }
+            _ if die.is_descriptor() || die.is_vector() => None,
+            _ if is_struct(die) => return Some(self.members(die, depth)),
+            _ => return None,
+        };
+        Some(vec![Holder {
+            offset: 0,
+            path: String::new(),
+            datatype: die.key(),
+            is_vector: is_struct(die),
+            beyond,
+        }])
+    }
+
+    fn members(&self, of: Die, depth: usize) -> Vec<Holder> {
+        let joint = if of.is_fortran() { '%' } else { '.' };
+        let mut found = Vec::new();
+        for member in of.children() {
+            let Some((at, datatype)) = member.number(DW_AT_data_member_location).zip(member.of())
+            else {
+                continue;
+            };
+            let step = match member.name() {
+                // The compiler's and the standard library's own, which no call names.
+                Some(name) if name.starts_with("_M_") || name.starts_with("_vptr") => continue,
+                Some(name) => format!("{joint}{name}"),
+                // A base class.
+                None => String::new(),
+            };
+            let inner = self.holders(datatype, depth + 1);
+            found.extend(
+                inner
+                    .iter()
+                    .take(MAX_HOLDERS - found.len())
+                    .map(|holder| Holder {
+                        offset: holder.offset.wrapping_add(at as usize),
+                        path: format!("{step}{}", holder.path),
+                        ..*holder
+                    }),
+            );
+        }
+        found
+    }
+
+    /// Any word may be unset or stale, so only the heap's live blocks and `readable` are read.
+    pub fn pointing_to(
+        &self,
+        debug: &Debug,
+        variables: impl Iterator<Item = Object>,
+        readable: &[Range<usize>],
+        block: usize,
+    ) -> Vec<Pointing> {
+        let mut queue: VecDeque<_> = variables.map(|object| (object, 0, false)).collect();
+        let (mut found, mut budget) = (Vec::new(), MAX_WORDS);
+        while let Some((object, hops, by_arrow)) = queue.pop_front() {
+            let Some(holders) = self.holders_by_key(debug, object.datatype) else {
+                continue;
+            };
+            let on_heap =
+                heap::find(object.place, false).map(|own| own.start..own.start + own.bytes);
+            let readable = on_heap.as_ref().map_or(readable, std::slice::from_ref);
+            let word = |offset: usize| match object.is_value {
+                true => (offset == 0).then_some(object.place),
+                false => load(object.place.wrapping_add(offset), WORD, readable),
+            };
+            for holder in holders.iter().take(budget) {
+                budget -= 1;
+                let Some(target @ 1..) = word(holder.offset) else {
+                    continue;
+                };
+                let name = || match (&*object.name, holder.path.strip_prefix('.')) {
+                    ("this", Some(member)) => member.to_owned(),
+                    (name, Some(member)) if by_arrow => format!("{name}->{member}"),
+                    (name, _) => format!("{name}{}", holder.path),
+                };
+                if target == block
+                    && let element @ Some(_) = self.pointee(debug, holder.datatype)
+                {
+                    let end = word(holder.offset.wrapping_add(WORD)).filter(|_| holder.is_vector);
+                    let variable = Variable {
+                        name: name(),
+                        element,
+                    };
+                    found.push((
+                        Arc::new(variable),
+                        end.and_then(|end| end.checked_sub(block)),
+                    ));
+                }
+                if let Some((datatype, arrow)) = holder.beyond.filter(|_| hops < MAX_HOPS) {
+                    let next = Object {
+                        name: name(),
+                        datatype,
+                        place: target,
+                        is_value: false,
+                    };
+                    queue.push_back((next, hops + 1, arrow));
+                }
+            }
+        }
+        found
+    }
+
+    fn holders_by_key(&self, debug: &Debug, key: Key) -> Option<Arc<[Holder]>> {
+        let known = self.holders.borrow().get(&key).cloned();
+        known.or_else(|| Some(self.holders(debug.die(key)?, 0)))
+    }
+
+    fn pointee(&self, debug: &Debug, key: Key) -> Option<Element> {
+        let mut known = self.pointees.borrow_mut();
+        known
+            .entry(key)
+            .or_insert_with(|| debug.die(key)?.pointee())
+            .clone()
+    }
+}
