@@ -161,6 +161,10 @@ def test_a_failure_explains_itself_and_only_its_slice_is_rerun(tab, scenes):
     expect(tab.locator("#verdict")).to_contain_text("cannot square 600")
     expect(tab.locator("#map .flag:visible")).to_have_text("rank 2 failed")
     expect(column(tab, "#contributions", "Checks").first).to_have_text("exit code 1")
+    tab.goto(scenes.failed.rsplit("/jobs/", 1)[0] + "/?state=failed")
+    row = tab.locator("#jobs tbody tr", has_text="cannot square 600").first
+    expect(row.locator(".mini .failure")).to_have_count(1)
+    tab.goto(scenes.failed)
     (scenes.folder / "mended").touch()
     tab.get_by_role("button", name="Rerun failed slices").click()
     expect(tab.locator("#state")).to_have_text("Succeeded")

@@ -6,6 +6,7 @@ use chrono::Utc;
 use futures_util::future::try_join_all;
 use layout::{Layout, Span, Verdict};
 use trace::Profile;
+use wire::frame::Contribution;
 use wire::spec::Kind;
 
 use super::chart::Canvas;
@@ -13,10 +14,11 @@ use super::chart::map::{Piece, Scene};
 use super::findings::Look;
 use super::frame::Frame;
 use super::job::head::{elapsed, moment};
+use super::job::result_map::failure;
 use super::{Page, layout_map, render, words};
 use crate::app::App;
 use crate::error::Result;
-use crate::store::{Job, JobFilter, State, Store};
+use crate::store::{ContributionQuery, Job, JobFilter, Sort, State, Store};
 
 const PAGE: u32 = 25;
 
@@ -59,7 +61,20 @@ async fn traced_layout(store: &Store, job: &Job) -> Result<Option<Layout>> {
     Ok(layout)
 }
 
-fn strip(job: &Job) -> Option<Scene> {
+/// As many as a small map shows.
+async fn failed_slices(store: &Store, job: &Job) -> Result<Vec<Contribution>> {
+    if job.state != State::Failed {
+        return Ok(Vec::new());
+    }
+    let worst = ContributionQuery {
+        sort: Some(Sort::Worst),
+        limit: Some(8),
+        ..ContributionQuery::default()
+    };
+    Ok(store.contributions(job.id, &worst).await?.0)
+}
+
+fn strip(job: &Job, worst: &[Contribution]) -> Option<Scene> {
     let mut end = 0;
     let block = |&(rank, count): &(u32, u64)| {
         let start = end;
@@ -67,6 +82,16 @@ fn strip(job: &Job) -> Option<Scene> {
         Piece::of(rank, Span { start, end })
     };
     let mut scene = Scene::of(job.strip.iter().map(block).collect());
+    scene.marks.extend(worst.iter().filter_map(|one| {
+        let (start, count) = (one.displacement?, one.count.cast_signed());
+        failure(
+            one,
+            Span {
+                start,
+                end: start + count,
+            },
+        )
+    }));
     // A running job fills its strip as far as it has come.
     if !job.state.has_ended() && job.slices_done > 0 {
         scene.window.end =
@@ -77,7 +102,7 @@ fn strip(job: &Job) -> Option<Scene> {
 
 async fn entry(store: &Store, job: Job) -> Result<Entry> {
     let scene = match job.kind {
-        Kind::Run => strip(&job),
+        Kind::Run => strip(&job, &failed_slices(store, &job).await?),
         Kind::Replay => job.spec.layout.as_ref().and_then(layout_map::outline),
         Kind::Trace => traced_layout(store, &job)
             .await?

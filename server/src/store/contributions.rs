@@ -157,7 +157,8 @@ impl Store {
             "SELECT min(rank) AS rank, min(host) AS host, count(DISTINCT rank) AS ranks, count(*) AS slices,
                     count(*) FILTER (WHERE trouble > 1) AS failed, sum(count)::bigint AS count, sum(bytes)::bigint AS bytes,
                     coalesce(sum(ended_ms - started_ms), 0)::bigint AS busy_ms, sum(waited_ms)::bigint AS waited_ms,
-                    min(started_ms) AS started_ms, max(ended_ms) AS ended_ms, max(peak_memory_bytes) AS peak_memory_bytes
+                    min(started_ms) AS started_ms, coalesce(max(ended_ms) FILTER (WHERE kept_from IS NULL), max(0) FILTER (WHERE kept_from IS NOT NULL)) AS ended_ms,
+                    max(peak_memory_bytes) AS peak_memory_bytes
              FROM contributions WHERE job_id = $1 GROUP BY CASE WHEN $2 THEN host ELSE rank::text END ORDER BY 1",
         );
         Ok(query.bind(id).bind(by_host).fetch_all(&self.pool).await?)

@@ -51,7 +51,7 @@ fn status(one: &Contribution) -> Cell {
         _ => (Verdict::Passed.into(), format!("{} passed", passed.len())),
     };
     match one.kept_from {
-        Some(job) => Cell::Status(look, format!("{text}, kept from job {job}")),
+        Some(job) => Cell::Status(look, format!("kept from job {job}")),
         None => Cell::Status(look, text),
     }
 }

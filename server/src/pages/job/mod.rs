@@ -9,7 +9,7 @@ pub mod logs;
 mod overview;
 mod rank;
 mod replay;
-mod result_map;
+pub mod result_map;
 mod results;
 pub mod round;
 mod sites;

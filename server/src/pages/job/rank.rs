@@ -1,7 +1,7 @@
 //! One rank's page: its slices, its rows and its stderr.
 
 use wire::frame::Contribution;
-use wire::spec::Assembly;
+use wire::spec::{Assembly, Kind};
 
 use super::assembled::Runs;
 use super::contributions::seconds;
@@ -119,7 +119,9 @@ pub async fn parts(context: &Context, rank: u32) -> Result<Parts> {
         ])
     }));
     let slices = own.map_or(0, |own| own.slices.cast_unsigned());
-    parts.add(context.slices("Its slices", Some(rank), slices).await?);
+    if job.kind != Kind::Trace {
+        parts.add(context.slices("Its slices", Some(rank), slices).await?);
+    }
     parts.add(logs::tail(context, Some(rank)).await?);
     if has_result(job) && own.is_some() {
         parts.add(rows(context, rank).await?);

@@ -12,7 +12,7 @@ use crate::pages::address::Choice;
 use crate::pages::chart::map::{Mark, MarkKind, PIECES, Piece, Scene, Spotlight, Unit};
 use crate::pages::figure::{Figure, Subject};
 
-fn failure(one: &Contribution, span: Span) -> Option<Mark> {
+pub fn failure(one: &Contribution, span: Span) -> Option<Mark> {
     (one.state == SliceState::Failed).then(|| Mark {
         kind: MarkKind::Failure,
         severity: Severity::Error,

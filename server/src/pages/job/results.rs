@@ -152,6 +152,10 @@ pub fn plot(address: &Address, overview: &Overview, ranks: u32) -> Option<ChartC
     let folded = histogram.is_none() && column.points.iter().any(|point| point.rows > 1);
     let ranked = column.points.iter().any(|point| point.rank.is_some())
         && (histogram.is_none() || ranks <= 32);
+    let mut legend = ChartCard::rank_legend(if ranked { ranks } else { 0 });
+    if ranked && histogram.is_none() && column.points.iter().any(|point| point.rank.is_none()) {
+        legend.push(("piece many0".into(), "several ranks".into()));
+    }
     Some(ChartCard {
         id: "plot",
         note: words::counted(column.numbers, "value"),
@@ -161,7 +165,7 @@ pub fn plot(address: &Address, overview: &Overview, ranks: u32) -> Option<ChartC
             None => plot::line(&name, &column.points, overview.rows),
         },
         title: format!("Plot of {name}"),
-        legend: ChartCard::rank_legend(if ranked { ranks } else { 0 }),
+        legend,
         footnote: if folded {
             "Each step spans its rows' least and greatest value."
         } else {

@@ -29,6 +29,21 @@ pub fn paint(scene: &Scene, style: &Style) -> Canvas {
     painter.canvas
 }
 
+/// Overruns that touch share one flag, which then tells how far they reach together.
+fn flagged(marks: &[(&Mark, (f64, f64))]) -> Vec<Mark> {
+    let mut flagged: Vec<Mark> = marks.iter().map(|&(mark, _)| mark.clone()).collect();
+    flagged.sort_by_key(|mark| (std::cmp::Reverse(mark.kind), mark.span.start));
+    flagged.dedup_by(|next, kept| {
+        let joins =
+            [next.kind, kept.kind] == [MarkKind::Overrun; 2] && next.span.start <= kept.span.end;
+        if joins {
+            kept.span.end = kept.span.end.max(next.span.end);
+        }
+        joins
+    });
+    flagged
+}
+
 struct Painter<'a> {
     scene: &'a Scene,
     style: &'a Style<'a>,
@@ -223,7 +238,10 @@ impl Painter<'_> {
             self.mark(mark, across, self.top, self.height, " stop");
         }
         let (mut flags, y) = (LabelRow::default(), self.top + self.height + 4.0);
-        for &(mark, (left, right)) in marks.iter().take(24) {
+        for mark in flagged(marks).iter().take(24) {
+            let Some((left, right)) = self.scene.across(mark.span) else {
+                continue;
+            };
             let amount = self.style.unit.amount(mark.span);
             let outside = |room: Span| mark.span.start >= room.end;
             let text = match mark.kind {
