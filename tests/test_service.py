@@ -76,6 +76,14 @@ def test_systemd_is_told_once_the_service_can_be_used(commons):
                 own.terminate()
 
 
+def test_clients_find_the_service_that_is_left_of_two(start_service):
+    first = start_service()
+    start_service("--database-url", first.database_url(), data_dir=first.data_dir).stop()
+    access = first.data_dir / "access.json"
+    until(access.exists)
+    assert json.loads(access.read_text())["url"] == first.url
+
+
 def test_a_private_folder_with_a_long_name_will_do(start_service, tmp_path):
     tmp_path.chmod(0o700)
     own = start_service(data_dir=tmp_path / ("long name " * 12))
@@ -134,7 +142,11 @@ def test_retention_frees_the_space(start_service):
     own.start()
     own.upload("unused.csv", "a\n1\n")
     until(lambda: own.get("/jobs").json()["jobs"] == [] and not list((own.data_dir / "files").iterdir()))
-    until(lambda: int(own.sql("SELECT pg_total_relation_size('chunks') + pg_total_relation_size('blocks')")) < 2**20)
+    until(
+        lambda: (
+            int(own.sql("SELECT pg_total_relation_size('chunks') + pg_total_relation_size('blocks')")) < 2**20
+        )
+    )
 
 
 def test_doctor_tries_a_spawn_and_says_what_to_mend(tmp_path):

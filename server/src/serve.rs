@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::app::Service;
 use crate::auth::Tokens;
 use crate::config::{Config, LogFormat};
-use crate::data_dir::{Access, DataDir, random_token};
+use crate::data_dir::{Access, DataDir, access_file, random_token};
 use crate::launch::Launchers;
 use crate::postgres::Cluster;
 use crate::store::Store;
@@ -117,11 +117,12 @@ async fn run(
     tokio::spawn(retention::run(app.clone()));
 
     let Tokens { full, read_only } = &app.tokens;
-    app.data_dir.write_access(&Access {
+    let access = Access {
         url: app.url.clone(),
         token: full.clone(),
         read_token: read_only.clone(),
-    })?;
+    };
+    app.data_dir.write_access(&access)?;
     let origin = app
         .config
         .public_url
@@ -141,6 +142,7 @@ async fn run(
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
+        () = keep_access(&app.data_dir, &access) => {}
     }
     tracing::info!("stopping");
     app.data_dir.remove_access(Some(&app.url));
@@ -149,6 +151,16 @@ async fn run(
     closing.cancel();
     let _ = tokio::time::timeout(STOP_REQUESTS, server).await;
     Ok(())
+}
+
+/// Another service on the same folder takes the access file with it when it stops. Never returns.
+async fn keep_access(data_dir: &DataDir, access: &Access) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if !access_file(data_dir.path()).exists() {
+            let _ = data_dir.write_access(access);
+        }
+    }
 }
 
 /// A launcher holds several files for each rank, and the usual soft limit is 1024.
