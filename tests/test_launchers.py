@@ -22,6 +22,7 @@ def site(commons):
         folder,
         listed=listed | {"start_workers": "spawn"},
         watched=listed | {"lost_after_s": 5},
+        no_worker=listed | {"worker": "/opt/absent/worker"},
         absent={"kind": "local", "command": ["/opt/absent/mpiexec"]},
     )
     running = Service(folder / "data", "--launchers", file, "--start-workers", "together")
@@ -73,7 +74,7 @@ def test_a_launcher_that_cannot_start_is_named(site):
 @pytest.mark.parametrize(
     ("kind", "launcher", "remedy"),
     [
-        ("run", "other", "absent, listed, local, watched"),
+        ("run", "other", "absent, listed, local, no_worker, watched"),
         ("trace", "listed", "a folder that every host shares"),
     ],
 )
@@ -110,3 +111,8 @@ def test_doctor_tries_the_way_that_it_is_given(tmp_path):
     file = write_launchers(tmp_path, default="absent")
     done = gatherboard(tmp_path, "doctor", "--launchers", file)
     assert done.returncode == 1 and "there is no [launchers.absent]" in done.stdout
+
+
+def test_a_worker_that_is_missing_is_not_taken_for_a_signal(site):
+    summary = site.run(ranks=1, command=["true"], launcher="no_worker")["summary"]
+    assert summary.startswith("The launcher could not start") and "/opt/absent/worker" in summary

@@ -35,7 +35,7 @@ pub struct Config {
     #[arg(long, default_value_t = 10_000, value_name = "JOBS")]
     pub max_queued: u32,
     /// The most ranks in one job, up to 4096
-    #[arg(long, default_value_t = 512, value_name = "RANKS")]
+    #[arg(long, default_value_t = 512, value_name = "RANKS", value_parser = clap::value_parser!(u32).range(1..=i64::from(wire::limits::MAX_RANKS)))]
     pub max_ranks: u32,
     /// The largest upload
     #[arg(long, default_value = "256GiB", value_name = "SIZE", value_parser = size::parse)]

@@ -8,7 +8,7 @@ import jobs
 import psutil
 import pytest
 import requests
-from harness import GATHERBOARD, clean_env, until
+from harness import EXAMPLES, GATHERBOARD, clean_env, until
 from lab import BUILDS, MPICH, OPENMPI4, SHARED, WAYS, sh
 from launchers import write_launchers
 
@@ -135,13 +135,23 @@ def test_a_host_that_holds_the_whole_job_is_named_when_it_is_lost(serve, hosts):
     assert jobs.keeps_its_half(service, job)
 
 
+def test_a_trace_fails_if_its_folder_is_not_shared(serve, tmp_path):
+    # The first ranks run on the service's own host, and are heard.
+    hostfile = OPENMPI4.hostfile(head=2, node2=2)
+    service = serve(lab=spread(hostfile=hostfile, shared_dir=str(tmp_path)))
+    program = OPENMPI4.compile(EXAMPLES / "trace" / "samples.c")
+    job = service.run(kind="trace", ranks=4, command=[program, "fixed"])
+    assert (job["state"], job["verdict"]) == ("failed", "unchecked"), job["summary"]
+    assert job["summary"].startswith("Some processes left no record."), job["summary"]
+
+
 def test_a_trace_names_a_lost_host(serve, hosts):
     service = serve(lab=spread(shared_dir=str(SHARED), lost_after_s=PATIENCE))
     job = {"id": service.submit(kind="trace", ranks=4, command=["sleep", "600"])}
     until(lambda: any(one.name() == "sleep" for one in hosts[1].processes()))
     hosts[1].power_off()
     summary = fails_within(2 * PATIENCE, service, job)
-    assert "node2" in summary + service.get(f"/jobs/{job['id']}/logs").text
+    assert summary.startswith("Lost host node2."), summary
 
 
 def test_a_killed_rank_names_its_host(serve, hosts):

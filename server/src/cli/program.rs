@@ -21,7 +21,7 @@ pub struct Program {
     /// Send a file along. The program then runs in a scratch folder that holds these files
     #[arg(long = "file", value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// Fail the job after this long
+    /// Fail the job once it has run this long; time in a queue does not count
     #[arg(long, value_name = "SECONDS")]
     pub timeout: Option<f64>,
     /// One of the service's launchers

@@ -111,6 +111,10 @@ impl Process {
             .ok()
             .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
         let how = match code.unwrap_or(1) {
+            // Open MPI's code for this looks like a signal's.
+            _ if self.output.quoted().contains("was unable to launch") => {
+                "The launcher could not start a program".into()
+            }
             code @ 129..=192 => format!("A process of the job was killed by signal {}", code - 128),
             code => format!("The launcher exited with code {code}"),
         };

@@ -126,10 +126,11 @@ impl Workers {
             );
             if code != 0 {
                 bail!(
-                    "MPI_Comm_spawn could not start {ranks} workers on {} ({}). If spawn is unavailable, \
-                     as `gatherboard doctor` tells, serve with `--start-workers together`.",
+                    "MPI_Comm_spawn could not start {ranks} workers on {} ({}). They and the master need {} slots. \
+                     If spawn is unavailable, as `gatherboard doctor` tells, serve with `--start-workers together`.",
                     library(),
-                    error_class(code)
+                    error_class(code),
+                    ranks + 1
                 );
             }
             for comm in [ffi::RSMPI_COMM_SELF, comm] {

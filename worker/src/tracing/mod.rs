@@ -65,8 +65,7 @@ fn run(arguments: &[OsString]) -> Result<()> {
             uplink.fetch_files(&plan, &files)?;
             let mut outlet = service::Service::new(&uplink, plan.spec.worker_ranks());
             let outcome = collector::collect(&launch(plan.spec), &mut outlet)?;
-            outlet.finish();
-            uplink.end(outcome.succeeded, &outcome.summary);
+            outlet.finish(&outcome);
         }
         [flag, spec, outcome] if flag == "--local" => {
             let spec = serde_json::from_slice(&std::fs::read(spec)?)?;

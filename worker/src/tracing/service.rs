@@ -53,6 +53,15 @@ impl Log {
 pub struct Service<'a> {
     uplink: &'a Uplink,
     logs: [(Stream, Log); 2],
+    lost_host: Option<String>,
+}
+
+/// Open MPI 4 tells of a lost host only in words, and then exits as if the program had failed.
+fn lost_host(stderr: &[u8]) -> Option<String> {
+    let text = String::from_utf8_lossy(stderr);
+    let (_, rest) = text.split_once("ORTE has lost communication with a remote daemon.")?;
+    let (_, line) = rest.split_once("Remote daemon: ")?;
+    Some(line.lines().next()?.split_once(" on node ")?.1.into())
 }
 
 fn send(uplink: &Uplink, stream: Stream, bytes: &[u8]) {
@@ -66,6 +75,7 @@ impl<'a> Service<'a> {
         let room = MAX_LOG_BYTES as usize * ranks.min(MAX_LOGGED_RANKS) as usize;
         Self {
             uplink,
+            lost_host: None,
             logs: [Stream::Stdout, Stream::Stderr].map(|stream| {
                 (
                     stream,
@@ -78,15 +88,23 @@ impl<'a> Service<'a> {
         }
     }
 
-    pub fn finish(self) {
+    /// Ends the job.
+    pub fn finish(self, outcome: &Outcome) {
         for (stream, log) in self.logs {
             send(self.uplink, stream, &log.rest());
         }
+        let lost = self.lost_host.filter(|_| !outcome.succeeded);
+        let cause = lost.map_or(String::new(), |host| format!("Lost host {host}. "));
+        self.uplink
+            .end(outcome.succeeded, &(cause + &outcome.summary));
     }
 }
 
 impl Outlet for Service<'_> {
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
+        if stream == Stream::Stderr && self.lost_host.is_none() {
+            self.lost_host = lost_host(bytes);
+        }
         for (_, log) in self.logs.iter_mut().filter(|(own, _)| *own == stream) {
             send(self.uplink, stream, &log.push(bytes));
         }
