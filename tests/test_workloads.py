@@ -285,7 +285,8 @@ def test_two_writers_are_both_named_and_gaps_are_noted(service):
 
 
 def test_a_gap_alone_is_no_error_but_a_bad_position_is(service):
-    assert place(service, [4, 0, 2])["verdict"] == "passed"
+    report = service.report(place(service, [4, 0, 2]))
+    assert report["verdict"] == "passed" and "failed" not in [check["outcome"] for check in report["checks"]]
     assert "Rank 1 wrote `-1` in `at`" in place(service, [0, -1, 2])["summary"]
     assert (
         "Rank 2 writes position 3, but the result holds 3" in place(service, [1, 2, 3], length=3)["summary"]

@@ -85,12 +85,6 @@ def test_one_flag_tells_how_far_several_ranks_reach_past_the_end(tab):
     expect(tab.locator("[data-zoom] .flag:visible")).to_have_text("6 elements past the end")
 
 
-def test_a_note_is_not_shown_as_a_failed_check(tab):
-    tab.goto(check(collective="gatherv", datatype="MPI_INT", counts=[1, 1], displs=[0, 2], buffer_len=3))
-    expect(tab.locator("#checks header")).to_contain_text("1 left a note")
-    expect(tab.locator("#checks")).not_to_contain_text("failed", ignore_case=True)
-
-
 def test_one_element_in_a_billion_is_seen_and_can_be_zoomed_to(tab):
     tab.goto(one_in_a_billion())
     expect(tab.locator("[data-zoom] .flag:visible")).to_have_text("1 element past the end")

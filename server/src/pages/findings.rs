@@ -41,23 +41,16 @@ impl From<Verdict> for Look {
     }
 }
 
-/// A rule that gives only notes finds no fault, so its check is not shown as failed.
-fn is_noted(check: &Check) -> bool {
-    check.outcome == Outcome::Failed && check.rule.severity() == Severity::Note
-}
-
 /// `5 checks passed, 1 failed, 2 not made.`
 pub fn tally(checks: &[Check]) -> String {
     let count = |outcome| checks.iter().filter(|c| c.outcome == outcome).count() as u64;
-    let noted = checks.iter().filter(|check| is_noted(check)).count() as u64;
     let mut text = words::counted(count(Outcome::Passed), "check") + " passed";
-    for (count, name) in [
-        (count(Outcome::Failed) - noted, "failed"),
-        (noted, "left a note"),
-        (count(Outcome::Unchecked), "not made"),
+    for (outcome, name) in [
+        (Outcome::Failed, "failed"),
+        (Outcome::Unchecked, "not made"),
     ] {
-        if count > 0 {
-            text += &format!(", {count} {name}");
+        if count(outcome) > 0 {
+            text += &format!(", {} {name}", count(outcome));
         }
     }
     text + "."
@@ -182,19 +175,13 @@ impl<'a> Checks<'a> {
     pub fn new(frame: &'a Frame, checks: &'a [Check]) -> Self {
         let outcomes = [
             (Outcome::Failed, "error", "Failed"),
-            (Outcome::Failed, "note", "Left a note"),
             (Outcome::Unchecked, "unchecked", "Not made"),
             (Outcome::Passed, "passed", "Passed"),
         ];
         let groups = outcomes.into_iter().filter_map(|(outcome, icon, label)| {
-            let belongs = |c: &&Check| c.outcome == outcome && is_noted(c) == (icon == "note");
-            let mut members: Vec<_> = checks.iter().filter(belongs).collect();
+            let mut members: Vec<_> = checks.iter().filter(|c| c.outcome == outcome).collect();
             members.sort_by_key(|check| check.reason.is_some());
-            let tone = if icon == "note" {
-                icon
-            } else {
-                outcome.as_str()
-            };
+            let tone = outcome.as_str();
             (!members.is_empty()).then_some((Look { tone, icon, label }, members))
         });
         Self {

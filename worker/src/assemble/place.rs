@@ -274,9 +274,7 @@ pub fn assemble(
     let note = gap.as_ref().map_or(String::new(), |_| {
         format!("; {} never written", counted(gaps.count, "position"))
     });
-    [Rule::WriteOverlap, Rule::Gap]
-        .into_iter()
-        .for_each(|rule| validator.record(Check::passed(rule)));
+    validator.record(Check::passed(Rule::WriteOverlap));
     errors
         .into_iter()
         .chain(gap)

@@ -36,7 +36,10 @@ impl Validator {
     }
 
     pub fn find(&mut self, finding: Finding) {
-        self.record(Check::failed(finding.rule));
+        // A note finds no fault, so no check has failed.
+        if finding.severity != Severity::Note {
+            self.record(Check::failed(finding.rule));
+        }
         if self.findings.len() < MAX_FINDINGS {
             self.findings.push(finding);
         }
