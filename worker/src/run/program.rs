@@ -43,11 +43,17 @@ struct Leash {
 struct Shared {
     leash: Mutex<Leash>,
     queued_input: AtomicUsize,
+    /// Buffers that have been sent. Used again, they cost no fresh pages and strand none.
+    spare: Mutex<Vec<Vec<u8>>>,
 }
 
 impl Shared {
     fn leash(&self) -> MutexGuard<'_, Leash> {
         self.leash.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn spare(&self) -> MutexGuard<'_, Vec<Vec<u8>>> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn kill(&self, why: Failure) {
@@ -128,6 +134,13 @@ impl Program {
 
     pub fn next_output(&self) -> Option<Output> {
         self.output.try_recv().ok()
+    }
+
+    /// Takes back a piece that has been sent.
+    pub fn recycle(&self, piece: Piece) {
+        if !piece.bytes.is_empty() {
+            self.shared.spare().push(piece.bytes);
+        }
     }
 
     pub fn kill(&mut self, why: Failure) {
@@ -290,10 +303,11 @@ impl Driver {
 
     /// Waits while the master is behind, which in turn makes the program wait.
     fn flush(&mut self) {
-        let (bytes, rows) = self.cutter.take_ready();
-        if bytes.is_empty() {
+        if self.cutter.ready_bytes() == 0 {
             return;
         }
+        let spare = self.shared.spare().pop();
+        let (bytes, rows) = self.cutter.take_ready(spare);
         let checksum = Checksum::of(&bytes);
         self.outcome.rows += rows;
         self.outcome.bytes += bytes.len() as u64;

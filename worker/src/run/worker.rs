@@ -84,6 +84,9 @@ pub fn worker(master: &Master, plan: &Plan) -> Result<()> {
             .into_iter()
             .flatten()
             .try_for_each(|transfer| transfer?.wait())?;
+        if let Some(program) = &program {
+            program.recycle(piece);
+        }
 
         if let Some(program) = program.as_mut().filter(|_| grant.input_bytes > 0) {
             match inspect(&mut input, &grant, master.rank()) {

@@ -69,8 +69,10 @@ impl Cutter {
     }
 
     /// The bytes, and how many rows they are.
-    pub fn take_ready(&mut self) -> (Vec<u8>, u64) {
-        let next = Vec::with_capacity(self.ready.bytes.capacity().min(2 * self.ready.bytes.len()));
+    pub fn take_ready(&mut self, spare: Option<Vec<u8>>) -> (Vec<u8>, u64) {
+        let room = self.ready.bytes.capacity().min(2 * self.ready.bytes.len());
+        let mut next = spare.unwrap_or_else(|| Vec::with_capacity(room));
+        next.clear();
         (
             std::mem::replace(&mut self.ready.bytes, next),
             std::mem::take(&mut self.ready.rows),
