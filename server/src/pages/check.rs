@@ -53,6 +53,11 @@ pub const EXAMPLES: [(&str, &str); 6] = [
 
 /// The address that opens `layout` here; empty if it is too large for one.
 pub fn link(frame: &Frame, layout: &Layout) -> String {
+    // A count takes a digit and a comma at least, and spelling out so many would be slow.
+    let rows = layout.counts.iter().flat_map(|counts| counts.rows());
+    if rows.map(Vec::len).sum::<usize>() > LONGEST_LINK / 2 {
+        return String::new();
+    }
     let page = frame.url("/check");
     let query = serde_urlencoded::to_string(check_form::write(layout)).unwrap_or_default();
     match query.len() {
