@@ -45,6 +45,12 @@ def specs(service, scratch):
             ranks=4, command=["cat"], input=image, split={"by": "tiles", "grid": [2, 2], "halo": 1}
         ),
         "Stored in blocks": dict(ranks=1, command=["python3", "-c", RAMP], output={"datatype": "MPI_DOUBLE"}),
+        "Verified": dict(
+            ranks=2,
+            command=["cat"],
+            input={"file": service.upload("words.txt", "a\nb\nc\n"), "format": "lines"},
+            verify=True,
+        ),
         "A failed rank": dict(
             ranks=3,
             command=["sh", "-c", FAILS],
