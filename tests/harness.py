@@ -122,12 +122,12 @@ class Service:
             command, env=self.env(), capture_output=True, timeout=300, check=False, **options
         )
 
-    def job_processes(self):
-        """Every process under the service but its Postgres."""
+    def job_processes(self, name=None):
+        """Every process under the service but its Postgres, or those of one name."""
         found = []
         for process in psutil.Process(self.process.pid).children(recursive=True):
             try:
-                if process.name() != "postgres" and alive(process):
+                if process.name() != "postgres" and name in (None, process.name()) and alive(process):
                     found.append(process)
             except psutil.NoSuchProcess:
                 pass

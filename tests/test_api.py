@@ -147,7 +147,7 @@ def test_every_route_needs_a_token_and_the_read_only_one_changes_nothing(service
 def test_a_jobs_token_reaches_only_that_job(service, tmp_path):
     jobs = [service.submit(**gated(tmp_path / "gate")) for _ in range(2)]
     until(lambda: all(service.job(job)["result_rows"] for job in jobs))
-    masters = [process.environ() for process in service.job_processes() if process.name() == "mpiexec"]
+    masters = [process.environ() for process in service.job_processes("mpiexec")]
     token = next(
         env["GATHERBOARD_JOB_TOKEN"] for env in masters if env["GATHERBOARD_JOB_URL"].endswith(f"/{jobs[0]}")
     )

@@ -106,7 +106,7 @@ def test_a_batch_sent_twice_is_stored_once(service, tmp_path):
     until(lambda: service.job(job)["result_rows"])
     env = next(
         p.environ()
-        for p in service.job_processes()
+        for p in service.job_processes("mpiexec")
         if p.environ().get("GATHERBOARD_JOB_URL", "").endswith(f"/{job}")
     )
     frame = b'{"log": {"rank": 0, "stream": "stderr"}}'
