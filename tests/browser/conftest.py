@@ -16,8 +16,11 @@ def browser():
 
 
 @pytest.fixture
-def open_tab(browser):
-    """`open_tab(url, token, allowed=(), **options)`. `allowed` are console errors to expect."""
+def open_tab(browser, start_service):
+    """`open_tab(url, token, allowed=(), **options)`. `allowed` are console errors to expect.
+
+    It asks for `start_service` so that the tabs close before a test's own services stop.
+    """
     contexts, errors = [], []
 
     def opened(url, token, allowed=(), **options):

@@ -161,7 +161,7 @@ def proxied(start_service, tmp_path):
     proxy.wait()
 
 
-def test_everything_works_behind_a_proxy_under_a_path_prefix(open_tab, proxied, tmp_path):
+def test_everything_works_behind_a_proxy_under_a_path_prefix(proxied, open_tab, tmp_path):
     service, url = proxied
     assert requests.get(url.replace("/lab/board", "/check"), timeout=60).status_code == 404
     tab = open_tab(url, service.token)

@@ -11,9 +11,10 @@ from scenes import SQUARE, TABLE, gated
 
 
 def column(tab, table, heading):
-    tab.locator(f"{table} thead").wait_for()
-    index = tab.locator(f"{table} th").all_text_contents().index(heading)
-    return tab.locator(f"{table} td:nth-child({index + 1})")
+    """The cells under a heading. It is looked for anew at each use, as a swap can move it."""
+    head = f'ancestor::table[1]//th[normalize-space()="{heading}"]'
+    under = f"{head} and count(preceding-sibling::td) = count({head}/preceding-sibling::th)"
+    return tab.locator(table).locator(f"xpath=.//td[{under}]")
 
 
 def choose(tab, label, name, text):
@@ -71,6 +72,7 @@ def test_the_first_screen_and_the_contributions(tab, scenes):
     expect(tab.locator("#details")).to_contain_text("MPI_Comm_spawn")
     expect(tab.locator("#rounds")).to_contain_text("Gather")
     tab.get_by_role("link", name="Displacement").click()
+    expect(tab.locator("#contributions th[aria-sort=descending]")).to_have_text("Displacement")
     expect(column(tab, "#contributions", "Displacement")).to_have_text(["750", "500", "250", "0"])
     tab.get_by_role("link", name="By host").click()
     expect(column(tab, "#contributions", "Count")).to_have_text(["1,000"])
