@@ -24,6 +24,16 @@ def service(commons):
     assert running.stop() == 0
 
 
+@pytest.fixture(autouse=True)
+def no_job_outlives_its_test(request):
+    """A job that a failed test left waiting would hold up the tests after it."""
+    shared = request.getfixturevalue("service") if "service" in request.fixturenames else None
+    yield
+    for state in ["queued", "running"] if shared else []:
+        for job in shared.get("/jobs", state=state).json()["jobs"]:
+            shared.request("POST", f"/jobs/{job['id']}/cancel")
+
+
 @pytest.fixture
 def start_service(commons):
     """Starts services of the test's own: `start_service(*options, data_dir=None, env=None)`."""

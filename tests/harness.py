@@ -1,5 +1,6 @@
 """Starts real services, and speaks to them as a user's script would."""
 
+import contextlib
 import json
 import os
 import signal
@@ -36,6 +37,16 @@ def alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def named(processes, name):
+    """Those whose name or first argument is `name`. One that ends meanwhile is left out."""
+    found = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if name in (process.name(), *process.cmdline()[1:2]):
+                found.append(process)
+    return found
 
 
 class Service:
@@ -124,14 +135,10 @@ class Service:
 
     def job_processes(self, name=None):
         """Every process under the service but its Postgres, or those of one name."""
-        found = []
-        for process in psutil.Process(self.process.pid).children(recursive=True):
-            try:
-                if process.name() != "postgres" and name in (None, process.name()) and alive(process):
-                    found.append(process)
-            except psutil.NoSuchProcess:
-                pass
-        return found
+        family = psutil.Process(self.process.pid).children(recursive=True)
+        postgres = named(family, "postgres")
+        found = [process for process in family if process not in postgres and alive(process)]
+        return found if name is None else named(found, name)
 
     def database_url(self):
         return f"postgres:///postgres?host={self.data_dir / 'postgres'}&user=gatherboard"

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 import requests
-from harness import alive, until
+from harness import alive, named, until
 
 SMALL_ROUNDS = {"GATHERBOARD_TEST_PIECE_BYTES": "32768"}
 ROWS = 200_000
@@ -37,9 +37,7 @@ for n in range(1, {ROWS + 1}):
 
 def role(service, name):
     """The first of a job's processes in that role."""
-    return next(
-        process for process in service.job_processes() if name in (process.name(), *process.cmdline()[1:2])
-    )
+    return service.job_processes(name)[0]
 
 
 @pytest.mark.parametrize("victim", ["worker", "master", "mpiexec", "supervise"])
@@ -64,7 +62,7 @@ def test_a_killed_process_fails_the_job_and_leaves_nothing(service, tmp_path, vi
 def test_a_job_outlives_a_restart_of_postgres(start_service, tmp_path, how):
     own = start_service("--test-hooks")
     job = midstream(own, tmp_path / "gate")
-    [postgres] = [child for child in psutil.Process(own.process.pid).children() if child.name() == "postgres"]
+    [postgres] = named(psutil.Process(own.process.pid).children(), "postgres")
     postgres.send_signal(how)
     (tmp_path / "gate").touch()
     until(lambda: not alive(postgres) and requests.get(f"{own.url}/healthz").ok)
@@ -137,9 +135,7 @@ def test_a_stalled_store_holds_the_programs_back(service):
         job = service.submit(
             ranks=2, command=["head", "-c", "16M", "/dev/zero"], output={"format": "binary"}, env=SMALL_ROUNDS
         )
-        programs = until(
-            lambda: (found := [p for p in service.job_processes() if p.name() == "head"])[1:] and found
-        )
+        programs = until(lambda: (found := service.job_processes("head"))[1:] and found)
 
         def settled():
             before = sum(program.io_counters().write_chars for program in programs)

@@ -57,7 +57,7 @@ def test_a_frozen_rank_is_lost_and_the_rest_is_kept(site):
     script = '[ "$GATHERBOARD_RANK" = 0 ] && echo done || exec sleep 600'
     job = {"id": site.submit(ranks=2, command=["sh", "-c", script], launcher="watched")}
     until(lambda: [one["state"] for one in site.contributions(job)] == ["succeeded", "running"])
-    [program] = until(lambda: [one for one in site.job_processes() if one.name() == "sleep"])
+    [program] = until(lambda: site.job_processes("sleep"))
     program.parent().suspend()
     job = site.wait(job["id"])
     assert job["state"] == "failed"

@@ -1,5 +1,6 @@
 """Starting, stopping and upgrading the service, and its private Postgres."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -24,7 +25,7 @@ def test_everything_is_still_there_after_a_restart(start_service, tmp_path, how)
     queued = own.submit(**COUNT)
     until(lambda: own.job(running)["result_rows"])
     processes = psutil.Process(own.process.pid).children(recursive=True)
-    scratch = own.job_processes()[0].cwd()
+    scratch = own.job_processes("mpiexec")[0].cwd()
 
     assert own.stop(how) == (0 if how == signal.SIGTERM else -how)
     until(lambda: not [process for process in processes if alive(process)])
@@ -49,12 +50,14 @@ def test_a_restart_removes_the_scratch_folder_that_a_power_cut_left(start_servic
         own = start_service()
         assert own.submit(ranks=1, command=["sh", "-c", "echo begun; sleep 600"]) == 1
         until(lambda: own.job(1)["result_rows"])
-        return own, own.job_processes()[0].cwd()
+        return own, own.job_processes("mpiexec")[0].cwd()
 
     (own, scratch), (_, of_another) = started(), started()
     processes = [psutil.Process(own.process.pid), *own.job_processes()]
-    for act in (psutil.Process.suspend, psutil.Process.kill):
-        list(map(act, processes))
+    for how in (signal.SIGSTOP, signal.SIGKILL):
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(how)
     own.process.wait()
     assert os.path.exists(scratch)
     own.start()

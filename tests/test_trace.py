@@ -185,7 +185,7 @@ def test_findings_survive_the_end_of_the_job(service, end):
     if end == "cancel":
         service.request("POST", f"/jobs/{job_id}/cancel")
     elif end == "kill":
-        [collector] = [p for p in service.job_processes() if p.name().startswith("gatherboard-wor")]
+        [collector] = service.job_processes("gatherboard-worker")
         collector.kill()
     job = service.wait(job_id)
     assert (job["state"], job["verdict"]) == ("cancelled" if end == "cancel" else "failed", "errors")

@@ -8,7 +8,7 @@ import jobs
 import psutil
 import pytest
 import requests
-from harness import EXAMPLES, GATHERBOARD, clean_env, until
+from harness import EXAMPLES, GATHERBOARD, clean_env, named, until
 from lab import BUILDS, MPICH, OPENMPI4, SHARED, WAYS, sh
 from launchers import write_launchers
 
@@ -72,7 +72,7 @@ def test_a_trace_runs_in_a_shared_folder(serve, build):
 def test_cancel_leaves_nothing_on_any_host_and_no_command_line_has_the_token(serve, hosts, build, way):
     service = serve(lab=spread(build, way))
     job = jobs.linger(service)
-    [supervisor] = [one for one in service.job_processes() if "supervise" in one.cmdline()]
+    [supervisor] = service.job_processes("supervise")
     token = supervisor.environ()["OMPI_GATHERBOARD_ENV"].split('TOKEN":"')[1].split('"')[0]
     lines = [" ".join(one.info["cmdline"] or []) for one in psutil.process_iter(["cmdline"])]
     assert "sleep 600" in lines
@@ -100,7 +100,7 @@ def test_a_cut_link_names_the_host_which_then_clears_up_by_itself(serve, hosts, 
     summary = fails_within(PATIENCE, service, job)
     assert summary.startswith("Lost host node2 (ranks 2 to 3): the master, on node1, heard nothing for 6 s.")
     assert jobs.keeps_its_half(service, job)
-    until(lambda: not any(one.name() == "sleep" for one in hosts[1].processes()), 2 * PATIENCE + SLACK)
+    until(lambda: not named(hosts[1].processes(), "sleep"), 2 * PATIENCE + SLACK)
     # The MPI's own daemon may wait longer.
     hosts[1].power_off()
     until(hosts[0].is_clean, 20)
@@ -148,7 +148,7 @@ def test_a_trace_fails_if_its_folder_is_not_shared(serve, tmp_path):
 def test_a_trace_names_a_lost_host(serve, hosts):
     service = serve(lab=spread(shared_dir=str(SHARED), lost_after_s=PATIENCE))
     job = {"id": service.submit(kind="trace", ranks=4, command=["sleep", "600"])}
-    until(lambda: any(one.name() == "sleep" for one in hosts[1].processes()))
+    until(lambda: named(hosts[1].processes(), "sleep"))
     hosts[1].power_off()
     summary = fails_within(2 * PATIENCE, service, job)
     assert summary.startswith("Lost host node2."), summary

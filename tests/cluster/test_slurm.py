@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jobs
 import pytest
-from harness import GATHERBOARD, clean_env, until
+from harness import GATHERBOARD, clean_env, named, until
 from lab import BUILDS, LAB, MPICH, OPENMPI4, SHARED, sh
 from launchers import write_launchers
 
@@ -174,7 +174,7 @@ def test_a_job_that_slurm_kills_fails_with_slurms_reason(serve, command, reason)
 def test_a_trace_that_slurm_kills_fails_with_slurms_reason(serve, hosts):
     service = serve(batch={"kind": "slurm", "shared_dir": str(SHARED)})
     job_id = service.submit(kind="trace", ranks=2, command=["sleep", "600"])
-    until(lambda: any(one.name() == "sleep" for host in hosts for one in host.processes()))
+    until(lambda: any(named(host.processes(), "sleep") for host in hosts))
     sh("scancel", service.job(job_id)["launch"]["slurm_id"])
     assert "CANCELLED, it was cancelled outside" in service.wait(job_id)["summary"]
 
