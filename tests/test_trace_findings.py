@@ -1,9 +1,7 @@
 """What a trace finds in real programs, and what it must leave alone."""
 
 import pytest
-from traced import build, faults, legal, line_of, trace
-
-IMPATIENT = ["--stall", "0.6"]
+from traced import IMPATIENT, build, faults, legal, line_of, trace
 
 # The case, its ranks, the rule, the ranks blamed, and words that the message must hold.
 MISTAKES = [
@@ -224,29 +222,3 @@ def test_each_fortran_binding(binding):
     assert (
         "real(kind=8)" in trace(2, program, "kind").only("type-mismatch", "bindings.F90", "kind")["message"]
     )
-
-
-@pytest.mark.parametrize(
-    ("mistake", "rule"),
-    [("none", None), ("short", "buffer-overrun"), ("dtype", "type-mismatch"), ("hang", "stall")],
-)
-def test_mpi4py_is_reported_at_the_python_line(mistake, rule):
-    traced = trace(2, "/usr/bin/python3", "arrays.py", mistake, options=IMPATIENT)
-    if rule:
-        traced.only(rule, "arrays.py", mistake)
-    else:
-        traced.assert_passed()
-
-
-def test_an_exception_on_one_python_rank_ends_as_a_stall():
-    traced = trace(2, "/usr/bin/python3", "arrays.py", "raises", options=IMPATIENT)
-    assert {finding["rule"] for finding in traced.errors} == {"sequence-mismatch", "stall"}
-
-
-def test_numpy_dtypes_and_views_are_said_to_be_unchecked():
-    traced = trace(2, "/usr/bin/python3", "arrays.py", "view")
-    traced.assert_passed()
-    assert "dtypes" in traced.unchecked["type-mismatch"]
-    assert "MPI_Allgather" not in traced.unchecked["type-mismatch"]
-    view = f"A buffer of MPI_Gatherv at arrays.py:{line_of('arrays.py', 'view')} is part of a larger array"
-    assert view in traced.unchecked["buffer-overrun"]

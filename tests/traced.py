@@ -13,6 +13,7 @@ from harness import GATHERBOARD, clean_env
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 COMPILERS = {".c": ("MPICC", "mpicc"), ".cpp": ("MPICXX", "mpicxx"), ".F90": ("MPIFC", "mpifort")}
+IMPATIENT = ["--stall", "0.6"]
 BUILT = tempfile.TemporaryDirectory(prefix="gb-programs-")
 
 

@@ -24,9 +24,6 @@ assert comm.allreduce(comm.rank) == 1
 if mistake == "hang":
     comm.recv(source=1 - comm.rank)  # at: hang
 
-if mistake == "view":
-    comm.Gatherv(mine, [np.zeros(100)[:5], [3, 3], [0, 3], MPI.DOUBLE])  # at: view
-
 if mistake == "raises":
     if comm.rank == 1:
         # It stands for a numerical library's idle workers.

@@ -19,6 +19,8 @@ pub struct Context<'a> {
     pub call: &'a Invocation,
     pub site: u32,
     pub stack: Stack,
+    /// Those that mpi4py has borrowed for it.
+    pub arrays: Vec<python::lent::Array>,
 }
 
 /// What is carried from before a call to after it.
@@ -47,7 +49,7 @@ pub fn intercept(mut call: Invocation) -> c_int {
         probe::with(|probe| probe.datatypes.note(call.pointed_handle(), true));
         return code;
     }
-    let role = probe::with(|probe| probe.objects.role(call.caller));
+    let role = probe::with(|probe| probe.objects.meet(call.caller));
     let Some(role) = role.filter(|&role| role != Role::Mpi) else {
         return call.forward();
     };
@@ -111,10 +113,17 @@ impl Probe {
                 "passes a null pointer for the request. Pass the address of an MPI_Request.";
             self.reject::<()>(site, Rule::InvalidArgument, message);
         }
-        if self
-            .begin(&Context { call, site, stack }, &mut begun)
-            .is_none()
-        {
+        let arrays = match role {
+            Role::Python => python::lent::take(),
+            _ => Vec::new(),
+        };
+        let context = Context {
+            call,
+            site,
+            stack,
+            arrays,
+        };
+        if self.begin(&context, &mut begun).is_none() {
             begun.operation.needs.push(Need::Unknown);
         }
         let any = matches!(

@@ -155,6 +155,7 @@ pub fn start(call: &Invocation) -> c_int {
         harmful: false,
     };
     probe.introduce(world);
+    probe.objects.meet(call.caller);
     *PROBE.lock().unwrap_or_else(PoisonError::into_inner) = Some(probe);
     ACTIVE.store(true, Relaxed);
     watch_for_exit();

@@ -9,6 +9,7 @@ use crate::access::{Access, Items};
 use crate::intercept::Context;
 use crate::mpi;
 use crate::probe::Probe;
+use crate::python::arrays;
 
 /// No allocation lies in the first page, so a datatype of absolute addresses (MPI_BOTTOM) is not taken for null.
 const FIRST_PAGE: i128 = 4096;
@@ -273,6 +274,9 @@ impl Probe {
                 return self.reject(site, Rule::InvalidArgument, message);
             }
             side.memory = self.locate(context, &access, per_peer);
+            if let Some(array) = arrays::behind(&context.arrays, &access) {
+                side.memory = self.within(array, &access, side.memory);
+            }
             self.harmful |= side.region().is_some_and(|region| region.overrun);
         }
         reading.accesses.push(access);

@@ -91,6 +91,20 @@ impl Image {
         found
     }
 
+    /// The addresses of the slots in which the loader puts the address of a function from another file.
+    pub fn slots_of(&self, function: &str) -> Option<Vec<u64>> {
+        let (symbols, names) = self.elf.dynamic_symbol_table().ok()??;
+        let relocations = (self.elf.section_headers()?.iter())
+            .filter_map(|header| self.elf.section_data_as_relas(&header).ok())
+            .flatten();
+        let is_wanted = |index: u32| {
+            let symbol = symbols.get(index as usize);
+            symbol.is_ok_and(|symbol| names.get(symbol.st_name as usize).ok() == Some(function))
+        };
+        let slots = relocations.filter(|relocation| is_wanted(relocation.r_sym));
+        Some(slots.map(|relocation| relocation.r_offset).collect())
+    }
+
     pub fn needed_libraries(&self) -> Vec<&'static str> {
         let (Ok(Some(entries)), Ok(Some((_, names)))) =
             (self.elf.dynamic(), self.elf.dynamic_symbol_table())

@@ -180,6 +180,7 @@ coded! {
         /// The variable itself or, for the heap, those that point to it.
         pub variables: Vec<u32>,
         /// For each of the heap's: the bytes that it holds, which for a `std::vector` may be fewer.
+        /// For a Python array: where the view ends, if the call leaves it.
         pub used: Vec<i64>,
         pub allocated: Option<u32>,
     }
@@ -189,6 +190,17 @@ coded! {
         Heap,
         Stack,
         Static,
+        /// A Python array. Its one variable is named after its class.
+        Array { order: Order },
+    }
+
+    /// How an array of several axes lies in memory.
+    #[derive(Copy)]
+    pub enum Order {
+        /// At most one of its axes is longer than 1.
+        Either,
+        Rows { last_axis: i64 },
+        Columns { last_axis: i64 },
     }
 
     pub struct Variable {

@@ -10,6 +10,7 @@ use std::cell::{OnceCell, RefCell};
 use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use record::image::{Image, Symbol};
 use record::{Address, Storage, Unknown, Variable};
@@ -121,6 +122,26 @@ impl Object {
             .as_ref()
     }
 
+    /// Makes this object call `stand_in` wherever it would call `function`.
+    ///
+    /// # Safety
+    /// The two must have the same signature.
+    pub unsafe fn redirect(&self, function: &str, stand_in: usize) -> Option<()> {
+        let slots = self.image()?.slots_of(function)?;
+        (!slots.is_empty()).then_some(())?;
+        slots.into_iter().try_for_each(|slot| {
+            let slot = self.bias + slot as usize;
+            self.contains(slot).then_some(())?;
+            // SAFETY: the slot is an aligned word among the object's data, which the loader may have made read-only.
+            unsafe {
+                let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+                let access = libc::PROT_READ | libc::PROT_WRITE;
+                (libc::mprotect((slot & !(page - 1)) as *mut c_void, page, access) == 0)
+                    .then(|| AtomicUsize::from_ptr(slot as *mut usize).store(stand_in, Relaxed))
+            }
+        })
+    }
+
     fn debug(&self) -> Option<&Debug> {
         self.debug
             .get_or_init(|| Debug::read(self.image()?, self.bias))
@@ -188,6 +209,7 @@ pub struct Objects {
     objects: Vec<Object>,
     generation: u64,
     roles: FxHashMap<usize, Role>,
+    follows_arrays: bool,
 }
 
 impl Objects {
@@ -208,7 +230,7 @@ impl Objects {
         self.objects.iter().find(|object| object.contains(address))
     }
 
-    pub fn role(&mut self, address: usize) -> Role {
+    fn role(&mut self, address: usize) -> Role {
         if let Some(&role) = self.roles.get(&address) {
             return role;
         }
@@ -216,6 +238,15 @@ impl Objects {
             .at(address)
             .map_or(Role::Program, |object| object.role(address));
         self.roles.insert(address, role);
+        role
+    }
+
+    /// The role of an MPI function's caller. From mpi4py's first call on, its arrays are followed.
+    pub fn meet(&mut self, caller: usize) -> Role {
+        let role = self.role(caller);
+        if role == Role::Python && !std::mem::replace(&mut self.follows_arrays, true) {
+            self.at(caller).and_then(crate::python::lent::follow);
+        }
         role
     }
 

@@ -1,18 +1,16 @@
-//! Judges one rank's own buffers: whether the call fits them, and whether their C or Fortran type is MPI's.
+//! Judges one rank's own buffers: whether the call fits them, and what is not known of them.
 
 use std::ops::ControlFlow;
 
 use layout::{Cause, Finding, Rule, Severity, Span};
-use record::functions::{Kind, form};
-use record::{Class, Element, Memory, Region, Run, Unknown};
+use record::functions::{Kind, Pattern, form};
+use record::{Memory, Region, Unknown};
 
+use super::declared::{has_typed_values, mistyped};
 use super::findings::{Aspect, Findings};
 use super::layouts::Said;
 use super::meeting::Attendee;
 use super::model::{Buffer, Made, Site, capital};
-
-/// Values compared with a variable's type in one buffer. A mismatch shows within the first few items.
-const MAX_VALUES: usize = 4096;
 
 /// Separate stretches of bytes searched for an overlap in one buffer.
 const MAX_PIECES: usize = 1 << 18;
@@ -56,7 +54,13 @@ pub fn judge_per_peer_overlap(made: &Made, buffer: &Buffer, findings: &mut Findi
 pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findings) {
     let made = attendee.made;
     for buffer in made.buffers() {
-        if is_python(made) {
+        if buffer.array_order().is_some() {
+            if buffer.element.is_none() && has_typed_values(buffer) {
+                let reason = "An array of {} has a dtype that matches no datatype, such as dates, half floats, nested records or \
+                              the other byte order, so its datatype was compared only across ranks.";
+                findings.skip(&[Rule::TypeMismatch], &made.site, reason);
+            }
+        } else if is_python(made) {
             note_array_limits(made, buffer, findings);
         } else if buffer.element.is_none() && has_typed_values(buffer) {
             let reason = "The buffers of {} have no declared type in sight, so their datatypes were compared only across ranks; \
@@ -91,7 +95,8 @@ pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findin
             });
             findings.add(
                 &made.site,
-                if buffer.writes {
+                // A broadcast has one buffer, which the root reads and the others write.
+                if buffer.writes && made.site.pattern() != Some(Pattern::Bcast) {
                     Aspect::Receive
                 } else {
                     Aspect::Send
@@ -103,23 +108,12 @@ pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findin
     }
 }
 
-/// Bytes fit a variable of any type.
-fn has_typed_values(buffer: &Buffer) -> bool {
-    buffer.filled().any(|block| {
-        let name = buffer.datatype(block).decoded.name();
-        !matches!(
-            name,
-            Some("MPI_BYTE" | "MPI_CHAR" | "MPI_CHARACTER" | "MPI_PACKED")
-        )
-    })
-}
-
 fn is_python(made: &Made) -> bool {
     let location = made.site.spot.location.as_ref();
     location.is_some_and(|location| location.file.ends_with(".py"))
 }
 
-/// MPI gets only an array's address, so its dtype and the ends of a view are out of sight.
+/// Of an array that has no buffer protocol, such as a DLPack tensor, only the address is seen.
 fn note_array_limits(made: &Made, buffer: &Buffer, findings: &mut Findings) {
     // Pickled objects travel as bytes, and their lengths in mpi4py's own variables.
     let Some(region) = buffer.side.region() else {
@@ -159,8 +153,8 @@ pub fn note_unexamined(site: &Site, findings: &mut Findings) {
 fn advice(why: Unknown, made: &Made) -> &'static str {
     match why {
         _ if is_python(made) => {
-            "A buffer of {} is Python's or mpi4py's own, so its size is not known. Pass NumPy arrays to the capitalised \
-             methods; for other buffers, set PYTHONMALLOC=malloc."
+            "A buffer of {} is mpi4py's own, lies on a GPU, or reaches outside a view of mapped memory, so its size is \
+             not known. Pass whole NumPy arrays to the capitalised methods."
         }
         Unknown::StackWithoutDebugInfo => {
             "A buffer of {} is on the stack, and its size is not known. Build the program with -g."
@@ -182,7 +176,7 @@ fn advice(why: Unknown, made: &Made) -> &'static str {
     }
 }
 
-fn span(start: i128, end: i128) -> Option<Span> {
+pub fn span(start: i128, end: i128) -> Option<Span> {
     Some(Span {
         start: start.try_into().ok()?,
         end: end.try_into().ok()?,
@@ -250,14 +244,23 @@ fn overrun(made: &Made, buffer: &Buffer, region: &Region) -> Option<Finding> {
     Some(finding)
 }
 
-/// Only a warning, since a vector's spare capacity is sometimes used as a buffer on purpose.
+/// Only a warning, since a vector's spare capacity, or what follows a view, is sometimes used on purpose.
 fn past_size(made: &Made, buffer: &Buffer, region: &Region) -> Option<Finding> {
     let (used, offset) = (i128::from(buffer.used?), i128::from(region.offset));
     let end = buffer.filled().map(|block| buffer.reach(block).1).max()? + offset;
     (end > used).then_some(())?;
+    let (past, remedy) = match buffer.array_order() {
+        None => (
+            "the vector's size, in its spare capacity",
+            "Call resize() first, not reserve()",
+        ),
+        Some(_) if buffer.has_only_predefined_types() => {
+            ("the end of the view that was passed", "Pass a longer view")
+        }
+        Some(_) => return None,
+    };
     let message = format!(
-        "{} {} bytes {used} to {} of {}, which lie past the vector's size, in its spare capacity. \
-         Call resize() first, not reserve(), or pass a smaller count.",
+        "{} {} bytes {used} to {} of {}, which lie past {past}. {remedy}, or pass a smaller count.",
         capital(made.who),
         if buffer.writes { "writes" } else { "reads" },
         end - 1,
@@ -269,195 +272,4 @@ fn past_size(made: &Made, buffer: &Buffer, region: &Region) -> Option<Finding> {
         bytes: span(used - offset, end - offset),
         ..Finding::new(Rule::BufferOverrun, Vec::new(), message)
     })
-}
-
-fn is_same_kind(declared: Class, sent: Class) -> bool {
-    let is_integer = |class| {
-        matches!(
-            class,
-            Class::Signed | Class::Unsigned | Class::Integer | Class::Logical | Class::Pointer
-        )
-    };
-    let has_sign = |class| matches!(class, Class::Signed | Class::Unsigned);
-    declared == sent
-        || (is_integer(declared) && is_integer(sent) && !(has_sign(declared) && has_sign(sent)))
-}
-
-/// The first value that does not land on a field of its own kind.
-struct Misfit {
-    /// In bytes from the start of the allocation.
-    at: i64,
-    sent: Run,
-    name: String,
-    field: Option<Run>,
-}
-
-fn misfit(buffer: &Buffer, region: &Region, element: &Element) -> Option<(usize, Misfit)> {
-    let mut budget = MAX_VALUES;
-    buffer.filled().find_map(|block| {
-        let start = i64::try_from(buffer.offset(block) + i128::from(region.offset)).ok()?;
-        let mut found = None;
-        let _ = buffer.datatype(block).decoded.walk(
-            start,
-            buffer.side.count(block),
-            &mut |sent, name| {
-                // Within a run, the pattern repeats after one element's worth of bytes.
-                let values = if sent.class == Class::Raw {
-                    0
-                } else {
-                    sent.count.min(element.bytes)
-                };
-                for at in (0..values)
-                    .map(|value| sent.offset.wrapping_add(value * sent.width))
-                    .take(budget)
-                {
-                    let within = at.rem_euclid(element.bytes);
-                    let field = element
-                        .fields
-                        .iter()
-                        .copied()
-                        .find(|field| (field.offset..field.end()).contains(&within));
-                    let fits = |field: Run| {
-                        field.class == Class::Raw
-                            || (field.width == sent.width
-                                && (within - field.offset) % field.width == 0
-                                && is_same_kind(field.class, sent.class))
-                    };
-                    if (0..region.bytes).contains(&at) && !field.is_some_and(fits) {
-                        found = Some((
-                            block,
-                            Misfit {
-                                at,
-                                sent,
-                                name: name.to_owned(),
-                                field,
-                            },
-                        ));
-                        return ControlFlow::Break(());
-                    }
-                }
-                budget = budget.saturating_sub(values.max(1) as usize);
-                if budget == 0 {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
-            },
-        );
-        found
-    })
-}
-
-fn kind(run: Run) -> String {
-    let kind = match run.class {
-        Class::Signed | Class::Integer => "integer",
-        Class::Unsigned => "unsigned integer",
-        Class::Logical => "logical",
-        Class::Float => "float",
-        Class::Pointer => "pointer",
-        Class::Raw => "value",
-    };
-    format!("{}-byte {kind}", run.width)
-}
-
-fn suggestion(element: &Element) -> Option<&'static str> {
-    let [only] = element.fields[..] else {
-        return None;
-    };
-    let is_fortran = element.name.contains("kind=");
-    (only.count == 1).then_some(())?;
-    Some(match (only.class, only.width, is_fortran) {
-        (Class::Float, 4, false) => "MPI_FLOAT",
-        (Class::Float, 8, false) => "MPI_DOUBLE",
-        (Class::Float, 4, true) => "MPI_REAL",
-        (Class::Float, 8, true) => "MPI_DOUBLE_PRECISION",
-        (Class::Signed, 4, true) => "MPI_INTEGER",
-        (Class::Signed, 8, true) => "MPI_INTEGER8",
-        (Class::Signed, 2, false) => "MPI_SHORT",
-        (Class::Signed, 4, false) => "MPI_INT",
-        (Class::Signed, 8, false) => "MPI_LONG",
-        (Class::Unsigned, 4, false) => "MPI_UNSIGNED",
-        (Class::Unsigned, 8, false) => "MPI_UNSIGNED_LONG",
-        _ => return None,
-    })
-}
-
-fn mistyped(made: &Made, buffer: &Buffer, region: &Region, element: &Element) -> Option<Finding> {
-    (element.bytes > 0).then_some(())?;
-    let (
-        block,
-        Misfit {
-            at,
-            sent,
-            name,
-            field,
-        },
-    ) = misfit(buffer, region, element)?;
-    let (datatype, verb) = (
-        &buffer.datatype(block).decoded,
-        if buffer.writes {
-            "receives into"
-        } else {
-            "sends"
-        },
-    );
-    let (subject, place, declared) = (capital(made.who), &buffer.description, &element.name);
-    let mut finding = Finding::new(Rule::TypeMismatch, Vec::new(), "");
-    finding.bytes = span(
-        (at - region.offset).into(),
-        (at - region.offset + sent.width).into(),
-    );
-    let is_address = field.is_some_and(|field| field.class == Class::Pointer);
-    finding.message = match field {
-        // The overrun says it all.
-        _ if is_address && region.overrun => return None,
-        _ if is_address && let Some(pointer) = &buffer.pointer => format!(
-            "{subject} {verb} {place} as {name}, but that is a pointer and holds only an address. Pass `{pointer}`, not `&{pointer}`."
-        ),
-        _ if is_address => format!(
-            "{subject} {verb} {place} as {name}, but at byte {at} it holds a pointer, which means nothing to another rank. \
-             Pass the values that it points to: a vector's data(), or rows that lie in one block."
-        ),
-        _ if datatype.name().is_none()
-            && datatype.extent < element.bytes
-            && at - region.offset >= datatype.extent =>
-        {
-            finding.cause = Some(Cause::NotResized);
-            format!(
-                "{subject} {verb} {place}, whose elements ({declared}) take {} bytes, with a datatype whose extent is {}. \
-                 Every item after the first is misplaced. Give it that extent with MPI_Type_create_resized.",
-                element.bytes, datatype.extent
-            )
-        }
-        Some(field) if field.width == sent.width && is_same_kind(field.class, sent.class) => {
-            format!(
-                "{subject} {verb} {place} with {name} at byte {at}, which is in the middle of one of its values. \
-             Give offsets{} in bytes, not in elements.",
-                if buffer.per_peer {
-                    " and this call's displacements"
-                } else {
-                    ""
-                }
-            )
-        }
-        Some(field) if element.fields.len() == 1 => format!(
-            "{subject} {verb} {place} as {name} ({}), but it holds {declared} ({}). {}",
-            kind(sent),
-            kind(field),
-            suggestion(element).map_or("Make the two agree.".into(), |fitting| format!(
-                "Pass {fitting}, or change the declaration."
-            ))
-        ),
-        _ => format!(
-            "{subject} {verb} {place} with {name} ({}) at byte {at}, where {declared} has {}. \
-             Build the datatype from the fields' own types and offsets.",
-            kind(sent),
-            field.map_or("padding".into(), |field| format!(
-                "the {} at offset {}",
-                kind(field),
-                field.offset
-            ))
-        ),
-    };
-    Some(finding)
 }

@@ -8,7 +8,7 @@ use record::functions::{Kind, Pattern};
 
 use super::findings::Findings;
 use super::model::{Buffer, Made, capital, name_all};
-use super::{buffers, layouts};
+use super::{buffers, layouts, order};
 
 #[derive(Clone, Copy)]
 pub struct Attendee<'a> {
@@ -146,6 +146,7 @@ impl<'a> Meeting<'a> {
         for attendee in &self.attendees {
             buffers::judge(*attendee, self.rank(*attendee), &said, findings);
         }
+        order::judge(self, findings);
         let faulty = findings.errors_seen > before || self.sound().count() < self.attendees.len();
         layouts::illustrate(self, pattern, same_root, faulty, findings);
         if faulty {

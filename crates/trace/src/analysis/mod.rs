@@ -1,11 +1,13 @@
 //! Follows the records in a trace folder as they are written, and judges them.
 
 mod buffers;
+mod declared;
 mod findings;
 mod layouts;
 mod matching;
 mod meeting;
 mod model;
+mod order;
 mod outcome;
 mod process;
 mod reader;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use layout::{Field, Order, Typemap};
 use record::functions::{Function, Kind, Pattern, form};
-use record::{Call, Element, Shape, Side, Variable};
+use record::{Call, Element, Shape, Side, Storage, Variable};
 
 use super::source::Spot;
 
@@ -248,7 +248,7 @@ pub struct Buffer {
     pub element: Option<Element>,
     /// The variable's name, if the buffer is a pointer variable itself and not what that points to.
     pub pointer: Option<String>,
-    /// The bytes of a heap block that its variable holds: for a `std::vector`, its size.
+    /// The bytes of a heap block that its variable holds: for a `std::vector`, its size. For a view, its end.
     pub used: Option<i64>,
 }
 
@@ -288,6 +288,21 @@ impl Buffer {
         format!("{} × {}", self.side.count(block), self.datatype(block))
     }
 
+    /// `None` unless it is a Python array.
+    pub fn array_order(&self) -> Option<record::Order> {
+        match self.side.region()?.storage {
+            Storage::Array { order } => Some(order),
+            _ => None,
+        }
+    }
+
+    /// A derived datatype may step outside a view, or across its rows, on purpose.
+    pub fn has_only_predefined_types(&self) -> bool {
+        self.types
+            .iter()
+            .all(|datatype| datatype.decoded.name().is_some())
+    }
+
     pub fn overruns(&self) -> bool {
         self.side.region().is_some_and(|region| region.overrun)
     }
@@ -306,7 +321,7 @@ pub struct Made {
 }
 
 impl Made {
-    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
+    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> + Clone {
         self.send.iter().chain(&self.receive)
     }
 

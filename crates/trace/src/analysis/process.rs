@@ -131,6 +131,9 @@ impl Process {
             .and_then(|region| self.variables.get(*region.variables.first()? as usize))
             .map(|variable| variable.name.clone());
         let used = side.region().and_then(|region| {
+            if let Storage::Array { .. } = region.storage {
+                return region.used.first().copied();
+            }
             let named = |&(&id, _): &(&u32, &i64)| {
                 self.variables
                     .get(id as usize)
@@ -162,6 +165,14 @@ impl Process {
             .iter()
             .map(|&id| self.variables.get(id as usize));
         let mut variables: Vec<_> = variables.collect::<Option<_>>()?;
+        if let Storage::Array { .. } = region.storage {
+            let array = variables.first()?;
+            let description = match &*array.name {
+                "ndarray" => "a NumPy array".to_owned(),
+                class => format!("a Python `{class}`"),
+            };
+            return Some((description, array.element.clone()));
+        }
         if region.storage != Storage::Heap {
             let storage = if region.storage == Storage::Stack {
                 "stack"

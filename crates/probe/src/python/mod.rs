@@ -1,9 +1,7 @@
-//! The Python line behind a call from mpi4py, through the interpreter's stable C interface.
+//! The Python line and arrays behind a call from mpi4py, through the interpreter's stable C interface.
 
 use std::ffi::{CStr, c_char};
-use std::sync::OnceLock;
 
-use crate::mpi::symbol;
 use crate::probe::Caller;
 
 pub struct Position {
@@ -12,15 +10,19 @@ pub struct Position {
     pub threads: usize,
 }
 
-/// Calls a function of the interpreter with up to two words, or returns `None` if it has none of that name.
+/// Calls a function of the interpreter with up to three words, or returns `None` if it has none of that name.
 macro_rules! python {
     ($name:literal $(, $argument:expr)*) => {{
-        static ADDRESS: OnceLock<usize> = OnceLock::new();
-        let address = *ADDRESS.get_or_init(|| symbol(libc::RTLD_DEFAULT, $name));
-        let words: &[usize] = &[$($argument,)* 0, 0];
-        (address != 0).then(|| std::mem::transmute::<usize, extern "C" fn(usize, usize) -> usize>(address)(words[0], words[1]))
+        static ADDRESS: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+        let address = *ADDRESS.get_or_init(|| crate::mpi::symbol(libc::RTLD_DEFAULT, $name));
+        let words: &[usize] = &[$($argument,)* 0, 0, 0];
+        (address != 0).then(|| std::mem::transmute::<usize, extern "C" fn(usize, usize, usize) -> usize>(address)(words[0], words[1], words[2]))
     }};
 }
+
+pub mod arrays;
+mod dtype;
+pub mod lent;
 
 pub fn position() -> Option<Position> {
     // SAFETY: these two may be called from any thread, and the rest runs under the interpreter's lock.
@@ -56,6 +58,30 @@ unsafe fn threads() -> Option<usize> {
     }
 }
 
+/// An attribute that is a string. On `None`, an exception may be set.
+///
+/// # Safety
+/// The interpreter's lock must be held.
+unsafe fn text_of(object: usize, attribute: &CStr) -> Option<String> {
+    // SAFETY: the text is copied before the new reference that holds it is released.
+    unsafe {
+        let value = python!(
+            c"PyObject_GetAttrString",
+            object,
+            attribute.as_ptr() as usize
+        )
+        .filter(|&value| value != 0)?;
+        let text = python!(c"PyUnicode_AsUTF8", value).filter(|&text| text != 0);
+        let text = text.map(|text| {
+            CStr::from_ptr(text as *const c_char)
+                .to_string_lossy()
+                .into_owned()
+        });
+        python!(c"Py_DecRef", value);
+        text
+    }
+}
+
 /// The innermost line outside mpi4py's own modules.
 ///
 /// # Safety
@@ -70,22 +96,7 @@ unsafe fn innermost_line() -> Option<Caller> {
         let mut frame = python!(c"PyEval_GetFrame")?;
         while frame != 0 {
             let code = python!(c"PyFrame_GetCode", frame)?;
-            let name = python!(
-                c"PyObject_GetAttrString",
-                code,
-                c"co_filename".as_ptr() as usize
-            )?;
-            let text = if name == 0 {
-                0
-            } else {
-                python!(c"PyUnicode_AsUTF8", name)?
-            };
-            let file = (text != 0).then(|| {
-                CStr::from_ptr(text as *const c_char)
-                    .to_string_lossy()
-                    .into_owned()
-            });
-            python!(c"Py_DecRef", name);
+            let file = text_of(code, c"co_filename");
             python!(c"Py_DecRef", code);
             let Some(file) = file else {
                 python!(c"PyErr_Clear");

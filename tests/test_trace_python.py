@@ -1,0 +1,75 @@
+"""Tracing mpi4py: the Python line, and the dtype, ends and order of each array."""
+
+import pytest
+from traced import IMPATIENT, line_of, trace
+
+
+def dtypes(case):
+    return trace(2, "/usr/bin/python3", "dtypes.py", case)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "rule"),
+    [("none", None), ("short", "buffer-overrun"), ("dtype", "type-mismatch"), ("hang", "stall")],
+)
+def test_mpi4py_is_reported_at_the_python_line(mistake, rule):
+    traced = trace(2, "/usr/bin/python3", "arrays.py", mistake, options=IMPATIENT)
+    if rule:
+        traced.only(rule, "arrays.py", mistake)
+    else:
+        traced.assert_passed()
+
+
+def test_an_exception_on_one_python_rank_ends_as_a_stall():
+    traced = trace(2, "/usr/bin/python3", "arrays.py", "raises", options=IMPATIENT)
+    assert {finding["rule"] for finding in traced.errors} == {"sequence-mismatch", "stall"}
+
+
+@pytest.mark.parametrize(
+    ("case", "rule", "words"),
+    [
+        ("ints", "type-mismatch", "it holds int64 (8-byte integer). Pass MPI.LONG"),
+        ("floats", "type-mismatch", "it holds float32 (4-byte float). Pass MPI.FLOAT"),
+        ("same_width", "type-mismatch", "as MPI_DOUBLE (8-byte float), but it holds int64"),
+        ("module", "type-mismatch", "a Python `array` as MPI_INT"),
+        ("record", "type-mismatch", "at byte 4, where the record has padding"),
+        ("bytearray", "buffer-overrun", "of a Python `bytearray`, which holds 10 bytes"),
+        ("last_view", "buffer-overrun", "of a NumPy array, which holds 40 bytes"),
+    ],
+)
+def test_a_call_that_does_not_fit_its_array_is_one_error(case, rule, words):
+    traced = dtypes(case)
+    assert words in traced.only(rule, "dtypes.py", case)["message"]
+    assert len(traced.errors) == 1
+
+
+@pytest.mark.parametrize(
+    ("case", "rule", "words"),
+    [
+        ("view", "buffer-overrun", "bytes 120 to 127 of a NumPy array, which lie past the end of the view"),
+        ("scattered", "type-mismatch", "sends an array in Fortran order"),
+        ("reduced", "type-mismatch", "but rank 0 receives into one in C order"),
+    ],
+)
+def test_what_may_be_on_purpose_is_a_warning(case, rule, words):
+    traced = dtypes(case)
+    assert (traced.code, traced.report["verdict"]) == (0, "warnings")
+    [warning] = [finding for finding in traced.report["findings"] if finding["severity"] == "warning"]
+    assert (warning["rule"], warning["location"]["line"]) == (rule, line_of("dtypes.py", case))
+    assert words in warning["message"]
+
+
+def test_sound_uses_of_arrays_pass_every_check():
+    traced = dtypes("legal")
+    traced.assert_passed()
+    assert traced.unchecked == {}
+
+
+def test_a_dtype_that_cannot_be_compared_is_said_to_be_unchecked():
+    traced = dtypes("foreign")
+    traced.assert_passed()
+    assert traced.unchecked["type-mismatch"].count("MPI_Bcast at dtypes.py") == 3
+
+
+def test_a_ctypes_struct_whose_format_hides_its_padding_is_no_alarm():
+    dtypes("ctypes").assert_passed()
