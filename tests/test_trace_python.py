@@ -71,5 +71,6 @@ def test_a_dtype_that_cannot_be_compared_is_said_to_be_unchecked():
     assert traced.unchecked["type-mismatch"].count("MPI_Bcast at dtypes.py") == 3
 
 
-def test_a_ctypes_struct_whose_format_hides_its_padding_is_no_alarm():
-    dtypes("ctypes").assert_passed()
+@pytest.mark.parametrize("case", ["ctypes", "neighbour"])
+def test_hidden_padding_and_adjacent_memory_are_no_alarm(case):
+    dtypes(case).assert_passed()

@@ -79,3 +79,10 @@ if case == "legal":
     comm.Bcast(matrix.T)
     comm.Scatter(matrix.T, np.zeros((2, 3)))
     comm.Scatter(matrix, np.zeros((2, 3)))
+
+if case == "neighbour":
+    # mpi4py gathers the counts into a small block of its own, which may start where an array ends.
+    shares = [array.array("d", [0, 0]) for _ in range(200)]
+    del shares[::2]
+    for share in shares:
+        comm.Reduce_scatter(np.zeros(4), share)

@@ -12,7 +12,7 @@ use crate::probe::Probe;
 pub fn behind<'a>(arrays: &'a [Array], access: &Access) -> Option<&'a Array> {
     arrays.iter().rev().find(|array| {
         array.writes == access.writes
-            && (array.start..=array.start + array.bytes).contains(&access.pointer)
+            && (array.start..array.start + array.bytes.max(1)).contains(&access.pointer)
     })
 }
 
