@@ -33,6 +33,11 @@ def test_an_exception_on_one_python_rank_ends_as_a_stall():
         ("same_width", "type-mismatch", "as MPI_DOUBLE (8-byte float), but it holds int64"),
         ("module", "type-mismatch", "a Python `array` as MPI_INT"),
         ("record", "type-mismatch", "at byte 4, where the record has padding"),
+        ("image", "type-mismatch", "applies MPI_SUM to a NumPy array as MPI_INT, but it holds uint8"),
+        ("bytewise", "type-mismatch", "as MPI_UNSIGNED_CHAR, but it holds int64"),
+        ("product", "type-mismatch", "applies MPI_PROD to a NumPy array as MPI_DOUBLE"),
+        ("complex", "type-mismatch", "(two 4-byte floats), but it holds complex128 (two 8-byte floats)"),
+        ("dropped", "in-flight-reuse", "drops the last reference to the buffer"),
         ("bytearray", "buffer-overrun", "of a Python `bytearray`, which holds 10 bytes"),
         ("last_view", "buffer-overrun", "of a NumPy array, which holds 40 bytes"),
     ],
@@ -46,9 +51,13 @@ def test_a_call_that_does_not_fit_its_array_is_one_error(case, rule, words):
 @pytest.mark.parametrize(
     ("case", "rule", "words"),
     [
-        ("view", "buffer-overrun", "bytes 120 to 127 of a NumPy array, which lie past the end of the view"),
+        ("view", "buffer-overrun", "bytes 40 to 47 of a NumPy array, which lie past its end"),
+        ("rows", "buffer-overrun", "bytes 72 to 95"),
+        ("mapped", "buffer-overrun", "bytes 32 to 39"),
+        ("both_fortran", "type-mismatch", "shaped for its rows"),
+        ("one_row", "type-mismatch", "shaped for its rows"),
         ("scattered", "type-mismatch", "sends an array in Fortran order"),
-        ("reduced", "type-mismatch", "but rank 0 receives into one in C order"),
+        ("reduced", "type-mismatch", "But rank 0 receives into an array shaped for its rows"),
     ],
 )
 def test_what_may_be_on_purpose_is_a_warning(case, rule, words):
@@ -65,10 +74,19 @@ def test_sound_uses_of_arrays_pass_every_check():
     assert traced.unchecked == {}
 
 
-def test_a_dtype_that_cannot_be_compared_is_said_to_be_unchecked():
-    traced = dtypes("foreign")
+@pytest.mark.parametrize(
+    ("case", "rule", "sites"),
+    [
+        ("foreign", "type-mismatch", 3),
+        ("square", "type-mismatch", 1),
+        ("column", "buffer-overrun", 1),
+        ("small", "in-flight-reuse", 1),
+    ],
+)
+def test_what_cannot_be_judged_is_said_to_be_unchecked(case, rule, sites):
+    traced = dtypes(case)
     traced.assert_passed()
-    assert traced.unchecked["type-mismatch"].count("MPI_Bcast at dtypes.py") == 3
+    assert traced.unchecked[rule].count(" at dtypes.py") == sites
 
 
 @pytest.mark.parametrize("case", ["ctypes", "neighbour"])

@@ -25,6 +25,16 @@ if case == "module":
 if case == "record":
     packed = MPI.Datatype.Create_struct([1, 3], [0, 4], [MPI.INT, MPI.DOUBLE]).Commit()
     comm.Bcast([np.zeros(2, particle), 1, packed])  # at: record
+if case == "image":
+    comm.Allreduce(MPI.IN_PLACE, [np.zeros(8, "u1"), MPI.INT])  # at: image
+if case == "bytewise":
+    comm.Allreduce(MPI.IN_PLACE, [np.zeros(2, "i8"), MPI.UNSIGNED_CHAR])  # at: bytewise
+if case == "product":
+    comm.Allreduce(MPI.IN_PLACE, [np.zeros(2, "c16"), MPI.DOUBLE], MPI.PROD)  # at: product
+if case == "complex":
+    comm.Bcast([np.zeros(2, "c16"), MPI.COMPLEX])  # at: complex
+if case == "dropped":
+    comm.Iallreduce(MPI.IN_PLACE, np.zeros(100_000)).Wait()  # at: dropped
 if case == "bytearray":
     comm.Bcast([bytearray(10), 11, MPI.BYTE])  # at: bytearray
 if case == "last_view":
@@ -32,6 +42,14 @@ if case == "last_view":
 
 if case == "view":
     comm.Gatherv(np.zeros(3), [np.zeros(100)[10:15], [3, 3], [0, 3], MPI.DOUBLE])  # at: view
+if case == "rows":
+    comm.Bcast([matrix[:3], 4, MPI.DOUBLE.Create_contiguous(3).Commit()])  # at: rows
+if case == "mapped":
+    comm.Bcast([np.frombuffer(mmap.mmap(-1, 4096))[:4], 5, MPI.DOUBLE])  # at: mapped
+if case == "both_fortran":
+    comm.Allgather(np.zeros((2, 3), order="F"), np.zeros((4, 3), order="F"))  # at: both_fortran
+if case == "one_row":
+    comm.Scatter(np.zeros((2, 3), order="F"), np.zeros(3))  # at: one_row
 if case == "scattered":
     comm.Scatter(np.asfortranarray(matrix), np.zeros((2, 3)))  # at: scattered
 if case == "reduced":
@@ -41,6 +59,13 @@ if case == "foreign":
     comm.Bcast([np.zeros(2, "datetime64[s]"), MPI.INT64_T])
     comm.Bcast([np.zeros(2, "f2"), MPI.SHORT])
     comm.Bcast([np.zeros(2, ">f8"), MPI.DOUBLE])
+
+if case == "column":
+    comm.Bcast([matrix[0, 1:], 1, MPI.DOUBLE.Create_vector(4, 1, 3).Commit()])
+if case == "square":
+    comm.Scatter(np.zeros((4, 4), order="F"), np.zeros((2, 4)))
+if case == "small":
+    comm.Iallreduce(MPI.IN_PLACE, matrix).Wait()
 
 if case == "ctypes":
 
@@ -73,9 +98,14 @@ if case == "legal":
 
     both = np.zeros(6)
     comm.Allgather(both[:2], both[2:])
-    comm.Iallgather(both[4:], both[:4]).Wait()
-    column = MPI.DOUBLE.Create_vector(4, 1, 3).Commit()
-    comm.Bcast([matrix[0, 1:], 1, column])
+    halves = np.zeros(600)
+    comm.Iallgather(halves[400:], halves[:400]).Wait()
+    comm.Allreduce(MPI.IN_PLACE, [np.zeros(2, "c16"), MPI.DOUBLE])
+    comm.Allreduce(MPI.IN_PLACE, [np.zeros(2, "i8"), MPI.BYTE], MPI.BOR)
+    comm.Allreduce(MPI.IN_PLACE, [bytearray(8), MPI.DOUBLE])
+    comm.Allreduce(MPI.IN_PLACE, np.zeros(2, "u1"))
+    comm.Scatter(matrix.T, np.zeros((3, 2), order="F"))
+    comm.Scatter(np.zeros((3, 2), order="F"), np.zeros(3))
     comm.Bcast(matrix.T)
     comm.Scatter(matrix.T, np.zeros((2, 3)))
     comm.Scatter(matrix, np.zeros((2, 3)))

@@ -1,14 +1,14 @@
 //! Reads a collective's arguments as this rank's role gives them meaning, checks them, and records the call.
 
 use record::functions::{Pattern, form};
-use record::{Call, Codec, Comm, Fault, Memory, Need, Record, Root, Rule, Side};
+use record::{Call, Codec, Comm, Fault, Memory, Need, Record, Region, Root, Rule, Side, Storage};
 
 use crate::access::Access;
 use crate::intercept::Context;
-use crate::mpi;
 use crate::probe::Probe;
 use crate::requests::Operation;
 use crate::sides::{BROADCAST, Part, RECEIVE, REDUCED, Reading, SEND};
+use crate::{heap, mpi};
 
 fn bare(site: u32) -> Call {
     Call {
@@ -21,6 +21,13 @@ fn bare(site: u32) -> Call {
         shares: Vec::new(),
         whole: false,
     }
+}
+
+/// Whether the memory stays readable until the probe hears that it is freed. Python may unmap its own in silence.
+fn is_kept(region: &Region, access: &Access) -> bool {
+    let holds = |block: heap::Found| access.span.end <= (block.start + block.bytes) as i128;
+    !matches!(region.storage, Storage::Array { .. })
+        || heap::find(access.span.start as usize, false).is_some_and(holds)
 }
 
 /// The sides that mean something on this rank, before MPI_IN_PLACE is considered.
@@ -101,7 +108,7 @@ impl Probe {
             .send
             .as_ref()
             .and_then(Side::region)
-            .is_some_and(|region| !region.overrun);
+            .is_some_and(|region| !region.overrun && is_kept(region, &accesses[0]));
         let mut operation = self.made(context, call, &accesses)?;
         operation.bytes = accesses
             .iter()

@@ -115,6 +115,11 @@ fn is_value_and_index(name: &str) -> bool {
 type Visit<'a> = dyn FnMut(Run, &str) -> ControlFlow<()> + 'a;
 
 impl Datatype {
+    /// Its items leave no gap, within or between them.
+    pub fn is_solid(&self) -> bool {
+        self.size == self.true_extent && self.size == self.extent
+    }
+
     pub fn name(&self) -> Option<&str> {
         match &self.shape {
             Shape::Named { name } => Some(name),

@@ -194,13 +194,13 @@ coded! {
         Array { order: Order },
     }
 
-    /// How an array of several axes lies in memory.
+    /// How an array lies in memory.
     #[derive(Copy)]
     pub enum Order {
         /// At most one of its axes is longer than 1.
-        Either,
-        Rows { last_axis: i64 },
-        Columns { last_axis: i64 },
+        Flat { items: i64 },
+        Rows { first_axis: i64, last_axis: i64 },
+        Columns { first_axis: i64, last_axis: i64 },
     }
 
     pub struct Variable {

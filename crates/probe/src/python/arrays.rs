@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use record::{Memory, Region, Storage, Variable};
+use record::{Memory, Region, Storage, Unknown, Variable};
 
 use super::{dtype, lent::Array};
 use crate::access::Access;
@@ -20,8 +20,9 @@ impl Probe {
     /// Narrows `allocation`, which the allocator gave, to the array.
     pub fn within(&mut self, array: &Array, access: &Access, allocation: Memory) -> Memory {
         let (bytes, offset) = (array.bytes as i64, (access.pointer - array.start) as i64);
-        let fits = array.start as i128 <= access.span.start
-            && access.span.end <= (array.start + array.bytes) as i128;
+        let starts_inside = array.start as i128 <= access.span.start;
+        let fits = starts_inside && access.span.end <= (array.start + array.bytes) as i128;
+        let is_solid = access.blocks.iter().all(|items| items.datatype.is_solid());
         // These are views of nothing, whatever room their allocator keeps after them.
         let is_whole = matches!(&*array.class, "bytes" | "bytearray" | "array")
             && !access
@@ -29,15 +30,20 @@ impl Probe {
                 .iter()
                 .any(|items| items.datatype.is_addressed());
         let mut element = dtype::element(&array.format, array.item_bytes);
-        let (bytes, offset, overrun, used) = match allocation {
+        let (bytes, offset, overrun, used) = match &allocation {
             _ if fits || is_whole => (bytes, offset, !fits, Vec::new()),
             Memory::Known { region } if region.overrun => (bytes, offset, true, Vec::new()),
+            Memory::Unknown {
+                why: Unknown::Scattered,
+            } => return allocation,
+            _ if starts_inside && is_solid => (bytes, offset, false, vec![bytes]),
+            // A datatype with gaps may take a view for a place in the whole array.
             Memory::Known { region } => {
                 let start = region.offset - offset;
                 element = element.filter(|element| start % element.bytes == 0);
                 (region.bytes, region.offset, false, vec![start + bytes])
             }
-            unknown => return unknown,
+            _ => return allocation,
         };
         let variable = Arc::new(Variable {
             name: array.class.clone(),

@@ -22,6 +22,12 @@ pub fn element(format: &str, item_bytes: i64) -> Option<Element> {
         // NumPy spells out the padding. A format that leaves it to the compiler is not read.
         (reader.mode != '@' || end % width == 0).then_some(())?;
         name = numpy_name(parts, width, class);
+        // As in C, arrays of bytes are the usual storage for anything.
+        let class = if width == 1 && class != Class::Logical {
+            Class::Raw
+        } else {
+            class
+        };
         fields.push(Run {
             offset: end,
             count: count.checked_mul(parts)?,
@@ -102,9 +108,9 @@ impl Reader<'_> {
         let letter = self.letter()?;
         let width = match letter {
             '?' => return Some((1, 1, Class::Logical)),
-            // As in C, arrays of bytes are the usual storage for anything.
-            'b' | 'B' | 'c' | 's' => return Some((1, 1, Class::Raw)),
+            'c' | 's' => return Some((1, 1, Class::Raw)),
             'w' => return Some((4, 1, Class::Raw)),
+            'b' | 'B' => 1,
             'h' | 'H' => 2,
             'i' | 'I' | 'f' => 4,
             'l' | 'L' if matches!(self.mode, '=' | '<') => 4,

@@ -94,7 +94,7 @@ unsafe extern "C" fn borrow(exporter: usize, view: *mut View, flags: c_int) -> c
                 class: class_of(exporter).unwrap_or_default(),
                 format: String::new(),
                 item_bytes: 0,
-                order: Order::Either,
+                order: Order::Flat { items: 0 },
             };
             describe(exporter, &mut array);
             python!(c"PyErr_Clear");
@@ -146,18 +146,28 @@ unsafe fn describe(exporter: usize, array: &mut Array) -> Option<()> {
             array.format = format.to_string_lossy().into_owned();
             array.item_bytes = view.item_bytes as i64;
         }
-        if view.axes > 1 && view.shape != 0 {
-            let last_axis = *(view.shape as *const isize).add(view.axes as usize - 1) as i64;
-            let is = |order: u8| {
-                python!(c"PyBuffer_IsContiguous", address, order.into())
-                    .is_some_and(|answer| answer as c_int != 0)
-            };
-            array.order = match (is(b'C'), is(b'F')) {
-                (true, false) => Order::Rows { last_axis },
-                (false, true) => Order::Columns { last_axis },
-                _ => Order::Either,
-            };
-        }
+        let is = |order: u8| {
+            python!(c"PyBuffer_IsContiguous", address, order.into())
+                .is_some_and(|answer| answer as c_int != 0)
+        };
+        array.order = if view.axes > 1 && view.shape != 0 && is(b'C') != is(b'F') {
+            let shape = std::slice::from_raw_parts(view.shape as *const i64, view.axes as usize);
+            let (first_axis, last_axis) = (shape[0], shape[shape.len() - 1]);
+            match is(b'C') {
+                true => Order::Rows {
+                    first_axis,
+                    last_axis,
+                },
+                false => Order::Columns {
+                    first_axis,
+                    last_axis,
+                },
+            }
+        } else {
+            Order::Flat {
+                items: (view.bytes / view.item_bytes.max(1)) as i64,
+            }
+        };
         python!(c"PyBuffer_Release", address);
     }
     Some(())

@@ -6,7 +6,8 @@ use layout::{Cause, Finding, Rule, Severity, Span};
 use record::functions::{Kind, Pattern, form};
 use record::{Memory, Region, Unknown};
 
-use super::declared::{has_typed_values, mistyped};
+use super::arrays;
+use super::declared::{has_typed_values, misreduced, mistyped};
 use super::findings::{Aspect, Findings};
 use super::layouts::Said;
 use super::meeting::Attendee;
@@ -54,14 +55,8 @@ pub fn judge_per_peer_overlap(made: &Made, buffer: &Buffer, findings: &mut Findi
 pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findings) {
     let made = attendee.made;
     for buffer in made.buffers() {
-        if buffer.array_order().is_some() {
-            if buffer.element.is_none() && has_typed_values(buffer) {
-                let reason = "An array of {} has a dtype that matches no datatype, such as dates, half floats, nested records or \
-                              the other byte order, so its datatype was compared only across ranks.";
-                findings.skip(&[Rule::TypeMismatch], &made.site, reason);
-            }
-        } else if is_python(made) {
-            note_array_limits(made, buffer, findings);
+        if buffer.array_order().is_some() || made.site.is_python() {
+            arrays::note_limits(made, buffer, findings);
         } else if buffer.element.is_none() && has_typed_values(buffer) {
             let reason = "The buffers of {} have no declared type in sight, so their datatypes were compared only across ranks; \
                           build with -g, keep the source, and pass a typed variable or member without a cast.";
@@ -78,10 +73,9 @@ pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findin
         let overrun = (region.overrun && !said.overruns.contains(&(attendee.index, buffer.writes)))
             .then(|| overrun(made, buffer, region));
         let past_size = (!region.overrun).then(|| past_size(made, buffer, region));
-        let mistyped = buffer
-            .element
-            .as_ref()
-            .map(|element| mistyped(made, buffer, region, element));
+        let mistyped = buffer.element.as_ref().map(|element| {
+            mistyped(made, buffer, region, element).or_else(|| misreduced(made, buffer, element))
+        });
         for mut finding in [mistyped, overrun, past_size]
             .into_iter()
             .flatten()
@@ -108,31 +102,6 @@ pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findin
     }
 }
 
-fn is_python(made: &Made) -> bool {
-    let location = made.site.spot.location.as_ref();
-    location.is_some_and(|location| location.file.ends_with(".py"))
-}
-
-/// Of an array that has no buffer protocol, such as a DLPack tensor, only the address is seen.
-fn note_array_limits(made: &Made, buffer: &Buffer, findings: &mut Findings) {
-    // Pickled objects travel as bytes, and their lengths in mpi4py's own variables.
-    let Some(region) = buffer.side.region() else {
-        return;
-    };
-    if buffer.datatype(0).decoded.name() == Some("MPI_BYTE") {
-        return;
-    }
-    let reason = "The datatypes of {} were not compared with the arrays' dtypes. Name no datatype, and mpi4py picks the right one.";
-    findings.skip(&[Rule::TypeMismatch], &made.site, reason);
-    let reaches = buffer.filled().map(|block| buffer.reach(block));
-    if let Some((start, end)) = reaches.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-        && end - start < i128::from(region.bytes)
-    {
-        let reason = "A buffer of {} is part of a larger array. If it is a view, only the whole array's ends were checked.";
-        findings.skip(&[Rule::BufferOverrun], &made.site, reason);
-    }
-}
-
 /// Notes a site whose buffers the probe does not look at.
 pub fn note_unexamined(site: &Site, findings: &mut Findings) {
     let reason = match site.function.kind {
@@ -152,9 +121,8 @@ pub fn note_unexamined(site: &Site, findings: &mut Findings) {
 /// Why a size is unknown, and how to make it known.
 fn advice(why: Unknown, made: &Made) -> &'static str {
     match why {
-        _ if is_python(made) => {
-            "A buffer of {} is mpi4py's own, lies on a GPU, or reaches outside a view of mapped memory, so its size is \
-             not known. Pass whole NumPy arrays to the capitalised methods."
+        _ if made.site.is_python() => {
+            "A buffer of {} is mpi4py's own, as in its lowercase methods, or lies in memory of unknown size, such as a GPU's."
         }
         Unknown::StackWithoutDebugInfo => {
             "A buffer of {} is on the stack, and its size is not known. Build the program with -g."
@@ -249,18 +217,17 @@ fn past_size(made: &Made, buffer: &Buffer, region: &Region) -> Option<Finding> {
     let (used, offset) = (i128::from(buffer.used?), i128::from(region.offset));
     let end = buffer.filled().map(|block| buffer.reach(block).1).max()? + offset;
     (end > used).then_some(())?;
-    let (past, remedy) = match buffer.array_order() {
-        None => (
-            "the vector's size, in its spare capacity",
-            "Call resize() first, not reserve()",
-        ),
-        Some(_) if buffer.has_only_predefined_types() => {
-            ("the end of the view that was passed", "Pass a longer view")
+    let fault = match buffer.array_order() {
+        None => {
+            "the vector's size, in its spare capacity. Call resize() first, not reserve(), or pass a smaller count"
+        }
+        Some(_) if buffer.is_solid() => {
+            "its end, in the memory that it is a view of. Pass a longer view, or a smaller count"
         }
         Some(_) => return None,
     };
     let message = format!(
-        "{} {} bytes {used} to {} of {}, which lie past {past}. {remedy}, or pass a smaller count.",
+        "{} {} bytes {used} to {} of {}, which lie past {fault}.",
         capital(made.who),
         if buffer.writes { "writes" } else { "reads" },
         end - 1,

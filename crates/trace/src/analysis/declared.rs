@@ -6,7 +6,7 @@ use layout::{Cause, Finding, Rule};
 use record::{Class, Element, Region, Run};
 
 use super::buffers::span;
-use super::model::{Buffer, Made, capital};
+use super::model::{Buffer, Made, NUMPY_ARRAY, capital};
 
 /// Values compared with a variable's type in one buffer. A mismatch shows within the first few items.
 const MAX_VALUES: usize = 4096;
@@ -111,6 +111,17 @@ fn kind(run: Run) -> String {
     format!("{}-byte {kind}", run.width)
 }
 
+fn is_complex(name: &str) -> bool {
+    name.to_lowercase().contains("complex")
+}
+
+fn kind_of(name: &str, run: Run) -> String {
+    match is_complex(name) {
+        true => format!("two {}s", kind(run)),
+        false => kind(run),
+    }
+}
+
 fn suggestion(element: &Element) -> Option<&'static str> {
     let [only] = element.fields[..] else {
         return None;
@@ -198,9 +209,11 @@ pub fn mistyped(
         }
         Some(field) if element.fields.len() == 1 => format!(
             "{subject} {verb} {place} as {name} ({}), but it holds {declared} ({}). {}",
-            kind(sent),
-            kind(field),
+            kind_of(&name, sent),
+            kind_of(declared, field),
             match (suggestion(element), buffer.array_order()) {
+                _ if made.call.op.as_ref().is_some_and(|op| op.ends_with("LOC")) =>
+                    "Pass records of a value and an int.".into(),
                 (Some(fitting), None) => format!("Pass {fitting}, or change the declaration."),
                 (None, None) => "Make the two agree.".into(),
                 (Some(fitting), Some(_)) => format!(
@@ -222,4 +235,31 @@ pub fn mistyped(
         ),
     };
     Some(finding)
+}
+
+/// Bytes may be moved as any type, and a complex number as two floats, but arithmetic on them gives other values.
+pub fn misreduced(made: &Made, buffer: &Buffer, element: &Element) -> Option<Finding> {
+    let op = made.call.op.as_deref()?;
+    let (datatype, [field]) = (&buffer.datatype(0).decoded, &element.fields[..]) else {
+        return None;
+    };
+    let (name, declared) = (datatype.name()?, &element.name);
+    let is_narrow_array = buffer.description == NUMPY_ARRAY && declared.ends_with("int8");
+    let differs = match op {
+        "MPI_PROD" if field.class == Class::Float && is_complex(declared) && !is_complex(name) => {
+            true
+        }
+        "MPI_SUM" | "MPI_PROD" | "MPI_MIN" | "MPI_MAX" => match datatype.size {
+            1 => field.width > 1,
+            _ => is_narrow_array,
+        },
+        _ => false,
+    };
+    let message = format!(
+        "{} applies {op} to {} as {name}, but it holds {declared}, so the result is not that of its values. \
+         Pass the datatype of {declared}.",
+        capital(made.who),
+        buffer.description
+    );
+    differs.then(|| Finding::new(Rule::TypeMismatch, Vec::new(), message))
 }

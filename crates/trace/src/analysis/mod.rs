@@ -1,5 +1,6 @@
 //! Follows the records in a trace folder as they are written, and judges them.
 
+mod arrays;
 mod buffers;
 mod declared;
 mod findings;

@@ -98,6 +98,11 @@ impl Site {
             .all(|part| words(&self.spot.statement).any(|word| word.eq_ignore_ascii_case(part)))
     }
 
+    pub fn is_python(&self) -> bool {
+        let location = self.spot.location.as_ref();
+        location.is_some_and(|location| location.file.ends_with(".py"))
+    }
+
     /// MPI_Alltoallw: a datatype for each peer, and displacements in bytes.
     pub fn is_per_peer(&self) -> bool {
         self.function.arguments.contains('T')
@@ -236,6 +241,9 @@ fn describe(decoded: &record::Datatype) -> Option<layout::Datatype> {
     )
 }
 
+/// The description of a buffer that is one.
+pub const NUMPY_ARRAY: &str = "a NumPy array";
+
 /// One side of one rank's call.
 pub struct Buffer {
     pub side: Side,
@@ -296,11 +304,11 @@ impl Buffer {
         }
     }
 
-    /// A derived datatype may step outside a view, or across its rows, on purpose.
-    pub fn has_only_predefined_types(&self) -> bool {
+    /// A datatype with gaps may step outside a view, or across its rows, on purpose.
+    pub fn is_solid(&self) -> bool {
         self.types
             .iter()
-            .all(|datatype| datatype.decoded.name().is_some())
+            .all(|datatype| datatype.decoded.is_solid())
     }
 
     pub fn overruns(&self) -> bool {
@@ -321,7 +329,7 @@ pub struct Made {
 }
 
 impl Made {
-    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> + Clone {
+    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
         self.send.iter().chain(&self.receive)
     }
 

@@ -13,7 +13,7 @@ use record::{
 
 use super::findings::Aspect;
 use super::matching::Seat;
-use super::model::{Buffer, Made, Site, Type, Who, capital};
+use super::model::{Buffer, Made, NUMPY_ARRAY, Site, Type, Who, capital};
 use super::reader::Reader;
 use super::source::Spot;
 use super::{Analysis, Shared};
@@ -168,7 +168,7 @@ impl Process {
         if let Storage::Array { .. } = region.storage {
             let array = variables.first()?;
             let description = match &*array.name {
-                "ndarray" => "a NumPy array".to_owned(),
+                "ndarray" => NUMPY_ARRAY.to_owned(),
                 class => format!("a Python `{class}`"),
             };
             return Some((description, array.element.clone()));
@@ -229,6 +229,13 @@ impl Process {
             }
             Fault::InFlight { how, by } => {
                 let deed = match how {
+                    // The place of a free would be the interpreter's, and NumPy hands a small block on without one.
+                    Touch::Changed if site.is_python() => {
+                        "changes or drops the send buffer".to_owned()
+                    }
+                    Touch::Freed if site.is_python() => {
+                        "drops the last reference to the buffer".to_owned()
+                    }
                     Touch::Changed => "changes the send buffer".to_owned(),
                     Touch::Freed => format!(
                         "frees the buffer, at {},",
