@@ -8,8 +8,9 @@ MISTAKES = [
     ("heap_gatherv", 4, "buffer-overrun", [3], "7 to 12, but the root's buffer holds 10. Allocate 13."),
     ("displs_in_bytes", 2, "buffer-overrun", [1], "displacements are in bytes"),
     ("static_scatterv", 2, "buffer-overrun", [1], "the static variable `table`"),
-    ("callers_stack", 2, "buffer-overrun", [0], "0 to 19 of the stack variable `settings`, which holds 16"),
-    ("stray_ampersand", 2, "buffer-overrun", [0], "Pass `values`, not `&values`."),
+    ("callers_stack", 2, "buffer-overrun", [0, 1], "0 to 19 of the stack variable `settings`, which holds 16"),
+    ("short_at_receivers", 3, "buffer-overrun", [1, 2], "Rank 1 writes 8 × MPI_INT"),
+    ("stray_ampersand", 2, "buffer-overrun", [0, 1], "Pass `values`, not `&values`."),
     ("stray_ampersand_at_root", 2, "buffer-overrun", [0], "Pass `gathered`, not `&gathered`."),
     ("array_of_one_pointer", 1, "buffer-overrun", [0], "Allocate 16 bytes"),
     ("shrunk_by_realloc", 2, "buffer-overrun", [0, 1], "holds 80 bytes. Allocate 800"),
@@ -21,12 +22,12 @@ MISTAKES = [
     ("short_counts", 3, "array-length", [0], "`counts` with room for 2"),
     ("overlapping_blocks", 2, "write-overlap", [0, 1], "both write element 2"),
     ("alltoallw_in_elements", 2, "write-overlap", [0], "bytes 2 to 7"),
-    ("long_as_int", 2, "type-mismatch", [0], "Pass MPI_LONG"),
-    ("heap_long_as_int", 2, "type-mismatch", [0], "the heap block `totals`"),
-    ("member_as_float", 2, "type-mismatch", [0], "the heap block `grid.field.u`"),
-    ("member_behind_pointer", 2, "type-mismatch", [0], "the heap block `mesh->cells`"),
-    ("pointer_that_fits", 2, "type-mismatch", [0], "Pass `sum`, not `&sum`."),
-    ("row_pointers", 2, "type-mismatch", [0], "it holds a pointer"),
+    ("long_as_int", 2, "type-mismatch", [0, 1], "Pass MPI_LONG"),
+    ("heap_long_as_int", 2, "type-mismatch", [0, 1], "the heap block `totals`"),
+    ("member_as_float", 2, "type-mismatch", [0, 1], "the heap block `grid.field.u`"),
+    ("member_behind_pointer", 2, "type-mismatch", [0, 1], "the heap block `mesh->cells`"),
+    ("pointer_that_fits", 2, "type-mismatch", [0, 1], "Pass `sum`, not `&sum`."),
+    ("row_pointers", 2, "type-mismatch", [0, 1], "it holds a pointer"),
     ("wide_counts", 2, "type-mismatch", [0], "`counts` of size_t"),
     ("struct_extent", 2, "type-mismatch", [0, 1], "take 32 bytes, with a datatype whose extent is 16"),
     ("spawned_types_differ", 1, "type-mismatch", [0, 1], "1 × MPI_FLOAT, but the root expects 1 × MPI_INT"),
@@ -58,6 +59,12 @@ def test_a_mistake_is_named_with_its_line_and_ranks(case, ranks, rule, blamed, w
     finding = trace(ranks, program, case).only(rule, "faults.c", case)
     assert words in finding["message"]
     assert finding["ranks"] == blamed
+
+
+def test_a_broadcast_that_is_wrong_on_every_rank_is_one_finding():
+    [finding] = trace(3, faults(), "long_as_int").errors
+    assert finding["ranks"] == [0, 1, 2]
+    assert finding["message"].endswith("Ranks 1 and 2 have the same fault.")
 
 
 def test_a_reduction_of_doubles_into_floats_is_a_type_mismatch():
@@ -203,7 +210,7 @@ def test_cpp_vectors_have_names_sizes_and_types():
         trace(2, program, mistake).only("type-mismatch", "vectors.cpp", mistake)
     reserved = trace(2, program, "reserved")
     assert (reserved.code, reserved.report["verdict"]) == (0, "warnings")
-    assert "writes bytes 32 to 63 of the heap block `spare`" in reserved.stderr
+    assert "reads bytes 32 to 63 of the heap block `spare`" in reserved.stderr
 
 
 @pytest.mark.parametrize("binding", [77, 90, 2008])

@@ -35,6 +35,11 @@ CASE(callers_stack) {
     share(settings, 5);
 }
 
+CASE(short_at_receivers) {
+    int *values = calloc(rank == 0 ? 8 : 4, sizeof(int));
+    MPI_Bcast(values, 8, MPI_INT, 0, WORLD); /* at: short_at_receivers */
+}
+
 CASE(stray_ampersand) {
     int *values = calloc(8, sizeof(int));
     MPI_Bcast(&values, 8, MPI_INT, 0, WORLD); /* at: stray_ampersand */
