@@ -101,12 +101,19 @@ def test_without_debug_information_the_heap_is_checked_and_the_stack_is_not():
     assert "-g" in trace(2, bare, "long_as_int").unchecked["buffer-overrun"]
 
 
-@pytest.mark.parametrize("death", ["then_segfault", "then_abort", "then_kill"])
+@pytest.mark.parametrize("death", ["then_segfault", "then_kill"])
 def test_findings_survive_a_death(death):
     traced = trace(2, faults(), death)
     traced.only("op-mismatch", "faults.c", "mistake")
-    assert "The program failed" in traced.stderr
+    assert "rank 1 outside MPI" in traced.stderr
     assert "exited without calling MPI_Finalize" not in traced.stderr
+
+
+def test_an_abort_is_named_with_its_rank_code_and_line():
+    traced = trace(2, faults(), "then_abort")
+    traced.only("op-mismatch", "faults.c", "mistake")
+    line = line_of("faults.c", "then_abort")
+    assert f"Rank 1 called MPI_Abort with code 3 at faults.c:{line}" in traced.stderr
 
 
 def test_a_crash_or_a_silence_is_never_passed():
@@ -224,6 +231,8 @@ def test_each_fortran_binding(binding):
         f"`everyone` allocated at bindings.F90:{line_of('bindings.F90', 'allocatable_block')}"
         in short["message"]
     )
+    aborted = f"Rank 1 called MPI_Abort with code 4 at bindings.F90:{line_of('bindings.F90', 'abort')}"
+    assert aborted in trace(2, program, "abort").stderr
     assert "`mesh%u`" in trace(2, program, "part").only("type-mismatch", "bindings.F90", "part")["message"]
     assert "`edge`" in trace(2, program, "local").only("buffer-overrun", "bindings.F90", "local")["message"]
     assert (

@@ -20,6 +20,13 @@ def test_mpi4py_is_reported_at_the_python_line(mistake, rule):
         traced.assert_passed()
 
 
+def test_an_abort_with_code_zero_is_not_passed():
+    traced = trace(2, "/usr/bin/python3", "arrays.py", "abort")
+    assert (traced.code, traced.report["verdict"]) == (1, "unchecked")
+    line = line_of("arrays.py", "abort")
+    assert f"Rank 1 called MPI_Abort with code 0 at arrays.py:{line}" in traced.stderr
+
+
 def test_an_exception_on_one_python_rank_ends_as_a_stall():
     traced = trace(2, "/usr/bin/python3", "arrays.py", "raises", options=IMPATIENT)
     assert {finding["rule"] for finding in traced.errors} == {"sequence-mismatch", "stall"}

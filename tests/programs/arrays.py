@@ -24,6 +24,9 @@ assert comm.allreduce(comm.rank) == 1
 if mistake == "hang":
     comm.recv(source=1 - comm.rank)  # at: hang
 
+if mistake == "abort" and comm.rank == 1:
+    comm.Abort(0)  # at: abort
+
 if mistake == "raises":
     if comm.rank == 1:
         # It stands for a numerical library's idle workers.

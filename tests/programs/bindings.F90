@@ -41,6 +41,7 @@ program bindings
   allocate(mesh%u(4), source=0d0)
   call MPI_Bcast(mesh%u, 4, merge(MPI_REAL, MPI_REAL8, mistake == 'part'), 0, MPI_COMM_WORLD, error) ! at: part
   call local_array(merge(5, 4, mistake == 'local'))
+  if (mistake == 'abort' .and. rank == 1) call MPI_Abort(MPI_COMM_WORLD, 4, error) ! at: abort
   call MPI_Finalize(error)
 
 contains

@@ -358,7 +358,7 @@ CASE(then_segfault) {
 
 CASE(then_abort) {
     mistake();
-    if (rank == 1) MPI_Abort(WORLD, 3);
+    if (rank == 1) MPI_Abort(WORLD, 3); /* at: then_abort */
 }
 
 CASE(then_kill) {

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use record::functions::{Kind, form};
-use record::{Fault, Need, Rule};
+use record::{Fault, Need, Record, Rule};
 
 use crate::comms::Birth;
 use crate::debug::Role;
@@ -59,6 +59,10 @@ pub fn intercept(mut call: Invocation) -> c_int {
     } else {
         None
     };
+    if kind == Kind::Abort {
+        probe::with(|probe| probe.abort(&call, role, script));
+        return call.forward();
+    }
     let Some(begun) = probe::with(|probe| probe.before(&call, role, script)) else {
         return call.forward();
     };
@@ -87,16 +91,34 @@ impl Drop for Ending<'_> {
 }
 
 impl Probe {
+    fn caller(
+        &mut self,
+        call: &Invocation,
+        stack: &Stack,
+        script: Option<python::Position>,
+    ) -> Caller {
+        script.map(|position| position.caller).unwrap_or_else(|| {
+            let frame = stack
+                .through_binding
+                .then(|| self.objects.program_frame(stack))
+                .flatten();
+            Caller::Code(frame.map_or(call.caller, |frame| frame.return_address))
+        })
+    }
+
+    /// The call is not entered: an error handler may abort inside another, which is then the one to blame.
+    fn abort(&mut self, call: &Invocation, role: Role, script: Option<python::Position>) {
+        let caller = self.caller(call, &Stack::of(call, role == Role::Binding), script);
+        let place = self.place(vec![caller]);
+        let code = call.int(b'x').unwrap_or_default().into();
+        self.log.write(&Record::Aborted { place, code });
+        self.log.flush();
+    }
+
     fn before(&mut self, call: &Invocation, role: Role, script: Option<python::Position>) -> Begun {
         let stack = Stack::of(call, role == Role::Binding);
         let python_threads = script.as_ref().map(|position| position.threads);
-        let caller = script.map(|position| position.caller).unwrap_or_else(|| {
-            let frame = stack
-                .through_binding
-                .then(|| self.objects.program_frame(&stack))
-                .flatten();
-            Caller::Code(frame.map_or(call.caller, |frame| frame.return_address))
-        });
+        let caller = self.caller(call, &stack, script);
         let site = self.site(call, caller);
         // From here on, a crash on a wild argument is laid at this call.
         self.enter(
@@ -163,7 +185,7 @@ impl Probe {
                 self.report_pending(Fault::Unfinished);
                 begun.operation.needs.push(Need::Finalize);
             }
-            Kind::Init | Kind::TypeCommit | Kind::TypeFree => {}
+            Kind::Init | Kind::Abort | Kind::TypeCommit | Kind::TypeFree => {}
         }
         Some(())
     }

@@ -45,6 +45,7 @@ pub enum Kind {
     TypeFree,
     Init,
     Finalize,
+    Abort,
 }
 
 pub struct Function {
@@ -53,7 +54,7 @@ pub struct Function {
     /// A letter for each argument, up to the last that matters. Sending: `s` buffer, `c` count, `C` counts,
     /// `d` displacements, `t` datatype, `T` datatypes, `p` peer, `g` tag. Receiving, in the same order:
     /// `r`, `n`, `N`, `e`, `u`, `U`, `P`, `G`. Others: `o` operation, `R` root, `m` communicator, `w` the new
-    /// handle, `q` requests, `#` how many, `f` flag, `_` anything else.
+    /// handle, `q` requests, `#` how many, `x` exit code, `f` flag, `_` anything else.
     pub arguments: &'static str,
 }
 
@@ -186,4 +187,5 @@ pub static FUNCTIONS: &[Function] = &[
     row("Init", Kind::Init, ""),
     row("Init_thread", Kind::Init, ""),
     row("Finalize", Kind::Finalize, ""),
+    row("Abort", Kind::Abort, "mx"),
 ];

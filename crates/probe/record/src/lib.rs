@@ -93,6 +93,8 @@ coded! {
         Waiting { snapshot: Snapshot },
         Spawned { world: u64 },
         Finalized,
+        /// The program is about to call MPI_Abort.
+        Aborted { place: u32, code: i64 },
     }
 
     pub enum Place {

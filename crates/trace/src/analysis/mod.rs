@@ -14,6 +14,7 @@ mod process;
 mod reader;
 mod source;
 mod stall;
+mod summary;
 mod tail_calls;
 
 use std::collections::{HashMap, HashSet};

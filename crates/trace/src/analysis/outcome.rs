@@ -1,15 +1,16 @@
-//! Sums a trace up: the report, the call sites, and one sentence on how it went.
+//! Sums a trace up: the report and the call sites.
 
 use std::collections::{BTreeMap, HashMap};
 
-use layout::{Check, Finding, Report, Rule, Severity, Verdict};
+use layout::{Check, Finding, Report, Rule, Verdict};
 use record::functions::Kind;
 use record::{Fault, status};
 
 use super::findings::Findings;
 use super::matching::ACROSS_RANKS;
-use super::model::{Buffer, Site, Who, capital, listed, name_all};
+use super::model::{Buffer, Site, Who, capital};
 use super::process::{Process, leak_message};
+use super::summary::plural;
 use super::{Analysis, Ending};
 use crate::{CallSite, Outcome, Profile, SiteKind, SiteRank, TracedBuffer};
 
@@ -29,10 +30,6 @@ const AT_THE_END: [Rule; 2] = [Rule::RequestLeak, Rule::Stall];
 
 fn seconds(nanoseconds: u64) -> f64 {
     nanoseconds as f64 / 1e9
-}
-
-fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn kind(site: &Site) -> SiteKind {
@@ -104,7 +101,7 @@ impl Process {
 }
 
 impl Analysis {
-    fn known(&self) -> impl Iterator<Item = (Who, &Process)> {
+    pub(super) fn known(&self) -> impl Iterator<Item = (Who, &Process)> {
         self.processes
             .iter()
             .filter_map(|process| Some((process.who()?, process)))
@@ -356,99 +353,5 @@ impl Analysis {
                 .then(b.seconds.total_cmp(&a.seconds))
         });
         Profile { sites, processes }
-    }
-
-    /// Where the unfinished processes were last seen, but for those that exited.
-    fn whereabouts(&self) -> String {
-        let mut places: BTreeMap<String, Vec<Who>> = BTreeMap::new();
-        // Those in MPI_Finalize were only waiting for the rest.
-        let anyone_busy = self
-            .known()
-            .any(|(_, process)| !process.finalized && !process.is_finalizing());
-        for (who, process) in self
-            .known()
-            .filter(|(_, process)| !process.left_early())
-            .filter(|(_, process)| !(process.finalized || anyone_busy && process.is_finalizing()))
-        {
-            let place = process
-                .inside()
-                .map_or("outside MPI".to_owned(), |site| format!("in {site}"));
-            places.entry(place).or_default().push(who);
-        }
-        let named: Vec<_> = places
-            .into_iter()
-            .take(3)
-            .map(|(place, who)| format!("{} {place}", name_all(who)))
-            .collect();
-        if named.is_empty() {
-            String::new()
-        } else {
-            format!(", with {}", listed(&named))
-        }
-    }
-
-    fn summary(&self, ending: &Ending, report: &Report, seen: Option<String>) -> String {
-        if let Some(refusal) = &self.shared.refusal {
-            return refusal.clone();
-        }
-        let count = |severity| {
-            report
-                .findings
-                .iter()
-                .filter(|finding| finding.severity == severity)
-                .count() as u64
-        };
-        let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
-        let mut found = if errors > 0 {
-            plural(errors, "error")
-        } else {
-            "no errors".into()
-        };
-        if warnings > 0 {
-            found += &format!(" and {}", plural(warnings, "warning"));
-        }
-        let found = match seen {
-            Some(seen) => format!("{found} in {seen}"),
-            None if errors > 0 => found,
-            None => "no collective call was seen".into(),
-        };
-        let whereabouts = self.whereabouts();
-        let left: Vec<Who> = self
-            .known()
-            .filter(|(_, process)| process.left_early())
-            .map(|(who, _)| who)
-            .collect();
-        let left = (!left.is_empty())
-            .then(|| format!("{} exited without calling MPI_Finalize", name_all(left)));
-        let found = match (left, ending) {
-            // Open MPI gives 1 even if the rank gave 0, which would mislead.
-            (Some(left), Ending::Exited(Some(0 | 1))) => {
-                return capital(format!("{left}{whereabouts}; {found}."));
-            }
-            (Some(left), ending) if *ending != Ending::Running => format!("{left}; {found}"),
-            _ => found,
-        };
-        capital(match ending {
-            Ending::Running => format!("{found} so far."),
-            Ending::Exited(Some(0)) if whereabouts.is_empty() => format!("{found}."),
-            Ending::Exited(Some(0)) => {
-                format!("the program ended without MPI_Finalize{whereabouts}; {found}.")
-            }
-            Ending::Exited(Some(code)) => {
-                format!("the program failed with exit code {code}{whereabouts}; {found}.")
-            }
-            Ending::Exited(None) => format!("the program was killed{whereabouts}; {found}."),
-            Ending::Halted => format!(
-                "the program was stopped before a harmful call (--keep-going lets it go on); {found}."
-            ),
-            Ending::Stalled => format!("the program hung and was stopped; {found}."),
-            Ending::TimedOut(limit) => {
-                format!(
-                    "the program ran past its timeout of {} s{whereabouts}; {found}.",
-                    limit.as_secs_f64()
-                )
-            }
-            Ending::Interrupted => format!("the trace was interrupted{whereabouts}; {found}."),
-        })
     }
 }

@@ -41,6 +41,8 @@ pub struct Process {
     pub doubts: Vec<(Rc<Site>, Fault)>,
     snapshot: Option<Snapshot>,
     pub finalized: bool,
+    /// Where it called MPI_Abort, and with which code.
+    pub aborted: Option<(Rc<Spot>, i64)>,
 }
 
 impl Process {
@@ -58,6 +60,7 @@ impl Process {
             doubts: Vec::new(),
             snapshot: None,
             finalized: false,
+            aborted: None,
         }
     }
 
@@ -78,7 +81,10 @@ impl Process {
 
     /// It ended of its own accord, and left MPI_Finalize out.
     pub fn left_early(&self) -> bool {
-        self.reader.get(status::EXITED) != 0 && !self.finalized && self.inside().is_none()
+        self.reader.get(status::EXITED) != 0
+            && !self.finalized
+            && self.aborted.is_none()
+            && self.inside().is_none()
     }
 
     pub fn is_halted(&self) -> bool {
@@ -386,6 +392,10 @@ impl Analysis {
             Record::Waiting { snapshot } => process.snapshot = Some(snapshot),
             Record::Spawned { world } => _ = shared.world(world),
             Record::Finalized => process.finalized = true,
+            Record::Aborted { place, code } => {
+                let spot = process.places.get(place as usize)?.clone();
+                process.aborted = Some((shared.sources.call("MPI_Abort", spot), code));
+            }
         }
         Some(())
     }
