@@ -43,7 +43,9 @@ build_worker() {
     rm -rf "$folder.new"
     mkdir -p "$folder.new/debug"
     cp -a --reflink=auto target/debug/{.fingerprint,build,deps} "$folder.new/debug"
-    cp -a --reflink=auto target/CACHEDIR.TAG target/probe "$folder.new"
+    cp -a --reflink=auto target/probe "$folder.new"
+    # Cargo cleans only a folder with this tag, and writes it only into one that it has made itself.
+    echo 'Signature: 8a477f597d28d172789f06886806bc55' >"$folder.new/CACHEDIR.TAG"
     cargo clean --quiet --target-dir "$folder.new" -p mpi-sys
     mv "$folder.new" "$folder"
   fi
