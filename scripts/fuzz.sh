@@ -20,7 +20,7 @@ fi
 seeds() {
   case $1 in
     engine) ;;
-    layout) sed -E 's/.*"layout": (\{.*\}), "errors".*/\1/' crates/layout/tests/data/layouts.jsonl ;;
+    layout) sed -E 's/.*"layout": (\{.*\}), "errors".*/\1/' crates/rules/tests/data/layouts.jsonl ;;
     *) cat "fuzz/seeds/$1.txt" ;;
   esac
 }

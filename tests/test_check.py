@@ -9,7 +9,7 @@ from harness import EXAMPLES, GATHERBOARD, ROOT, clean_env
 SHORT = EXAMPLES / "layouts" / "short-buffer.json"
 MESSAGE = "Rank 3 writes elements 7 to 12, but the root's buffer holds 10. Allocate 13."
 CASES = [
-    json.loads(line) for line in (ROOT / "crates/layout/tests/data/layouts.jsonl").read_text().splitlines()
+    json.loads(line) for line in (ROOT / "crates/rules/tests/data/layouts.jsonl").read_text().splitlines()
 ]
 
 

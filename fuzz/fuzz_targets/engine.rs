@@ -1,7 +1,8 @@
 //! The engine, on well-formed layouts whose numbers lie near the edges of 32 and 64 bits.
 #![no_main]
 
-use layout::{Collective, Layout};
+use mpi_model::{Collective};
+use rules::{Layout};
 use serde_json::{Value, json};
 
 /// The fuzzer's bytes as choices; all are 0 once they run out.

@@ -4,7 +4,7 @@
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut fields = text.split('|');
     let mut next = || fields.next().unwrap_or_default().to_owned();
-    let form = layout::LayoutForm {
+    let form = rules::LayoutForm {
         counts: next(),
         displs: next(),
         buffer_len: next(),
@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         ..Default::default()
     };
     match form.parse() {
-        Ok(layout) => drop(layout::check(&layout)),
+        Ok(layout) => drop(rules::check(&layout)),
         Err(errors) => assert!(!errors.is_empty()),
     }
 });

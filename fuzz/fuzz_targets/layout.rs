@@ -2,7 +2,7 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|json: &[u8]| {
-    match layout::Layout::parse(json) {
+    match rules::Layout::parse(json) {
         Ok(layout) => gatherboard_fuzz::judge(&layout),
         Err(error) => assert!(!error.message.is_empty()),
     }

@@ -1,7 +1,7 @@
 //! What must hold for any layout, however a target came by it.
 
-use layout::replay::Plan;
-use layout::{Buffer, Language, Layout, MapRequest, Verdict, as_code, buffer_map, check};
+use replay::Plan;
+use rules::{Buffer, Language, Layout, MapRequest, Verdict, as_code, buffer_map, check};
 
 pub fn judge(layout: &Layout) {
     let Ok(report) = check(layout) else { return };
@@ -27,7 +27,7 @@ pub fn judge(layout: &Layout) {
             }
         }
     }
-    if let Ok(plan) = Plan::new(layout, layout::replay::DEFAULT_PIECE_BYTES) {
+    if let Ok(plan) = Plan::new(layout, replay::DEFAULT_PIECE_BYTES) {
         plan.total_memory();
     }
 }

@@ -110,8 +110,8 @@ impl From<wire::SpecError> for Problem {
     }
 }
 
-impl From<layout::LayoutError> for Problem {
-    fn from(error: layout::LayoutError) -> Self {
+impl From<mpi_model::LayoutError> for Problem {
+    fn from(error: mpi_model::LayoutError) -> Self {
         let field = if error.field.is_empty() {
             "body"
         } else {

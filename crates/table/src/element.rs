@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use layout::{Datatype, Kind, LayoutError, Order, Primitive};
+use mpi_model::{Datatype, Kind, LayoutError, Order, Primitive};
 
 /// The most columns that one element is shown as.
 pub const MAX_COLUMNS: usize = 1 << 16;

@@ -5,7 +5,7 @@ mod common;
 use std::io::Cursor;
 
 use gatherboard_table::{element::Element, npy};
-use layout::Datatype;
+use mpi_model::Datatype;
 use proptest::prelude::*;
 
 fn file(dict: &str, data: &[u8]) -> Vec<u8> {

@@ -8,7 +8,7 @@ use gatherboard_table::{
     summary::{Digest, Image, Totals},
     write::{Options, Run, csv, jsonl},
 };
-use layout::Primitive;
+use mpi_model::Primitive;
 use proptest::prelude::*;
 
 const PROVENANCE: Options = Options {

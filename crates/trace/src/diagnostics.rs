@@ -1,6 +1,6 @@
 //! A trace's report as a compiler would print it.
 
-use layout::{Finding, Outcome, Report, Severity};
+use rules::{Finding, Outcome, Report, Severity};
 
 use crate::{CallSite, Profile};
 
@@ -106,7 +106,7 @@ fn printable(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use layout::{Check, Location, Rule};
+    use rules::{Check, Location, Rule};
 
     use super::*;
     use crate::{Excerpt, SiteKind};

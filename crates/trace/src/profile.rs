@@ -1,6 +1,6 @@
 //! What a trace saw, beside its report: call sites with repeats folded, and each process's use of time.
 
-use layout::{Finding, Layout, Location, Report};
+use rules::{Finding, Layout, Location, Report};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

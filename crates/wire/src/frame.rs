@@ -4,7 +4,8 @@
 //! lengths of its JSON and of its data (4 bytes each), then both. Numbers are little-endian.
 //! The service commits a batch whole before it answers, and ignores one that it already has.
 
-use layout::{Check, Datatype, Finding, Report};
+use mpi_model::Datatype;
+use rules::{Check, Finding, Report};
 use serde::{Deserialize, Serialize};
 use table::split::{Span, Tile};
 use utoipa::ToSchema;

@@ -1,6 +1,6 @@
 //! What the service tells a job's master: where to report, and what to do.
 
-use layout::Datatype;
+use mpi_model::Datatype;
 use serde::{Deserialize, Serialize};
 use table::split::{Span, Tile};
 

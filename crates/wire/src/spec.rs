@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use layout::{Datatype, Layout};
+use mpi_model::Datatype;
+use rules::Layout;
 use serde::{Deserialize, Serialize};
 use table::Format;
 use table::dialect::Overrides;
@@ -169,7 +170,7 @@ pub enum Assembly<'a> {
 impl JobSpec {
     /// The worker ranks that the job needs.
     pub fn worker_ranks(&self) -> u32 {
-        let of_layout = self.layout.as_ref().map(layout::replay::processes);
+        let of_layout = self.layout.as_ref().map(replay::processes);
         of_layout.or(self.ranks).unwrap_or(1)
     }
 

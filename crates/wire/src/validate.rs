@@ -1,6 +1,6 @@
 //! Refuses a spec that cannot run, naming the field and the remedy.
 
-use layout::{Datatype, LayoutError};
+use mpi_model::{Datatype, LayoutError};
 use table::Format;
 use table::element::{Element, Scalar};
 
@@ -143,7 +143,7 @@ impl JobSpec {
             .layout
             .as_ref()
             .ok_or_else(|| SpecError::new("layout", "Give the layout to execute."))?;
-        layout::check(layout).map_err(|error| error.within("layout"))?;
+        rules::check(layout).map_err(|error| error.within("layout"))?;
         let ranks = self.worker_ranks();
         let differs = self.ranks.is_some_and(|given| given != ranks);
         refuse(

@@ -3,8 +3,8 @@
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
-use layout::replay::Replay;
-use layout::{Layout, Report};
+use replay::Replay;
+use rules::{Layout, Report};
 use tokio::sync::Semaphore;
 use utoipa_axum::routes;
 
@@ -24,14 +24,14 @@ pub fn routes() -> Routes {
 #[utoipa::path(post, path = "/check", tag = "layouts", request_body = Layout,
     responses((status = 200, description = "The findings, the checks made and a corrected layout", body = Report)))]
 async fn check(body: Body) -> Result<Json<Report>> {
-    let json = read_body(body, layout::limits::MAX_JSON_BYTES).await?;
+    let json = read_body(body, rules::limits::MAX_JSON_BYTES).await?;
     let turn = match json.len() > LARGE_BYTES {
         true => Some(LARGE_CHECKS.acquire().await.map_err(Problem::internal)?),
         false => None,
     };
     let judge = move || {
         let _turn = turn;
-        layout::check(&Layout::parse(&json)?)
+        rules::check(&Layout::parse(&json)?)
     };
     Ok(Json(tokio::task::spawn_blocking(judge).await??))
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use layout::{Language, Verdict};
+use rules::{Language, Verdict};
 
 use self::flags::LayoutFlags;
 use super::Usage;
@@ -39,7 +39,7 @@ fn language(text: &str) -> Result<Language, &'static str> {
 impl Check {
     pub fn run(self, _data_dir: &Path) -> Result<ExitCode> {
         let layout = self.layout.read()?;
-        let report = layout::check(&layout).map_err(|error| Usage(error.to_string()))?;
+        let report = rules::check(&layout).map_err(|error| Usage(error.to_string()))?;
         let text = match self.json {
             true => serde_json::to_string_pretty(&report)? + "\n",
             false => terminal::report(&layout, &report, self.language),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use layout::{Outcome, Report, Verdict};
+use rules::{Outcome, Report, Verdict};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use wire::frame::Stream;
 

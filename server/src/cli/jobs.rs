@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Subcommand, ValueEnum};
-use layout::Report;
+use rules::Report;
 use serde::Deserialize;
 use ureq::http::Method;
 use wire::frame::Contribution;

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use layout::Report;
-use layout::replay::{GuardHit, Replay as Outcome};
+use replay::{GuardHit, Replay as Outcome};
+use rules::Report;
 use wire::spec::{JobSpec, Kind};
 
 use super::check::flags::LayoutFlags;

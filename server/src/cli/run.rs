@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use layout::{Datatype, Report};
+use mpi_model::Datatype;
+use rules::Report;
 use table::Format;
 use table::dialect::Overrides;
 use wire::spec::{Input, Kind, Output, Reduce, Split, SplitBy};

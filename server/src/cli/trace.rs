@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
-use layout::{Report, Verdict};
+use rules::{Report, Verdict};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use trace::{Outcome, Profile};
 use wire::spec::{JobSpec, Kind};

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use layout::Datatype;
+use mpi_model::Datatype;
 use table::{
     Format,
     clean::{CleanError, clean},

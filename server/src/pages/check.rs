@@ -2,8 +2,8 @@
 
 use askama::Template;
 use axum::body::Body;
-use layout::limits::MAX_JSON_BYTES;
-use layout::{Layout, Report, Verdict};
+use rules::limits::MAX_JSON_BYTES;
+use rules::{Layout, Report, Verdict};
 
 use super::address::{Address, Choice};
 use super::check_form::{self, CALL, OPTIONS, RANK_SIDE};
@@ -88,7 +88,7 @@ struct CheckPage {
 
 fn judge(frame: &Frame, form: &Filled) -> Result<Judged, Vec<Mistake>> {
     let layout = check_form::read(form)?;
-    let report = layout::check(&layout).map_err(|error| vec![check_form::mistake(error)])?;
+    let report = rules::check(&layout).map_err(|error| vec![check_form::mistake(error)])?;
     let figure = layout_map::figure(&frame.address, &layout, &report.findings, &[]);
     let short = frame.can_write && frame.address.text("long").is_empty();
     Ok(Judged {

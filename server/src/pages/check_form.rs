@@ -1,6 +1,7 @@
 //! The form of `/check`. Its fields have the names of a layout's JSON, and so does its address.
 
-use layout::{Layout, LayoutError, LayoutForm};
+use mpi_model::LayoutError;
+use rules::{Layout, LayoutForm};
 use serde_json::json;
 
 use super::form::{Control, Filled, Mistake, Spec};
@@ -105,11 +106,11 @@ mod tests {
 
     #[test]
     fn every_example_survives_the_form() {
-        let of_rules = layout::Rule::ALL
+        let of_rules = rules::Rule::ALL
             .iter()
             .filter_map(|rule| match rule.doc().example {
-                layout::Example::Layout(json) => Some(json),
-                layout::Example::C(_) => None,
+                rules::Example::Layout(json) => Some(json),
+                rules::Example::C(_) => None,
             });
         for json in EXAMPLES.iter().map(|(_, json)| *json).chain(of_rules) {
             let layout = Layout::parse(json.as_bytes()).unwrap();
@@ -123,7 +124,7 @@ mod tests {
 
     #[test]
     fn every_operation_can_be_chosen() {
-        for call in layout::Collective::ALL {
+        for call in mpi_model::Collective::ALL {
             assert!(COLLECTIVES.contains(&(call.as_str(), &call.mpi_name())));
         }
     }

@@ -1,7 +1,7 @@
 //! The buffer map with its controls, as job pages and `/check` all show it.
 
 use askama::Template;
-use layout::Span;
+use rules::Span;
 
 use super::address::{Address, Choice};
 use super::chart::Canvas;

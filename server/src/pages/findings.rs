@@ -1,7 +1,7 @@
 //! A report as people read it: the verdict, the findings, the checks and the corrected layout.
 
 use askama::Template;
-use layout::{Check, Finding, Outcome, Report, Severity, Span, Verdict};
+use rules::{Check, Finding, Outcome, Report, Severity, Span, Verdict};
 
 use super::frame::Frame;
 use super::words;

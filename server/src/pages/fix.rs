@@ -1,7 +1,7 @@
 //! A corrected layout, as code to paste.
 
 use askama::Template;
-use layout::{Language, Layout, as_code};
+use rules::{Language, Layout, as_code};
 
 use super::check;
 use super::frame::Frame;

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use layout::Rule;
+use rules::Rule;
 
 use super::address::{Address, Choice};
 use super::assets;

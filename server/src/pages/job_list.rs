@@ -4,7 +4,7 @@ use askama::Template;
 use axum::extract::State as Shared;
 use chrono::Utc;
 use futures_util::future::try_join_all;
-use layout::{Layout, Span, Verdict};
+use rules::{Layout, Span, Verdict};
 use trace::Profile;
 use wire::frame::Contribution;
 use wire::spec::Kind;

@@ -1,6 +1,7 @@
 //! Turns a layout into a buffer map.
 
-use layout::{Buffer, BufferMap, Finding, Layout, LayoutError, MapRequest, Rule, Span, buffer_map};
+use mpi_model::LayoutError;
+use rules::{Buffer, BufferMap, Finding, Layout, MapRequest, Rule, Span, buffer_map};
 
 use super::address::{Address, Choice};
 use super::chart::map::{Mark, MarkKind, PIECES, Piece, Scene, Spotlight, Unit};
@@ -98,13 +99,13 @@ fn buffers(
 }
 
 fn scene(map: &BufferMap, window: Span, findings: &[Finding]) -> Scene {
-    let piece = |piece: &layout::Piece| Piece {
+    let piece = |piece: &rules::Piece| Piece {
         span: piece.bytes,
         first_rank: piece.first_rank,
         last_rank: piece.last_rank,
         woven: !piece.solid,
     };
-    let mark = |mark: &layout::Mark| {
+    let mark = |mark: &rules::Mark| {
         let mut ranks = mark.ranks.map(Vec::from).unwrap_or_default();
         ranks.dedup();
         let explains =

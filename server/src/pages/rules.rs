@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::extract::Path;
-use layout::{Cause, Example, Layout, Rule, RuleDoc, Severity};
+use rules::{Cause, Example, Layout, Rule, RuleDoc, Severity};
 
 use super::address::Address;
 use super::figure::Figure;
@@ -37,7 +37,7 @@ fn worked(frame: &Frame, rule: Rule) -> Option<Worked> {
         return None;
     };
     let layout = Layout::parse(json.as_bytes()).ok()?;
-    let findings = layout::check(&layout).ok()?.findings;
+    let findings = rules::check(&layout).ok()?.findings;
     Some(Worked {
         message: findings.iter().find(|f| f.rule == rule)?.message.clone(),
         figure: layout_map::figure(&Address::default(), &layout, &findings, &[]).ok(),

@@ -1,6 +1,6 @@
 //! What a result's bytes are, from its job's spec and from what its programs wrote first.
 
-use layout::Datatype;
+use mpi_model::Datatype;
 use table::{Format, element::Element, records::column_names, schema::Schema};
 use wire::{
     frame::Heading,

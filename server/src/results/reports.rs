@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use layout::{Finding, Outcome};
+use rules::{Finding, Outcome};
 use table::write::csv::record;
 use wire::frame::Contribution;
 

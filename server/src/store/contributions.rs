@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use layout::Outcome;
+use rules::Outcome;
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;

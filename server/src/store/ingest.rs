@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use layout::{Check, Finding, Rule};
+use rules::{Check, Finding, Rule};
 use sqlx::{Connection, PgConnection};
 use wire::Checksum;
 use wire::frame::{Batch, Chunk, Contribution, Frame, SliceState};

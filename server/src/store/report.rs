@@ -1,6 +1,6 @@
 //! A job's report: the master's, joined with what the service found itself.
 
-use layout::{Check, Finding, Outcome, Report, Verdict};
+use rules::{Check, Finding, Outcome, Report, Verdict};
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail};
-use layout::{Check, Finding, Rule, Span};
+use rules::{Check, Finding, Rule, Span};
 use table::Format;
 use table::element::{Column, Value};
 use table::records::{self, Splitter};

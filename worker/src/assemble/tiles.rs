@@ -4,7 +4,7 @@ use std::io::Seek;
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result};
-use layout::{Datatype, Order};
+use mpi_model::{Datatype, Order};
 use table::split::Tile;
 use wire::frame::{Frame, Heading};
 

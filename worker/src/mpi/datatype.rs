@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use ::mpi::ffi;
 use anyhow::{Context, Result, ensure};
-use layout::{Datatype, Measure, Order};
+use mpi_model::{Datatype, Measure, Order};
 
 /// An MPI datatype, freed when dropped. It must not outlive `MPI_Finalize`.
 pub struct MpiType {
@@ -278,7 +278,7 @@ impl Drop for MpiType {
 
 #[cfg(test)]
 mod tests {
-    use layout::{Field, Pair, Primitive};
+    use mpi_model::{Field, Pair, Primitive};
 
     use super::*;
 

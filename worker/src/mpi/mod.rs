@@ -51,12 +51,12 @@ fn count(len: usize) -> Result<c_int> {
 /// An MPI datatype, with the bytes from one element to the next. Its data lies within those.
 pub struct Element {
     handle: MpiType,
-    pub datatype: layout::Datatype,
+    pub datatype: mpi_model::Datatype,
     pub extent: usize,
 }
 
 impl Element {
-    pub fn new(datatype: layout::Datatype) -> Result<Self> {
+    pub fn new(datatype: mpi_model::Datatype) -> Result<Self> {
         let measure = datatype.measure()?;
         let inside =
             measure.true_lb >= 0 && measure.true_lb + measure.true_extent <= measure.extent;
@@ -72,7 +72,7 @@ impl Element {
     }
 
     pub fn byte() -> Result<Self> {
-        Self::new(layout::Datatype::byte())
+        Self::new(mpi_model::Datatype::byte())
     }
 
     /// Has MPI lay the contiguous `from` out in `into`, as one element of this type.

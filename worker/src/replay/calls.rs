@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use ::mpi::ffi;
 use anyhow::{Result, ensure};
-use layout::replay::{Arena, Arguments, Call, Plan, Process};
-use layout::{Collective, ReduceOp};
+use mpi_model::{Collective, ReduceOp};
+use replay::{Arena, Arguments, Call, Plan, Process};
 
 use crate::mpi::datatype::{MpiType, is_mpich};
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use layout::replay::{Conclusion, Plan, Refusal, Replay};
-use layout::{Check, Rule};
+use replay::{Conclusion, Plan, Refusal, Replay};
+use rules::{Check, Rule};
 use serde::de::DeserializeOwned;
 use wire::Checksum;
 use wire::frame::{self, Chunk, Contribution, Frame, Heading, SliceState};
@@ -17,7 +17,7 @@ use crate::uplink::Uplink;
 pub fn master(workers: &Workers, uplink: &Uplink, job: &wire::plan::Plan) -> Result<()> {
     let layout = super::layout(&job.spec)?;
     // Sent first, so that the findings outlive a crash of the ranks.
-    uplink.send(&Frame::Report(Box::new(layout::check(layout)?)), &[]);
+    uplink.send(&Frame::Report(Box::new(rules::check(layout)?)), &[]);
     uplink.flush();
     let conclusion = match super::plan(&job.spec, layout) {
         Ok(plan) => execute(workers, uplink, &plan, super::stores(&job.spec))?,
@@ -140,7 +140,7 @@ fn shortage(plan: &Plan, ready: &[Ready]) -> Option<String> {
 
 fn contributions(plan: &Plan, ready: &[Ready]) -> Vec<Contribution> {
     let (size, mut placed) = (plan.result_type().size() as u64, 0);
-    let describe = |slice: layout::replay::ResultSlice| {
+    let describe = |slice: replay::ResultSlice| {
         let count = slice.bytes / size;
         placed += count;
         Contribution {

@@ -9,8 +9,8 @@ mod memory;
 mod worker;
 
 use anyhow::{Context, Result};
-use layout::Layout;
-use layout::replay::{DEFAULT_PIECE_BYTES, Observation, Plan, Refusal};
+use replay::{DEFAULT_PIECE_BYTES, Observation, Plan, Refusal};
+use rules::Layout;
 use serde::{Deserialize, Serialize};
 use wire::Checksum;
 use wire::spec::JobSpec;

@@ -1,7 +1,7 @@
 //! A worker's part in a replay.
 
 use anyhow::Result;
-use layout::replay::{Plan, Process};
+use replay::{Plan, Process};
 use serde::Serialize;
 use wire::Checksum;
 use wire::frame::{self, Chunk};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
-use layout::{Check, Finding, Rule};
+use rules::{Check, Finding, Rule};
 use table::Format;
 use wire::Checksum;
 use wire::frame::{Chunk, Contribution, Frame, Heading, SliceState, Stream};
@@ -258,7 +258,7 @@ impl<'a> Ledger<'a> {
         let is_damaged = ended
             .checks
             .iter()
-            .any(|check| check.outcome == layout::Outcome::Failed);
+            .any(|check| check.outcome == rules::Outcome::Failed);
         if let Some(failure) = outcome.failure.filter(|_| !is_damaged) {
             let more = if failure.more.is_empty() {
                 String::new()
@@ -347,7 +347,7 @@ impl<'a> Ledger<'a> {
                 if self
                     .heading()
                     .datatype
-                    .is_none_or(|datatype| datatype == layout::Datatype::byte()) =>
+                    .is_none_or(|datatype| datatype == mpi_model::Datatype::byte()) =>
             {
                 "byte"
             }

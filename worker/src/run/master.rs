@@ -4,7 +4,7 @@ use std::io::Read;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use layout::Collective;
+use mpi_model::Collective;
 use wire::Checksum;
 use wire::frame::{self, Frame, Round};
 use wire::plan::{Fault, Plan};
@@ -389,7 +389,7 @@ impl Rounds<'_> {
                     }
                     Err(message) => {
                         self.ledger
-                            .damaged(rank, layout::Rule::ChecksumMismatch, message)
+                            .damaged(rank, rules::Rule::ChecksumMismatch, message)
                     }
                 }
             }

@@ -1,7 +1,8 @@
 //! What a master and its workers say to each other in a round.
 
 use anyhow::Result;
-use layout::{Datatype, Field, Finding};
+use mpi_model::{Datatype, Field};
+use rules::Finding;
 use serde::{Deserialize, Serialize};
 use wire::Checksum;
 use wire::frame::Heading;

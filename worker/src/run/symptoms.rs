@@ -1,7 +1,7 @@
 //! Notices output that suggests a program which does not keep to its side of the bargain. Every
 //! byte then arrives whole, and yet the result is not the serial one.
 
-use layout::{Finding, Rule, Severity};
+use rules::{Finding, Rule, Severity};
 use table::element::{Column, Element, Scalar};
 use table::{Format, records};
 use wire::Checksum;

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use layout::{Check, Collective, Finding, Layout, Outcome, Report, Rule, Severity, Span};
+use mpi_model::Collective;
+use rules::{Check, Finding, Layout, Outcome, Report, Rule, Severity, Span};
 use wire::Checksum;
 
 use super::guard::Guarded;
@@ -79,7 +80,7 @@ impl Validator {
             inter: true,
             ..Layout::new(collective, element.datatype.clone())
         };
-        let report = layout::check(&layout)?;
+        let report = rules::check(&layout)?;
         let error = report
             .findings
             .iter()

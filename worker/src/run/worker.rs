@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use layout::{Finding, Rule};
+use rules::{Finding, Rule};
 use wire::Checksum;
 use wire::frame;
 use wire::plan::{Fault, Plan};

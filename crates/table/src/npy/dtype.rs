@@ -1,6 +1,6 @@
 //! Maps NumPy's dtypes to MPI datatypes and back.
 
-use layout::{Datatype, Field, Kind, Primitive};
+use mpi_model::{Datatype, Field, Kind, Primitive};
 
 use super::{NpyError, literal::Literal};
 use crate::{

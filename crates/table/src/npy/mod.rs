@@ -6,7 +6,7 @@ mod reorder;
 
 use std::io::{self, Read};
 
-use layout::{Datatype, LayoutError, Order};
+use mpi_model::{Datatype, LayoutError, Order};
 
 use self::literal::Literal;
 pub use self::reorder::copy_in_c_order;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use layout::{Datatype, Field, Primitive};
+use mpi_model::{Datatype, Field, Primitive};
 
 use super::distinct;
 use crate::{

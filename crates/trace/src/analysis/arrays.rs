@@ -1,7 +1,7 @@
 //! Notes what could not be checked of a Python program's arrays.
 
-use layout::Rule;
 use record::functions::form;
+use rules::Rule;
 
 use super::declared::has_typed_values;
 use super::findings::Findings;

@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use layout::{Cause, Finding, Rule, Severity, Span};
 use record::functions::{Kind, Pattern, form};
 use record::{Memory, Region, Unknown};
+use rules::{Cause, Finding, Rule, Severity, Span};
 
 use super::arrays;
 use super::declared::{has_typed_values, misreduced, mistyped};
@@ -83,9 +83,9 @@ pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findin
         {
             let is_hub = buffer.side.blocks > 1;
             finding.buffer = Some(if is_hub {
-                layout::Buffer::Root(rank as u32)
+                rules::Buffer::Root(rank as u32)
             } else {
-                layout::Buffer::Rank(rank as u32)
+                rules::Buffer::Rank(rank as u32)
             });
             findings.add(
                 &made.site,

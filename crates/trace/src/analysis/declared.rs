@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use layout::{Cause, Finding, Rule};
 use record::{Class, Element, Region, Run};
+use rules::{Cause, Finding, Rule};
 
 use super::buffers::span;
 use super::model::{Buffer, Made, NUMPY_ARRAY, capital};

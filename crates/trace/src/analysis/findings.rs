@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use layout::limits::MAX_LISTED_RANKS;
-use layout::{Finding, Layout, Rule, Severity};
+use rules::limits::MAX_LISTED_RANKS;
+use rules::{Finding, Layout, Rule, Severity};
 
 use super::model::{Site, Who, capital, listed, name_all};
 

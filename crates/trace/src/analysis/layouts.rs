@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use layout::{Collective, Datatype, Finding, Layout, Outcome, Rule, Severity};
+use mpi_model::{Collective, Datatype};
 use record::functions::Pattern;
+use rules::{Finding, Layout, Outcome, Rule, Severity};
 
 use super::findings::{Aspect, Findings};
 use super::meeting::{Attendee, End, Meeting};
@@ -215,7 +216,7 @@ pub fn judge(meeting: &Meeting, pattern: Pattern, paired: bool, findings: &mut F
             continue;
         }
         let report =
-            view(meeting, pattern, holder, paired).and_then(|layout| layout::check(&layout).ok());
+            view(meeting, pattern, holder, paired).and_then(|layout| rules::check(&layout).ok());
         let overlap_checked = report.as_ref().is_some_and(|report| {
             !report.checks.iter().any(|check| {
                 check.rule == Rule::WriteOverlap && check.outcome == Outcome::Unchecked
@@ -227,7 +228,7 @@ pub fn judge(meeting: &Meeting, pattern: Pattern, paired: bool, findings: &mut F
         let Some(report) = report else { continue };
         let (rooted, before) = (meeting.is_root(holder), findings.errors_seen);
         for mut finding in report.findings {
-            let in_hub = matches!(finding.buffer, Some(layout::Buffer::Root(_)));
+            let in_hub = matches!(finding.buffer, Some(rules::Buffer::Root(_)));
             let mut aspect = Aspect::Call;
             match finding.rule {
                 // The probe has the last word on whether it overruns.

@@ -4,8 +4,8 @@ use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hasher};
 use std::rc::Rc;
 
-use layout::Rule;
 use record::Comm;
+use rules::Rule;
 
 use super::findings::Findings;
 use super::meeting::{Attendee, Meeting, Verdict};

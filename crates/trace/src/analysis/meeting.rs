@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use layout::{Agreement, Rule};
+use mpi_model::Agreement;
 use record::Root;
 use record::functions::{Kind, Pattern};
+use rules::Rule;
 
 use super::findings::Findings;
 use super::model::{Buffer, Made, capital, name_all};

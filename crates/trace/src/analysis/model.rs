@@ -4,7 +4,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use layout::{Field, Order, Typemap};
+use mpi_model::{Field, Order, Typemap};
 use record::functions::{Function, Kind, Pattern, form};
 use record::{Call, Element, Shape, Side, Storage, Variable};
 
@@ -119,7 +119,7 @@ impl fmt::Display for Site {
 pub struct Type {
     pub decoded: Arc<record::Datatype>,
     /// `None` if the `layout` crate has no way to describe it.
-    pub described: Option<layout::Datatype>,
+    pub described: Option<mpi_model::Datatype>,
     pub typemap: Option<Typemap>,
 }
 
@@ -147,8 +147,8 @@ impl fmt::Display for Type {
     }
 }
 
-fn describe(decoded: &record::Datatype) -> Option<layout::Datatype> {
-    use layout::Datatype as Described;
+fn describe(decoded: &record::Datatype) -> Option<mpi_model::Datatype> {
+    use mpi_model::Datatype as Described;
     let inner = |of: &record::Datatype| describe(of).map(Box::new);
     let described = match &decoded.shape {
         Shape::Named { name } => Described::named(name).ok()?,

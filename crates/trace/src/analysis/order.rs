@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use layout::{Finding, Rule, Severity};
 use record::Order;
+use rules::{Finding, Rule, Severity};
 
 use super::findings::{Aspect, Findings};
 use super::meeting::Meeting;

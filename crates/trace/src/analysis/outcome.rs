@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use layout::{Check, Finding, Report, Rule, Verdict};
 use record::functions::Kind;
 use record::{Fault, status};
+use rules::{Check, Finding, Report, Rule, Verdict};
 
 use super::findings::Findings;
 use super::matching::ACROSS_RANKS;

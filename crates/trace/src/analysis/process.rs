@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use layout::{Cause, Finding, Rule};
 use record::functions::{Function, Kind};
 use record::{
     Call, Class, Element, Fault, Memory, Record, Region, Side, Snapshot, Storage, Touch, Variable,
     status,
 };
+use rules::{Cause, Finding, Rule};
 
 use super::findings::Aspect;
 use super::matching::Seat;

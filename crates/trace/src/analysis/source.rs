@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use layout::Location;
 use record::image::{Image, Reader};
 use record::{Address, Place};
+use rules::Location;
 
 use super::tail_calls::Calls;
 use crate::Excerpt;

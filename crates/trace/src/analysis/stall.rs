@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use layout::Rule;
 use record::{Need, Snapshot, status};
+use rules::Rule;
 
 use super::Analysis;
 use super::findings::Findings;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use layout::{Report, Severity};
+use rules::{Report, Severity};
 
 use super::model::{Who, capital, listed, name_all};
 use super::{Analysis, Ending};

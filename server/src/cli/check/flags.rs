@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use layout::{Layout, LayoutForm};
+use rules::{Layout, LayoutForm};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -134,7 +134,7 @@ fn read_file(path: &Path) -> Result<Layout, Usage> {
         };
         let mut json = Vec::new();
         source
-            .take(layout::limits::MAX_JSON_BYTES as u64 + 1)
+            .take(rules::limits::MAX_JSON_BYTES as u64 + 1)
             .read_to_end(&mut json)?;
         std::io::Result::Ok(json)
     };

@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
-use layout::{
-    Buffer, Finding, Language, Layout, MapRequest, Outcome, Report, Rule, Severity, Span,
-};
+use rules::{Buffer, Finding, Language, Layout, MapRequest, Outcome, Report, Rule, Severity, Span};
 
 use crate::cli::printable;
 
@@ -16,7 +14,7 @@ const LISTED_RANKS: usize = 8;
 pub fn report(layout: &Layout, report: &Report, language: Language) -> String {
     let mut text = findings(layout, report);
     if let Some(fixed) = &report.fixed {
-        let code = layout::as_code(fixed, language);
+        let code = rules::as_code(fixed, language);
         text += &format!(
             "A corrected layout:\n\n{}\n",
             code.lines()
@@ -151,7 +149,7 @@ fn whereabouts(finding: &Finding) -> String {
 
 /// A row per rank, against the allocation. None if there are too many ranks to draw.
 fn drawing(layout: &Layout, buffer: Buffer) -> Option<String> {
-    let map = layout::buffer_map(
+    let map = rules::buffer_map(
         layout,
         &MapRequest {
             buffer: Some(buffer),

@@ -1,6 +1,6 @@
 //! Where the ranks' data lies in a result that is not their blocks end to end.
 
-use layout::{Severity, Span};
+use rules::{Severity, Span};
 use table::split::Tile;
 use wire::frame::Contribution;
 

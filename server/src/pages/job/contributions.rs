@@ -1,6 +1,6 @@
 //! What each rank gave for each slice: the table, the blocks on the map and the stints on the timeline.
 
-use layout::{Outcome, Severity, Span, Verdict};
+use rules::{Outcome, Severity, Span, Verdict};
 use wire::frame::{Contribution, Round, SliceState};
 
 use crate::pages::address::Address;

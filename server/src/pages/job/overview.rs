@@ -1,7 +1,7 @@
 //! A job's first page, which is also its saved report.
 
-use layout::replay::Replay;
-use layout::{Finding, Report};
+use ::replay::Replay;
+use rules::{Finding, Report};
 use trace::{CallSite, Profile};
 use wire::frame::Contribution;
 use wire::spec::{Kind, SplitBy};
@@ -265,7 +265,7 @@ pub fn site(
     parts.add(sites::Source::new(&context.frame, site));
     let faulty = site.layout.as_ref().filter(|_| !site.findings.is_empty());
     parts.add_any(faulty.and_then(|layout| {
-        let fixed = layout::check(layout).ok()?.fixed?;
+        let fixed = rules::check(layout).ok()?.fixed?;
         Some(Fix::new(&context.frame, layout, &fixed))
     }));
 }

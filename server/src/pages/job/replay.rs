@@ -1,7 +1,7 @@
 //! What a replay saw, beside what the rules predicted.
 
-use layout::replay::{Delivery, GuardHit, Replay, ReplayPiece};
-use layout::{Buffer, Layout, Severity, Verdict};
+use replay::{Delivery, GuardHit, Replay, ReplayPiece};
+use rules::{Buffer, Layout, Severity, Verdict};
 
 use crate::pages::address::Address;
 use crate::pages::chart::map::{Mark, MarkKind};

@@ -1,6 +1,6 @@
 //! The buffer map of a `run` job: where each rank's rows lie in the result.
 
-use layout::{Finding, Rule, Severity, Span};
+use rules::{Finding, Rule, Severity, Span};
 use wire::frame::{Contribution, SliceState};
 use wire::spec::{Assembly, SplitBy};
 

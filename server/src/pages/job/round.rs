@@ -1,6 +1,6 @@
 //! One round's page: the arrays that MPI was given, drawn and listed.
 
-use layout::Span;
+use rules::Span;
 
 use super::{Context, ROWS, contributions};
 use crate::pages::chart::map::{PIECES, Scene, Unit};

@@ -1,7 +1,7 @@
 //! What a trace saw: its call sites, one site in full, and how each process spent its time.
 
 use askama::Template;
-use layout::{Severity, Verdict};
+use rules::{Severity, Verdict};
 use trace::{CallSite, Excerpt, Profile, SiteRank, TracedBuffer};
 
 use crate::pages::address::Address;

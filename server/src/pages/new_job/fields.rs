@@ -1,6 +1,7 @@
 //! The form for a new job. Its fields are named by their paths in a job spec, as the spec's errors are.
 
-use layout::{Counts, Datatype, LayoutError, parse_array, parse_number};
+use mpi_model::{Datatype, LayoutError};
+use rules::{Counts, parse_array, parse_number};
 use serde_json::{Value, json};
 use wire::spec::JobSpec;
 

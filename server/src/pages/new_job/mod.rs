@@ -8,7 +8,7 @@ use axum::extract::multipart::{Field, MultipartError};
 use axum::extract::{Multipart, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use layout::Layout;
+use rules::Layout;
 use wire::limits::{MAX_COMMAND_BYTES, MAX_FILES};
 use wire::spec::{JobSpec, Kind};
 

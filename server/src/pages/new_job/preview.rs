@@ -1,7 +1,7 @@
 //! What a new job will do: its split, and the same job as curl commands.
 
 use askama::Template;
-use layout::Span;
+use rules::Span;
 use serde_json::json;
 use wire::plan::Slice;
 use wire::spec::{JobSpec, SplitBy};

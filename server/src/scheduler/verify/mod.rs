@@ -3,7 +3,7 @@
 mod compare;
 mod rounding;
 
-use layout::{Check, Finding, Rule, Severity, Span};
+use rules::{Check, Finding, Rule, Severity, Span};
 use serde::{Deserialize, Serialize};
 use table::records::trim_end;
 use wire::plan::Plan;

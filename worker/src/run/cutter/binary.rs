@@ -1,6 +1,6 @@
 //! Cuts binary output, raw or `.npy`, into whole elements.
 
-use layout::Datatype;
+use mpi_model::Datatype;
 use table::npy;
 use table::split::{Span, Tile};
 use wire::frame::Heading;

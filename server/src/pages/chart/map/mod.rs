@@ -2,7 +2,7 @@
 
 mod painter;
 
-use layout::{Severity, Span};
+use rules::{Severity, Span};
 
 use super::{Canvas, Rect, colour};
 use crate::pages::words;

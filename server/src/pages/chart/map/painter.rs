@@ -1,6 +1,6 @@
 //! Lays a scene out: the allocation's bracket, the strip, flags on faults, a lane per rank, the axis.
 
-use layout::Span;
+use rules::Span;
 
 use super::{Mark, MarkKind, PIECES, Piece, SLIVER, Scene, Style, length};
 use crate::pages::chart::{Across, Canvas, LabelRow, Rect, Shape, axis, fits_from, lane_name};

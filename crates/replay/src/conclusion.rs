@@ -1,0 +1,346 @@
+//! Sets what the processes observed beside what the rules predicted.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::arena::{allocation, outside};
+use super::process::Touched;
+use super::route::End;
+use super::values::Source;
+use super::{Delivery, GuardHit, Observation, Plan, Refusal, Replay};
+use rules::geometry::{Budget, collisions, div_ceil};
+use rules::{Buffer, Check, Finding, Layout, Report, Rule, check};
+
+/// How a replay ended.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conclusion {
+    pub replay: Replay,
+    /// The layout's findings, and those of the run.
+    pub report: Report,
+    /// It ran, and MPI did nothing that the layout does not account for.
+    pub succeeded: bool,
+    pub summary: String,
+}
+
+impl Conclusion {
+    pub fn refused(layout: &Layout, refusal: Refusal, memory_bytes: u64) -> Self {
+        let mut report = check(layout).unwrap_or_else(|_| Report::new(Vec::new(), Vec::new()));
+        let skipped = [Rule::GuardDamaged, Rule::ChecksumMismatch];
+        report
+            .checks
+            .extend(skipped.map(|rule| Check::unchecked(rule, "The layout was not run.")));
+        let summary = format!("Not run. {refusal}");
+        Self {
+            replay: Replay {
+                refusal: Some(refusal.0),
+                memory_bytes,
+                ..Replay::default()
+            },
+            report,
+            succeeded: false,
+            summary,
+        }
+    }
+}
+
+fn counted(count: impl Into<i128>, noun: &str) -> String {
+    match count.into() {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
+/// In one order, and once each, though every receiver of an allgather sees the same.
+fn distinct(mut hits: Vec<GuardHit>) -> Vec<GuardHit> {
+    let key = |hit: &GuardHit| {
+        let (Buffer::Root(holder) | Buffer::Rank(holder)) = hit.buffer;
+        (
+            !hit.written,
+            hit.rank,
+            matches!(hit.buffer, Buffer::Rank(_)),
+            holder,
+            hit.bytes.start,
+            hit.bytes.end,
+            hit.touched,
+        )
+    };
+    hits.sort_by_key(key);
+    hits.dedup();
+    hits
+}
+
+fn reached(end: &End) -> Touched {
+    let mut touched = Touched::default();
+    for (edge, window) in outside(end.reach(), allocation(&end.side))
+        .into_iter()
+        .enumerate()
+        .filter(|(_, part)| part.0 < part.1)
+    {
+        for lattice in end.side.shape.lattices(end.block) {
+            // The guard zone's size bounds this already.
+            let _ = lattice.runs_in(window, &mut Budget::new(usize::MAX), &mut |run| {
+                touched.add(edge, run)
+            });
+        }
+    }
+    touched
+}
+
+impl Plan<'_> {
+    /// The guard bytes that should be hit, and the ranks whose values may not arrive.
+    fn predict(&self) -> (Vec<GuardHit>, BTreeSet<u32>) {
+        let (mut hits, mut doubtful) = (Vec::new(), BTreeSet::new());
+        let short = |end: &End| reached(end).hits(&end.side, None, false).next().is_some();
+        // In place, a block that is overwritten may not have been sent yet.
+        let exchanged = self.layout().collective.is_alltoall() && self.model.in_place(0);
+        if exchanged
+            && self
+                .report
+                .findings
+                .iter()
+                .any(|finding| finding.rule == Rule::WriteOverlap)
+        {
+            doubtful.extend(0..self.ranks() as u32);
+        }
+        for process in 0..self.processes() {
+            let routes = self.incoming(process);
+            let Some(side) = routes.first().map(|route| route.to.side) else {
+                continue;
+            };
+            let overlaps = collisions(&side, &mut Budget::for_blocks(side.len()))
+                .map(|found| found.iter().flat_map(|c| c.blocks).collect::<BTreeSet<_>>());
+            for route in routes {
+                let inputs_short = match route.source {
+                    Source::Reduced => (0..self.ranks()).any(|rank| short(&self.rank_end(rank, 0))),
+                    Source::Rank(_) => short(&route.from),
+                };
+                if inputs_short
+                    || side.written
+                        && overlaps
+                            .as_ref()
+                            .map_or(true, |blocks| blocks.contains(&route.to.block.index))
+                {
+                    doubtful.insert(route.rank);
+                }
+                if !route.stays {
+                    hits.extend(reached(&route.to).hits(&route.to.side, Some(route.rank), true));
+                }
+                if !route.stays && matches!(route.source, Source::Rank(_)) {
+                    hits.extend(reached(&route.from).hits(
+                        &route.from.side,
+                        Some(route.rank),
+                        false,
+                    ));
+                }
+            }
+        }
+        (distinct(hits), doubtful)
+    }
+
+    /// `observations` has one entry per process, and `seconds` one per piece.
+    pub fn conclude(&self, observations: Vec<Observation>, seconds: &[f64]) -> Conclusion {
+        let (predicted_hits, doubtful) = self.predict();
+        let stray_bytes: u64 = observations.iter().map(|seen| seen.stray_bytes).sum();
+        let observed_hits = distinct(
+            observations
+                .iter()
+                .flat_map(|seen| seen.hits.clone())
+                .collect(),
+        );
+        let mut by_rank: BTreeMap<u32, Delivery> = BTreeMap::new();
+        for part in observations.into_iter().flat_map(|seen| seen.deliveries) {
+            let all = by_rank.entry(part.rank).or_default();
+            let (values, wrong) = (all.values + part.values, all.wrong + part.wrong);
+            if all.values == 0 || all.wrong == 0 && part.wrong > 0 {
+                *all = part;
+            }
+            (all.values, all.wrong, all.predicted_intact) =
+                (values, wrong, !doubtful.contains(&all.rank));
+        }
+        let replay = Replay {
+            refusal: None,
+            memory_bytes: self.total_memory(),
+            deliveries: by_rank.into_values().collect(),
+            predicted_hits,
+            observed_hits,
+            pieces: self.describe_pieces(seconds),
+        };
+        let foreseen = |hit: &GuardHit| {
+            replay
+                .predicted_hits
+                .iter()
+                .any(|p| (p.buffer, p.rank, p.written) == (hit.buffer, hit.rank, hit.written))
+        };
+        let succeeded = stray_bytes == 0
+            && replay.observed_hits.iter().all(foreseen)
+            && replay
+                .deliveries
+                .iter()
+                .all(|d| d.wrong == 0 || !d.predicted_intact);
+
+        let (mut findings, mut checks) = (self.report.findings.clone(), self.report.checks.clone());
+        let observed = [
+            (Rule::GuardDamaged, self.guard_finding(&replay)),
+            (
+                Rule::ChecksumMismatch,
+                self.value_finding(&replay, stray_bytes),
+            ),
+        ];
+        let mut summary = None;
+        for (rule, finding) in observed {
+            checks.push(if finding.is_some() {
+                Check::failed(rule)
+            } else {
+                Check::passed(rule)
+            });
+            summary = summary.or(finding.as_ref().map(|finding| finding.message.clone()));
+            findings.extend(finding);
+        }
+        findings.sort_by_key(|finding| finding.severity);
+        let summary = match summary {
+            Some(damage) if succeeded => damage,
+            Some(damage) => format!(
+                "{damage} The layout does not account for all of this, so suspect the MPI library."
+            ),
+            None => self.intact_summary(&replay, &findings),
+        };
+        let report = Report {
+            fixed: self.report.fixed.clone(),
+            ..Report::new(findings, checks)
+        };
+        Conclusion {
+            replay,
+            report,
+            succeeded,
+            summary,
+        }
+    }
+
+    fn intact_summary(&self, replay: &Replay, findings: &[Finding]) -> String {
+        let values = counted(
+            replay
+                .deliveries
+                .iter()
+                .map(|delivery| delivery.values)
+                .sum::<u64>(),
+            "value",
+        );
+        let pieces = if replay.pieces.len() > 1 {
+            format!(" in {} pieces", replay.pieces.len())
+        } else {
+            String::new()
+        };
+        let worst = findings
+            .first()
+            .filter(|finding| finding.severity != rules::Severity::Note);
+        let caveat = worst.map_or_else(String::new, |finding| {
+            format!(
+                ", though the layout has the {} {}",
+                finding.severity, finding.rule
+            )
+        });
+        format!(
+            "{} delivered {values}{pieces} byte for byte and left the guard zones intact{caveat}.",
+            self.layout().collective.mpi_name()
+        )
+    }
+
+    /// Such as `3 elements past the end of the root's buffer`.
+    fn whereabouts(&self, hit: &GuardHit) -> String {
+        let side = match hit.buffer {
+            Buffer::Root(holder) => self.root_end(0, holder as usize).side,
+            Buffer::Rank(rank) => self.model.rank_side(rank as usize),
+        };
+        let (bytes, buffer) = (
+            (hit.bytes.start.into(), hit.bytes.end.into()),
+            allocation(&side),
+        );
+        let (unit, noun) = side.unit_for(&[bytes.0, bytes.1]);
+        let edge = if bytes.0 < buffer.0 {
+            "before the start"
+        } else {
+            "past the end"
+        };
+        format!(
+            "{} {edge} of {} ({})",
+            counted(div_ceil(hit.touched.into(), unit), noun),
+            self.model.name(hit.buffer),
+            side.place(bytes)
+        )
+    }
+
+    fn guard_finding(&self, replay: &Replay) -> Option<Finding> {
+        let written = || replay.observed_hits.iter().filter(|hit| hit.written);
+        let worst = written().rev().max_by_key(|hit| hit.touched)?;
+        let ranks: BTreeSet<u32> = written().filter_map(|hit| hit.rank).collect();
+        let who = worst
+            .rank
+            .map_or_else(|| "MPI".to_owned(), |rank| format!("rank {rank}"));
+        let others = match ranks
+            .iter()
+            .filter(|&&rank| Some(rank) != worst.rank)
+            .count()
+        {
+            0 => String::new(),
+            more => format!(
+                ", and {} also hit a guard zone",
+                counted(more as u64, "more rank")
+            ),
+        };
+        let message = format!("Observed: {who} wrote {}{others}.", self.whereabouts(worst));
+        let cause = self
+            .report
+            .findings
+            .iter()
+            .find(|finding| finding.rule == Rule::BufferOverrun)
+            .and_then(|finding| finding.cause);
+        let found = Finding::new(Rule::GuardDamaged, ranks.into_iter().collect(), message);
+        Some(Finding {
+            cause,
+            buffer: Some(worst.buffer),
+            bytes: Some(worst.bytes),
+            elements: worst.elements,
+            ..found
+        })
+    }
+
+    fn value_finding(&self, replay: &Replay, stray_bytes: u64) -> Option<Finding> {
+        let damaged = || {
+            replay
+                .deliveries
+                .iter()
+                .filter(|delivery| delivery.wrong > 0)
+        };
+        let message = match damaged().next() {
+            Some(first) => {
+                let read = replay
+                    .observed_hits
+                    .iter()
+                    .find(|hit| !hit.written && hit.rank == Some(first.rank));
+                let sample = first.observed.first().zip(first.expected.first());
+                let detail = match (read, sample) {
+                    (Some(hit), _) => format!(", having read {}", self.whereabouts(hit)),
+                    (None, Some((observed, expected))) => {
+                        format!(", the first {observed} in place of {expected}")
+                    }
+                    _ => String::new(),
+                };
+                format!(
+                    "Observed: {} of rank {}'s {} came out wrong{detail}.",
+                    first.wrong,
+                    first.rank,
+                    counted(first.values, "value")
+                )
+            }
+            None if stray_bytes > 0 => format!(
+                "Observed: {} changed where no block lies.",
+                counted(stray_bytes, "byte")
+            ),
+            None => return None,
+        };
+        Some(Finding::new(
+            Rule::ChecksumMismatch,
+            damaged().map(|delivery| delivery.rank).collect(),
+            message,
+        ))
+    }
+}

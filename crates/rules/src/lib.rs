@@ -1,0 +1,31 @@
+//! Buffer layouts, and the rules that judge them.
+
+#![forbid(unsafe_code)]
+
+pub mod geometry;
+mod json;
+mod layout;
+pub mod limits;
+mod map;
+pub mod model;
+mod repair;
+mod report;
+mod rules;
+mod text;
+
+use mpi_model::LayoutError;
+
+pub use layout::{Counts, Layout};
+pub use map::{BufferMap, MapRequest, Mark, Piece, buffer_map};
+pub use report::{
+    Buffer, Cause, Check, Finding, Location, Outcome, Report, Severity, Span, Verdict,
+};
+pub use rules::{Example, Rule, RuleDoc, rules_markdown};
+pub use text::{Language, LayoutForm, as_code, parse_array, parse_number};
+
+/// Judges a layout by every rule that applies to it, names the causes, and corrects it.
+pub fn check(layout: &Layout) -> Result<Report, LayoutError> {
+    let mut report = rules::judge(&model::Model::new(layout)?);
+    repair::explain(layout, &mut report);
+    Ok(report)
+}
