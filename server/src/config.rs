@@ -115,8 +115,7 @@ fn days(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn is_root() -> bool {
-    // SAFETY: geteuid takes nothing and cannot fail.
-    unsafe { libc::geteuid() == 0 }
+    rustix::process::geteuid().is_root()
 }
 
 /// Postgres runs as another user under root, and could not enter root's home.

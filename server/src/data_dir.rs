@@ -2,7 +2,6 @@
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -69,12 +68,7 @@ impl DataDir {
     /// Fails before the disk is quite full. On a full one Postgres stops, and cannot even vacuum
     /// away a job that is deleted to make room.
     pub fn check_room(&self) -> io::Result<()> {
-        let folder = fs::File::open(&self.0)?;
-        // SAFETY: the struct is plain numbers, and a valid place to write.
-        let disk = unsafe {
-            let mut disk: libc::statvfs = std::mem::zeroed();
-            (libc::fstatvfs(folder.as_raw_fd(), &mut disk) == 0).then_some(disk)
-        };
+        let disk = rustix::fs::statvfs(&self.0).ok();
         // Some network file systems report no size at all.
         match disk
             .is_some_and(|disk| disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < RESERVE_BYTES)

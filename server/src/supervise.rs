@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use anyhow::Context;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
-use tether::tree::{Hang, adopt_orphans, kill_descendants, reap, signal};
+use process_tree::tree::{
+    HungLauncher, Signal, WaitOptions, become_subreaper, kill_descendants, reap, signal,
+};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGTERM};
 
 use crate::launch::slurm;
 
@@ -40,7 +42,7 @@ impl Supervise {
     }
 
     fn watch(&self) -> anyhow::Result<u8> {
-        adopt_orphans();
+        become_subreaper();
         let mut signals = signal_hook::iterator::Signals::new([SIGCHLD, SIGTERM, SIGINT, SIGHUP])?;
         let (wake, events) = mpsc::channel();
         let hang_up = wake.clone();
@@ -65,15 +67,15 @@ impl Supervise {
             .with_context(|| format!("cannot start {}", self.command[0].display()))?
             .id()
             .cast_signed();
-        let mut hang = Hang::new(pid.cast_unsigned());
+        let mut hang = HungLauncher::new(pid.cast_unsigned());
         let mut deadline: Option<Instant> = None;
         loop {
-            let patience = deadline.map_or(Hang::PERIOD, |at| {
+            let timeout = deadline.map_or(HungLauncher::PERIOD, |at| {
                 at.saturating_duration_since(Instant::now())
             });
-            match events.recv_timeout(patience) {
+            match events.recv_timeout(timeout) {
                 Ok(SIGCHLD) => {
-                    while let Some((ended, status)) = reap(libc::WNOHANG) {
+                    while let Some((ended, status)) = reap(WaitOptions::NOHANG) {
                         if ended == pid {
                             return Ok(status);
                         }
@@ -87,10 +89,10 @@ impl Supervise {
                 }
                 Ok(_) if deadline.is_some() => {}
                 Ok(_) if self.grace_ms > 0 => {
-                    signal(pid, SIGTERM);
+                    signal(pid, Signal::TERM);
                     deadline = Some(Instant::now() + Duration::from_millis(self.grace_ms));
                 }
-                _ => return Ok(128 + libc::SIGKILL as u8),
+                _ => return Ok(128 + SIGKILL as u8),
             }
         }
     }

@@ -8,14 +8,15 @@ use std::io;
 use std::process::exit;
 
 use anyhow::{Context, Result};
-use tether::{Notice, host_name, tree};
+use process_tree::tree::{self, WaitOptions};
+use process_tree::{Notice, host_name};
 
 /// Returns only in the rank. The process must have no other thread yet.
 pub fn enter() -> Result<()> {
     // SAFETY: the default action needs no handler. An ignored SIGCHLD would lose exit statuses.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     if fork(libc::SIGHUP)?.is_some() {
-        exit(tree::reap(0).map_or(1, |(_, status)| status.into()));
+        exit(tree::reap(WaitOptions::empty()).map_or(1, |(_, status)| status.into()));
     }
     // SAFETY: the sets are plain numbers, and the calls only change this process's own state.
     let (awaited, before) = unsafe {
@@ -28,7 +29,7 @@ pub fn enter() -> Result<()> {
         libc::setsid();
         (awaited, before)
     };
-    tree::adopt_orphans();
+    tree::become_subreaper();
     // A launcher may bring along a TMPDIR that only the service's host has.
     let scratch = tempfile::TempDir::with_prefix("gatherboard-")
         .or_else(|_| tempfile::TempDir::with_prefix_in("gatherboard-", "/tmp"))
@@ -47,7 +48,7 @@ pub fn enter() -> Result<()> {
         Notice::Failed(format!(
             "A rank on {host} was killed by signal {signal}. What was stored is kept as a partial result."
         ))
-        .tell();
+        .send();
     }
     exit(status.map_or(1, Into::into))
 }
@@ -80,7 +81,7 @@ fn wait(rank: i32, awaited: &libc::sigset_t) -> Option<u8> {
         if signal != libc::SIGCHLD {
             return None;
         }
-        while let Some((ended, status)) = tree::reap(libc::WNOHANG) {
+        while let Some((ended, status)) = tree::reap(WaitOptions::NOHANG) {
             if ended == rank {
                 return Some(status);
             }

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use tether::{ENVELOPE, Notice, RankOptions};
+use process_tree::{FORWARDED_ENV, Notice, RankOptions};
 use wire::plan::{JOB_TOKEN, JOB_URL, Plan};
 use wire::spec::Kind;
 
@@ -26,7 +26,7 @@ pub fn main(role: &str, options: Option<OsString>) -> Result<()> {
         "The rank's options cannot be read. Are gatherboard and gatherboard-worker of one release?",
     ));
     if options.service_host.is_some() {
-        or_give_up(open_envelope().and_then(|()| keeper::enter()));
+        or_give_up(set_forwarded_env().and_then(|()| keeper::enter()));
     }
     let rank = Rank(options);
     match (role, rank.0.together) {
@@ -40,8 +40,8 @@ pub fn main(role: &str, options: Option<OsString>) -> Result<()> {
 }
 
 /// Sets the variables that came through the launcher.
-fn open_envelope() -> Result<()> {
-    let json = std::env::var(ENVELOPE).unwrap_or_else(|_| "{}".into());
+fn set_forwarded_env() -> Result<()> {
+    let json = std::env::var(FORWARDED_ENV).unwrap_or_else(|_| "{}".into());
     for (name, value) in serde_json::from_str::<BTreeMap<String, String>>(&json)? {
         // SAFETY: the process has no other thread yet.
         unsafe { std::env::set_var(name, value) };
@@ -51,7 +51,7 @@ fn open_envelope() -> Result<()> {
 
 /// Fails the job by way of the launcher, whose own message the service then adds.
 fn give_up(why: String) -> ! {
-    Notice::Failed(why).tell();
+    Notice::Failed(why).send();
     // SAFETY: nothing runs after it. MPI's exit handlers could wait for a host that is gone.
     unsafe { libc::_exit(1) }
 }
@@ -107,7 +107,7 @@ impl Rank {
     /// The master. It spawns its workers unless they were `started` with it.
     fn lead(&self, started: Option<Workers>) -> Result<()> {
         if let Some(service_host) = &self.0.service_host {
-            Notice::Master(mpi::host_name()).tell();
+            Notice::MasterHost(mpi::host_name()).send();
             if !self.0.doctor {
                 let url = std::env::var(JOB_URL).ok();
                 let url = url.filter(|_| std::env::var_os(JOB_TOKEN).is_some());

@@ -16,7 +16,7 @@ pub fn check(url: &str, service_host: &str) -> Result<()> {
     let name = uri.host().context("The service's address has no host.")?;
     let is_https = uri.scheme_str() == Some("https");
     let port = uri.port_u16().unwrap_or(if is_https { 443 } else { 80 });
-    let (own, started) = (tether::host_name(), Instant::now());
+    let (own, started) = (process_tree::host_name(), Instant::now());
     loop {
         let fault = match format!("{name}:{port}")
             .to_socket_addrs()

@@ -19,7 +19,7 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 /// How long the service may be out of reach, or without its database.
 const OUTAGE: Duration = Duration::from_secs(120);
 /// A request is sent again after this long without an answer.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 struct Http {
@@ -96,11 +96,11 @@ struct Shared {
 }
 
 impl Shared {
-    fn when(&self, ready: impl Fn(&Outbox) -> bool, patience: Duration) -> MutexGuard<'_, Outbox> {
+    fn when(&self, ready: impl Fn(&Outbox) -> bool, timeout: Duration) -> MutexGuard<'_, Outbox> {
         let outbox = self.outbox.lock().unwrap_or_else(PoisonError::into_inner);
         let waited = self
             .changed
-            .wait_timeout_while(outbox, patience, |outbox| !ready(outbox));
+            .wait_timeout_while(outbox, timeout, |outbox| !ready(outbox));
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 }
@@ -116,7 +116,7 @@ impl Uplink {
         let variable = |name| std::env::var(name).with_context(|| format!("{name} is not set"));
         let url = variable(JOB_URL)?;
         let http = Http {
-            agent: wire::http::agent(&url, Some(PATIENCE)),
+            agent: wire::http::agent(&url, Some(TIMEOUT)),
             authorization: format!("Bearer {}", variable(JOB_TOKEN)?),
             url,
         };

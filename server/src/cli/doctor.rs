@@ -13,7 +13,7 @@ use crate::launch::{self, LaunchOptions, Launcher, LauncherKind, Launchers, Star
 use crate::postgres::Tools;
 use crate::store::JobPage;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn run(data_dir: &Path, options: &LaunchOptions) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -92,7 +92,7 @@ async fn attempt(
     way: StartWorkers,
 ) -> Result<Result<String, String>> {
     let mut process = launchers.trial(launcher, way)?;
-    let exited = tokio::time::timeout(PATIENCE, process.exited()).await;
+    let exited = tokio::time::timeout(TIMEOUT, process.exited()).await;
     process.stop().await;
     let output = process.output();
     let found = output.lines().find_map(|line| match launcher.kind {
@@ -101,7 +101,7 @@ async fn attempt(
             .then(|| format!("it would take a job ({line})")),
         _ => Some(format!("{} ({})", line.strip_prefix("ok ")?, way.as_str())),
     });
-    let hung = format!("It hung for {} s. {}", PATIENCE.as_secs(), output.trim());
+    let hung = format!("It hung for {} s. {}", TIMEOUT.as_secs(), output.trim());
     Ok(found.ok_or(exited.unwrap_or(hung)))
 }
 

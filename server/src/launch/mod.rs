@@ -75,11 +75,7 @@ pub struct Request<'a> {
 /// The worker binary: beside this one, or else on PATH.
 pub fn find_worker() -> anyhow::Result<PathBuf> {
     let beside = std::env::current_exe()?.with_file_name("gatherboard-worker");
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = std::env::split_paths(&path).map(|dir| dir.join("gatherboard-worker"));
-    let found = std::iter::once(beside)
-        .chain(on_path)
-        .find(|file| file.is_file());
+    let found = which::which(beside).or_else(|_| which::which("gatherboard-worker"));
     found.context("gatherboard-worker is neither beside gatherboard nor on PATH; install both")
 }
 

@@ -1,6 +1,6 @@
 //! What a launcher printed: its own words, and the notices among them.
 
-use tether::Notice;
+use process_tree::Notice;
 
 const KEPT_BYTES: usize = 32 << 10;
 const QUOTED_CHARS: usize = 900;
@@ -76,7 +76,7 @@ mod tests {
             .bytes()
             .filter_map(|byte| output.push(byte))
             .collect();
-        assert_eq!(notices, [Notice::Master("n1".into())]);
+        assert_eq!(notices, [Notice::MasterHost("n1".into())]);
         assert!(output.quoted().starts_with("no slots noise"));
         assert!(output.whole().len() < KEPT_BYTES + 10);
     }

@@ -1,11 +1,11 @@
 //! A launcher's command, running under a supervisor.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::Duration;
 
+use process_tree::Notice;
+use process_tree::tree::shell_code;
 use tempfile::TempDir;
-use tether::Notice;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::{Child, ChildStdin, Command};
@@ -24,7 +24,7 @@ pub enum Event {
 pub struct Process {
     supervisor: Child,
     /// The supervisor ends everything when this closes.
-    leash: Option<ChildStdin>,
+    stdin: Option<ChildStdin>,
     pipe: Option<pipe::Receiver>,
     output: Output,
     /// What the master's first word may take beyond the usual.
@@ -72,7 +72,7 @@ impl Process {
             .stderr(writer)
             .spawn()?;
         Ok(Self {
-            leash: supervisor.stdin.take(),
+            stdin: supervisor.stdin.take(),
             supervisor,
             pipe: Some(pipe::Receiver::from_owned_fd(reader.into())?),
             output: Output::default(),
@@ -107,10 +107,7 @@ impl Process {
         if let Some(why) = self.killed.as_ref().or(self.failed.as_ref()) {
             return Event::Exited(why.clone());
         }
-        let code = status
-            .ok()
-            .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
-        let how = match code.unwrap_or(1) {
+        let how = match status.map_or(1, shell_code) {
             // Open MPI's code for this looks like a signal's.
             _ if self.output.quoted().contains("was unable to launch") => {
                 "The launcher could not start a program".into()
@@ -131,14 +128,14 @@ impl Process {
 
     fn take(&mut self, byte: u8) {
         match self.output.push(byte) {
-            Some(Notice::Master(host)) => self.master_host = Some(host),
+            Some(Notice::MasterHost(host)) => self.master_host = Some(host),
             Some(Notice::Slurm { id, waiting }) => {
                 (self.launch.slurm_id, self.launch.waiting) = (Some(id), waiting);
             }
             Some(Notice::Failed(why)) => {
                 self.failed.get_or_insert_with(|| self.output.after(&why));
                 // A launcher that has lost a host may never exit by itself.
-                self.leash = None;
+                self.stdin = None;
             }
             Some(Notice::Killed(why)) => self.killed = Some(why),
             None => {}
@@ -147,7 +144,7 @@ impl Process {
 
     /// Ends every process of the job, and waits until they are gone.
     pub async fn stop(&mut self) {
-        self.leash = None;
+        self.stdin = None;
         self.exited().await;
     }
 

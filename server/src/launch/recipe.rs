@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use process_tree::{FORWARDED_ENV, RankOptions};
 use tempfile::TempDir;
-use tether::{ENVELOPE, RankOptions};
 
 use super::file::{Kind, Launcher};
 use super::local::{self, Env};
@@ -18,7 +18,7 @@ const GRACE: Duration = Duration::from_secs(3);
 /// On Linux, ssh takes over two minutes to give up on a silent host, and to say so.
 const SLOW_START: Duration = Duration::from_secs(60);
 /// Open MPI gives spawned workers only the variables that are named here, or by `-x`.
-const FORWARDED: &str = "OMPI_MCA_mca_base_env_list";
+const ENV_LIST: &str = "OMPI_MCA_mca_base_env_list";
 
 pub struct Task {
     pub name: String,
@@ -72,12 +72,12 @@ impl Task {
             };
             command = batch.sbatch(launcher, scratch.path())?;
         }
-        let is_patient = is_trace || launcher.kind != Kind::Local;
+        let needs_grace = is_trace || launcher.kind != Kind::Local;
         Ok(Recipe {
             command,
             env: self.env(launcher, scratch.path())?,
             scratch,
-            grace: if is_patient { GRACE } else { Duration::ZERO },
+            grace: if needs_grace { GRACE } else { Duration::ZERO },
             slow_start: if launcher.kind == Kind::Local {
                 Duration::ZERO
             } else {
@@ -96,8 +96,8 @@ impl Task {
         let options = RankOptions {
             together: (way == StartWorkers::Together).then_some(self.ranks),
             doctor: self.job.is_none(),
-            service_host: (launcher.kind != Kind::Local).then(tether::host_name),
-            lost_after_s: launcher.patience_s(),
+            service_host: (launcher.kind != Kind::Local).then(process_tree::host_name),
+            lost_after_s: launcher.lost_after_s(),
         };
         let (mut command, role) = match way {
             StartWorkers::Spawn => (launcher.mpiexec(1), "master"),
@@ -108,7 +108,7 @@ impl Task {
             command.extend(["-wdir".into(), "/".into()]);
         }
         if launcher.kind != Kind::Local && launcher.forwards_by_option() {
-            command.extend(["-x".into(), ENVELOPE.into()]);
+            command.extend(["-x".into(), FORWARDED_ENV.into()]);
         }
         command.push(worker.into());
         command.extend(options.arguments(role).into_iter().map(Into::into));
@@ -127,11 +127,11 @@ impl Task {
             env.extend(job.map(|(name, value)| (name.into(), value.into())));
         } else {
             own.extend(job.map(|(name, value)| (name.into(), value)));
-            env.push((ENVELOPE.into(), serde_json::to_string(&own)?.into()));
+            env.push((FORWARDED_ENV.into(), serde_json::to_string(&own)?.into()));
             if !launcher.forwards_by_option() {
-                let listed = own.remove(FORWARDED).or(std::env::var(FORWARDED).ok());
-                let names = Vec::from_iter(listed.into_iter().chain([ENVELOPE.into()]));
-                env.push((FORWARDED.into(), names.join(";").into()));
+                let listed = own.remove(ENV_LIST).or(std::env::var(ENV_LIST).ok());
+                let names = Vec::from_iter(listed.into_iter().chain([FORWARDED_ENV.into()]));
+                env.push((ENV_LIST.into(), names.join(";").into()));
             }
         }
         Ok(env)
@@ -142,8 +142,8 @@ fn cluster_env(launcher: &Launcher) -> Env {
     // Otherwise srun lets the other ranks wait for one that died.
     let mut env = local::unless_set([("SLURM_KILL_BAD_EXIT", "1")]);
     // A trace has no master to watch its hosts. This has Open MPI miss one in twice the time.
-    if let patience @ 1.. = launcher.patience_s() {
-        let (idle, between) = (patience.to_string(), patience.div_ceil(3).to_string());
+    if let seconds @ 1.. = launcher.lost_after_s() {
+        let (idle, between) = (seconds.to_string(), seconds.div_ceil(3).to_string());
         env.extend(local::unless_set([
             ("OMPI_MCA_oob_tcp_keepalive_time", idle.as_str()),
             ("OMPI_MCA_oob_tcp_keepalive_intvl", &between),
@@ -154,7 +154,7 @@ fn cluster_env(launcher: &Launcher) -> Env {
 }
 
 impl Launcher {
-    fn patience_s(&self) -> u32 {
+    fn lost_after_s(&self) -> u32 {
         let usual = if self.kind == Kind::Local {
             0
         } else {

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use tether::Notice;
+use process_tree::Notice;
 
 use super::file::Launcher;
 
@@ -92,7 +92,7 @@ pub fn follow(sbatch: &[OsString], mut wait: impl FnMut(Duration) -> bool) -> Re
     let job = match Job::submit(sbatch) {
         Ok(job) => job,
         Err(error) => {
-            Notice::Failed(format!("{error:#}")).tell();
+            Notice::Failed(format!("{error:#}")).send();
             return Ok(1);
         }
     };
@@ -124,7 +124,7 @@ pub fn follow(sbatch: &[OsString], mut wait: impl FnMut(Duration) -> bool) -> Re
             Err(_) => told.clone(),
         };
         if notices != told {
-            notices.iter().for_each(Notice::tell);
+            notices.iter().for_each(Notice::send);
             (told, changed) = (notices, Instant::now());
         }
         let pause = (changed.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
@@ -228,7 +228,7 @@ impl Status {
         let waiting = self.waiting();
         let master = waiting
             .is_none()
-            .then(|| Notice::Master(self.batch_host.clone()));
+            .then(|| Notice::MasterHost(self.batch_host.clone()));
         let id = id.into();
         master
             .into_iter()
@@ -287,9 +287,9 @@ impl Status {
             id: id.into(),
             waiting: None,
         }
-        .tell();
+        .send();
         if let Some(why) = killed {
-            Notice::Killed(format!("Slurm ended its job {id}: {why}.")).tell();
+            Notice::Killed(format!("Slurm ended its job {id}: {why}.")).send();
         }
         let Some(left) = self.comment.strip_prefix(COMMENT) else {
             return Some(u8::from(self.state != "COMPLETED"));

@@ -12,6 +12,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use process_tree::tree::{self, Signal};
 use sqlx::postgres::PgConnectOptions;
 
 pub use self::tools::Tools;
@@ -231,6 +232,5 @@ fn clear_earlier(dir: &Path) -> Result<()> {
 
 /// SIGINT is Postgres's fast shutdown: it ends the sessions and writes a checkpoint.
 fn shut_down(pid: u32) {
-    // SAFETY: kill touches no memory.
-    unsafe { libc::kill(pid.cast_signed(), libc::SIGINT) };
+    tree::signal(pid.cast_signed(), Signal::INT);
 }

@@ -196,12 +196,12 @@ async fn watch(app: &App, running: &Running, process: &mut Process, mut waiting:
                 if let Some(limit) = limit.filter(|&limit| since.elapsed() > limit + TIMEOUT_GRACE) {
                     return Ending::failed(format!("The job ran past its timeout of {} s. Raise timeout_s.", limit.as_secs_f64()));
                 }
-                let (heard, patience) = match *running.heard.borrow() {
+                let (heard, allowed) = match *running.heard.borrow() {
                     Some(at) => (at.max(since), SILENCE),
                     None => (since, SILENCE + process.slow_start),
                 };
-                if heard.elapsed() > patience {
-                    return Ending::failed(process.silent(patience.as_secs()));
+                if heard.elapsed() > allowed {
+                    return Ending::failed(process.silent(allowed.as_secs()));
                 }
             }
         }

@@ -13,7 +13,7 @@ use ::mpi::ffi;
 use anyhow::{Result, ensure};
 
 use self::datatype::MpiType;
-pub use tether::host_name;
+pub use process_tree::host_name;
 
 pub use self::join::{Side, init};
 pub use self::master::{Blocks, Workers};

@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use tether::tree::Hang;
+use process_tree::tree::HungLauncher;
 use trace::Outcome;
 use trace::analysis::{Analysis, Ending};
 use wire::frame::Stream;
@@ -177,7 +177,7 @@ fn follow(
     outlet: &mut dyn Outlet,
 ) -> Result<Ending> {
     let began = Instant::now();
-    let mut hang = Hang::new(launcher.child.id());
+    let mut hang = HungLauncher::new(launcher.child.id());
     let (mut next_progress, mut found) = (Instant::now() + PROGRESS, 0);
     loop {
         let (exited, started) = (launcher.child.try_wait()?, Instant::now());

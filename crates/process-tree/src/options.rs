@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// A JSON object of variables for ranks on other hosts. Open MPI forwards only names that start
 /// with `OMPI_`; MPICH and Slurm forward all. None of them puts this one on a command line.
-pub const ENVELOPE: &str = "OMPI_GATHERBOARD_ENV";
+pub const FORWARDED_ENV: &str = "OMPI_GATHERBOARD_ENV";
 
 /// A rank's second argument, so it holds no secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::io::Write;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Notice {
     /// The host of the job's master.
-    Master(String),
+    MasterHost(String),
     /// The job cannot go on, and why.
     Failed(String),
     /// The cluster ended the job, and why. Whatever its processes then say is only an effect.
@@ -21,7 +21,7 @@ impl Notice {
 
     fn line(&self) -> String {
         let text = match self {
-            Self::Master(host) => format!("master {host}"),
+            Self::MasterHost(host) => format!("master {host}"),
             Self::Failed(why) => format!("failed {why}"),
             Self::Killed(why) => format!("killed {why}"),
             Self::Slurm { id, waiting } => {
@@ -32,7 +32,7 @@ impl Notice {
     }
 
     /// In one write, so that no other process's output splits it. Nobody may be listening.
-    pub fn tell(&self) {
+    pub fn send(&self) {
         let _ = std::io::stderr().write_all(self.line().as_bytes());
     }
 
@@ -40,7 +40,7 @@ impl Notice {
     pub fn parse(line: &str) -> Option<Self> {
         let (kind, text) = line.split_once(Self::MARK)?.1.trim_end().split_once(' ')?;
         Some(match kind {
-            "master" => Self::Master(text.into()),
+            "master" => Self::MasterHost(text.into()),
             "failed" => Self::Failed(text.into()),
             "killed" => Self::Killed(text.into()),
             "slurm" => {
@@ -66,7 +66,7 @@ mod tests {
             waiting: waiting.map(Into::into),
         };
         for notice in [
-            Notice::Master("node1".into()),
+            Notice::MasterHost("node1".into()),
             Notice::Failed("No spawn.".into()),
             Notice::Killed("Out of time.".into()),
             slurm(None),

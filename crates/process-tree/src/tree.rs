@@ -5,31 +5,35 @@
 //! reaps them.
 
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-pub fn adopt_orphans() {
-    // SAFETY: this prctl only sets a flag of the process.
-    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+use rustix::process::{self, Pid};
+pub use rustix::process::{Signal, WaitOptions};
+
+/// Makes this process the parent of every orphan among its descendants.
+pub fn become_subreaper() {
+    let _ = process::set_child_subreaper(Some(process::getpid()));
 }
 
-pub fn signal(child: i32, signal: i32) {
-    // SAFETY: kill touches no memory.
-    unsafe { libc::kill(child, signal) };
+pub fn signal(pid: i32, signal: Signal) {
+    if let Some(pid) = Pid::from_raw(pid) {
+        let _ = process::kill_process(pid, signal);
+    }
 }
 
 /// A child that has ended, with its status as a shell gives it.
-pub fn reap(flags: i32) -> Option<(i32, u8)> {
-    let mut status = 0;
-    // SAFETY: `status` is a valid place to write.
-    let pid = unsafe { libc::waitpid(-1, &mut status, flags) };
-    (pid > 0).then_some((pid, shell_code(status)))
+pub fn reap(options: WaitOptions) -> Option<(i32, u8)> {
+    let (pid, status) = process::wait(options).ok()??;
+    let status = ExitStatus::from_raw(status.as_raw());
+    Some((pid.as_raw_pid(), shell_code(status)))
 }
 
-fn shell_code(status: i32) -> u8 {
-    match libc::WIFSIGNALED(status) {
-        true => 128 + libc::WTERMSIG(status) as u8,
-        false => libc::WEXITSTATUS(status) as u8,
-    }
+/// The exit code, or 128 plus the number of the signal that ended the process.
+pub fn shell_code(status: ExitStatus) -> u8 {
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    code.unwrap_or(1) as u8
 }
 
 pub fn kill_descendants() {
@@ -38,11 +42,11 @@ pub fn kill_descendants() {
         if children.is_empty() {
             return;
         }
-        children
-            .iter()
-            .for_each(|child| signal(child.pid, libc::SIGKILL));
-        reap(0);
-        while reap(libc::WNOHANG).is_some() {}
+        for child in children {
+            signal(child.pid, Signal::KILL);
+        }
+        reap(WaitOptions::empty());
+        while reap(WaitOptions::NOHANG).is_some() {}
     }
 }
 
@@ -62,7 +66,8 @@ fn children(parent: u32) -> Vec<Child> {
         let rest = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
         let fields: Vec<_> = rest.split_whitespace().collect();
         let status = fields.get(49).and_then(|status| status.parse().ok());
-        let ended = status.filter(|_| fields[0] == "Z").map(shell_code);
+        let ended = status.filter(|_| fields[0] == "Z");
+        let ended = ended.map(ExitStatus::from_raw).map(shell_code);
         (*fields.get(1)? == parent).then_some(Child { pid, ended })
     };
     let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -71,40 +76,40 @@ fn children(parent: u32) -> Vec<Child> {
 
 /// Notices a launcher that has hung after its ranks failed. Open MPI 4's `mpiexec` deadlocks in
 /// its own shutdown after a few aborts in a hundred, and leaves the ranks unreaped.
-pub struct Hang {
+pub struct HungLauncher {
     launcher: u32,
-    looked: Instant,
-    sightings: u32,
+    last_check: Instant,
+    failed_checks: u32,
 }
 
-impl Hang {
+impl HungLauncher {
     pub const PERIOD: Duration = Duration::from_secs(1);
 
     pub fn new(launcher: u32) -> Self {
         Self {
             launcher,
-            looked: Instant::now(),
-            sightings: 0,
+            last_check: Instant::now(),
+            failed_checks: 0,
         }
     }
 
     /// A failed rank's status, once nothing but dead ranks has been seen four times running.
     pub fn check(&mut self) -> Option<u8> {
-        if self.looked.elapsed() < Self::PERIOD {
+        if self.last_check.elapsed() < Self::PERIOD {
             return None;
         }
-        self.looked = Instant::now();
+        self.last_check = Instant::now();
         let ended: Option<Vec<u8>> = children(self.launcher)
             .iter()
             .map(|child| child.ended)
             .collect();
         let failed = ended.and_then(|codes| codes.into_iter().find(|&code| code != 0));
-        self.sightings = if failed.is_some() {
-            self.sightings + 1
+        self.failed_checks = if failed.is_some() {
+            self.failed_checks + 1
         } else {
             0
         };
-        failed.filter(|_| self.sightings >= 4)
+        failed.filter(|_| self.failed_checks >= 4)
     }
 }
 
@@ -124,9 +129,9 @@ mod tests {
             scripts.map(|script| Command::new("sh").args(["-c", script]).spawn().unwrap());
         let [mut hung, mut working] = launchers
             .each_ref()
-            .map(|launcher| Hang::new(launcher.id()));
+            .map(|launcher| HungLauncher::new(launcher.id()));
         let mut looks = (0..7).map(|_| {
-            std::thread::sleep(Hang::PERIOD);
+            std::thread::sleep(HungLauncher::PERIOD);
             assert_eq!(working.check(), None);
             hung.check()
         });

@@ -1,0 +1,13 @@
+//! What the service and a job's processes share: the ending of a process tree, the options that
+//! ranks get through a launcher, and the notices that they send back through its output.
+
+mod notice;
+mod options;
+pub mod tree;
+
+pub use self::notice::Notice;
+pub use self::options::{FORWARDED_ENV, RankOptions};
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
