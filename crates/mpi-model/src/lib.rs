@@ -18,5 +18,5 @@ pub use datatype::{
     Run, Runs, Typemap,
 };
 pub use error::{LayoutError, quoted};
-pub use op::ReduceOp;
+pub use op::{Fit, ReduceOp};
 pub use units::{Bytes, Elements, ProcessId, Rank, WorldId};

@@ -3,7 +3,7 @@
 use super::arena;
 use super::pieces::Piece;
 use super::values::Values;
-use mpi_model::{Collective, Datatype, Primitive, ReduceOp};
+use mpi_model::{Collective, Datatype, Fit, Primitive, ReduceOp};
 use rules::geometry::{Budget, collisions};
 use rules::model::{Model, Shape, Side};
 use rules::{Layout, Report, Rule, check};
@@ -305,8 +305,7 @@ fn refuse_uncontained(model: &Model, report: &Report) -> Result<(), Refusal> {
     let op = layout.reduce_op.unwrap_or(ReduceOp::Sum);
     if reduces
         && (op == ReduceOp::User
-            || !op.accepts(&layout.datatype)
-            || model.shapes.iter().any(|shape| !op.accepts(shape.datatype)))
+            || (model.shapes.iter()).any(|shape| op.fit(shape.datatype) != Fit::Valid))
     {
         return Err(Refusal("A replay reduces only predefined types, with a predefined operation that is defined on them. Set reduce_op to one.".into()));
     }

@@ -1,12 +1,11 @@
-//! What a datatype is made of: its base element, the bytes it reaches, the reductions it allows.
+//! What a datatype is made of: its base element, and the bytes it reaches.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Datatype, Kind, Measure, Primitive};
-use crate::ReduceOp;
+use super::{Datatype, Measure};
 
 /// The one predefined type that a datatype is built from. `buffer_len` counts these.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -114,28 +113,5 @@ impl Measure {
             first.min(last),
             first.max(last).saturating_add(self.true_extent.into()),
         ))
-    }
-}
-
-impl ReduceOp {
-    /// Whether MPI defines the operation on this type. C's `char` counts as an integer, as it
-    /// does in Open MPI and MPICH.
-    pub fn accepts(self, datatype: &Datatype) -> bool {
-        let fortran = |p: Primitive| p.name().starts_with("MPI_INTEGER");
-        match (self, datatype.as_primitive()) {
-            (Self::User, _) => true,
-            (Self::Minloc | Self::Maxloc, _) => matches!(datatype, Datatype::Pair(_)),
-            (_, None) => false,
-            (Self::Sum | Self::Prod, Some(p)) => {
-                p.is_integer() || matches!(p.kind(), Kind::Float | Kind::Complex)
-            }
-            (Self::Min | Self::Max, Some(p)) => p.is_integer() || p.kind() == Kind::Float,
-            (Self::Land | Self::Lor | Self::Lxor, Some(p)) => {
-                (p.is_integer() && !fortran(p)) || p.kind() == Kind::Bool
-            }
-            (Self::Band | Self::Bor | Self::Bxor, Some(p)) => {
-                p.is_integer() || p == Primitive::Byte
-            }
-        }
     }
 }

@@ -3,8 +3,8 @@
 //! A sequence may hold 2⁶³ values, so it is compared by a polynomial hash that follows its
 //! description. Sequences of a single base type, the usual case, are compared exactly.
 
+use super::Primitive;
 use super::typemap::{Node, Typemap};
-use super::{Kind, Primitive};
 
 /// How two type signatures relate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,10 +33,6 @@ impl Primitive {
             Self::LongDouble | Self::CLongDoubleComplex | Self::CxxLongDoubleComplex
         );
         (self.size() as u64) << 4 | (self.kind() as u64) << 1 | u64::from(extended)
-    }
-
-    pub fn is_integer(self) -> bool {
-        matches!(self.kind(), Kind::Signed | Kind::Unsigned | Kind::Char) && self != Self::Character
     }
 }
 

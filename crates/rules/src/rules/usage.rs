@@ -3,7 +3,7 @@
 use super::{ALL_NAMED, Example, Judgement, Rule, RuleDoc};
 use crate::Check;
 use crate::model::Model;
-use mpi_model::{Collective, ReduceOp};
+use mpi_model::{Collective, Fit, ReduceOp};
 
 pub(super) const INVALID_ROOT: RuleDoc = RuleDoc {
     title: "A root that is no rank",
@@ -85,7 +85,8 @@ pub(super) fn check(model: &Model, out: &mut Judgement) {
     if collective.is_reduction() {
         let op = layout.reduce_op.unwrap_or(ReduceOp::Sum);
         let mut check = Check::passed(Rule::InvalidArgument);
-        if !op.accepts(&layout.datatype) {
+        let fit = op.fit(&layout.datatype);
+        if fit != Fit::Valid {
             let message = format!("{op} is not defined on {}.", layout.datatype);
             check = Check::unchecked(
                 Rule::InvalidArgument,
@@ -99,7 +100,11 @@ pub(super) fn check(model: &Model, out: &mut Judgement) {
                     ALL_NAMED,
                     message,
                     remedy,
-                );
+                )
+                .severity = match fit {
+                    Fit::Nonstandard => crate::Severity::Warning,
+                    _ => crate::Severity::Error,
+                };
             }
         }
         out.close(check);
