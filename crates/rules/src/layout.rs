@@ -1,7 +1,9 @@
 //! The description of one collective call: its operation, datatypes, counts and buffers.
 
 use std::fmt;
+use std::io::Read;
 
+use encoding_rs_io::DecodeReaderBytes;
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -214,7 +216,7 @@ impl Layout {
         }
     }
 
-    /// Reads a layout from JSON.
+    /// Reads a layout from JSON in UTF-8, or in UTF-16 with a byte-order mark.
     pub fn parse(json: &[u8]) -> Result<Self, LayoutError> {
         if json.len() > MAX_JSON_BYTES {
             let message = format!(
@@ -223,14 +225,11 @@ impl Layout {
             );
             return Err(LayoutError::too_large("", message));
         }
-        if json.iter().take(4).any(|&byte| byte == 0) {
-            return Err(LayoutError::invalid(
-                "",
-                "This is UTF-16 or binary. Save the JSON as UTF-8.",
-            ));
-        }
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        if !json.trim_ascii_start().starts_with(b"{") {
+        let mut text = Vec::with_capacity(json.len());
+        DecodeReaderBytes::new(json)
+            .read_to_end(&mut text)
+            .map_err(|error| LayoutError::invalid("", error.to_string()))?;
+        if !text.trim_ascii_start().starts_with(b"{") {
             let example =
                 r#"{"collective": "gather", "datatype": "MPI_INT", "count": 1, "ranks": 4}"#;
             return Err(LayoutError::invalid(
@@ -240,6 +239,6 @@ impl Layout {
                 ),
             ));
         }
-        crate::json::from_json(json)
+        crate::json::from_json(&text)
     }
 }

@@ -6,10 +6,12 @@ mod count_mismatch;
 mod doc;
 mod gap;
 mod imbalance;
+mod input_rewritten;
 mod int_overflow;
 mod large_message;
 mod negative_count;
 mod overlap;
+mod program_changed;
 mod run_time;
 mod type_mismatch;
 mod usage;
@@ -46,14 +48,16 @@ mpi_model::named_enum! {
         LargeMessage "large-message",
         Gap "gap",
         Imbalance "imbalance",
+        InputRewritten "input-rewritten",
+        ProgramChanged "program-changed",
     }
 }
 
 impl Rule {
     pub const fn severity(self) -> Severity {
         match self {
-            Self::ReadOverlap | Self::LargeMessage => Severity::Warning,
-            Self::Gap | Self::Imbalance => Severity::Note,
+            Self::ReadOverlap | Self::LargeMessage | Self::ProgramChanged => Severity::Warning,
+            Self::Gap | Self::Imbalance | Self::InputRewritten => Severity::Note,
             _ => Severity::Error,
         }
     }
@@ -84,6 +88,8 @@ impl Rule {
             Self::LargeMessage => &large_message::DOC,
             Self::Gap => &gap::DOC,
             Self::Imbalance => &imbalance::DOC,
+            Self::InputRewritten => &input_rewritten::DOC,
+            Self::ProgramChanged => &program_changed::DOC,
         }
     }
 }
