@@ -6,6 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use process_tree::scratch;
 use serde::{Deserialize, Serialize};
 
 use crate::config::is_root;
@@ -68,11 +69,7 @@ impl DataDir {
     /// Fails before the disk is quite full. On a full one Postgres stops, and cannot even vacuum
     /// away a job that is deleted to make room.
     pub fn check_room(&self) -> io::Result<()> {
-        let disk = rustix::fs::statvfs(&self.0).ok();
-        // Some network file systems report no size at all.
-        match disk
-            .is_some_and(|disk| disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < RESERVE_BYTES)
-        {
+        match scratch::free_bytes(&self.0).is_some_and(|bytes| bytes < RESERVE_BYTES) {
             true => Err(io::ErrorKind::StorageFull.into()),
             false => Ok(()),
         }

@@ -133,7 +133,7 @@ async fn run(
     // `systemctl start` waits for this. Without systemd it does nothing.
     let _ = sd_notify::notify(&[sd_notify::NotifyState::Ready]);
     // The journal is no place for a token.
-    if std::env::var_os("JOURNAL_STREAM").is_none() {
+    if !stdout_is_journal() {
         println!(
             "Gatherboard is ready. Sign in at\n\n    {origin}{}/sign-in?token={full}\n",
             app.config.prefix()
@@ -152,6 +152,13 @@ async fn run(
     closing.cancel();
     let _ = tokio::time::timeout(STOP_REQUESTS, server).await;
     Ok(())
+}
+
+/// A desktop's terminals inherit systemd's variable too, so it counts only if it names stdout.
+fn stdout_is_journal() -> bool {
+    let stdout = rustix::fs::fstat(std::io::stdout());
+    let own = stdout.map(|file| format!("{}:{}", file.st_dev, file.st_ino));
+    own.is_ok_and(|own| std::env::var_os("JOURNAL_STREAM").is_some_and(|journal| *journal == *own))
 }
 
 /// Another service on the same folder takes the access file with it when it stops. Never returns.

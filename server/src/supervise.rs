@@ -1,6 +1,11 @@
-//! Runs one command and, when that ends or the service lets go, ends all that it started.
+//! Runs one command and, when that ends or the service closes stdin, ends all that it started.
+//!
+//! Two processes do this, so that either can be killed. `gatherboard watch-launcher` runs the
+//! command, and cleans up also when its parent dies. That parent, `gatherboard supervise`, only
+//! waits, and cleans up if its child is killed.
 
 use std::ffi::OsString;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc;
@@ -9,11 +14,13 @@ use std::{fs, io, thread};
 
 use anyhow::Context;
 use process_tree::tree::{
-    HungLauncher, Signal, WaitOptions, become_subreaper, kill_descendants, reap, signal,
+    HungLauncher, Signal, WaitOptions, become_subreaper, end_with_parent, kill_descendants, reap,
+    shell_code, signal,
 };
+use process_tree::{Notice, scratch};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGTERM};
 
-use crate::launch::slurm;
+use crate::launch::{local, slurm};
 
 #[derive(Debug, clap::Args)]
 pub struct Supervise {
@@ -31,14 +38,45 @@ pub struct Supervise {
 }
 
 impl Supervise {
-    /// Stops the command when stdin closes, which it also does when the service is killed.
+    /// The outer process. Its child gets the same options.
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let status = self.watch();
+        become_subreaper();
+        let mut watcher = Command::new("/proc/self/exe");
+        watcher.arg0("gatherboard").arg("watch-launcher");
+        watcher.args(std::env::args_os().skip(2));
+        let status = end_with_parent(&mut watcher, Signal::HUP).status()?;
+        if status.signal().is_some() {
+            self.clean_up();
+            if self.slurm {
+                slurm::cancel(&self.command);
+            }
+        }
+        Ok(shell_code(status).into())
+    }
+
+    /// The inner process. It stops the command when stdin closes, which it also does when the
+    /// service is killed.
+    pub fn watch_launcher(self) -> anyhow::Result<ExitCode> {
+        // On a full disk MPI hangs or crashes, and a trace would lose its records.
+        let status = match self.report_full_scratch() {
+            true => Ok(1),
+            false => self.watch(),
+        };
+        self.clean_up();
+        status.map(ExitCode::from)
+    }
+
+    fn report_full_scratch(&self) -> bool {
+        let full = self.remove.as_ref().filter(|dir| scratch::is_full(dir));
+        full.inspect(|dir| Notice::Failed(scratch::full_message(dir)).send())
+            .is_some()
+    }
+
+    fn clean_up(&self) {
         kill_descendants();
         if let Some(dir) = &self.remove {
             let _ = fs::remove_dir_all(dir);
         }
-        status.map(ExitCode::from)
     }
 
     fn watch(&self) -> anyhow::Result<u8> {
@@ -59,10 +97,11 @@ impl Supervise {
                     .any(|signal| signal != SIGCHLD)
             });
         }
-        let child = Command::new(&self.command[0])
-            .args(&self.command[1..])
-            .stdin(Stdio::null())
-            .spawn();
+        let mut launcher = Command::new(&self.command[0]);
+        launcher.args(&self.command[1..]).stdin(Stdio::null());
+        local::reconcile_interfaces(&mut launcher);
+        // Should both supervising processes be killed, the launcher still ends its ranks.
+        let child = end_with_parent(&mut launcher, Signal::TERM).spawn();
         let pid = child
             .with_context(|| format!("cannot start {}", self.command[0].display()))?
             .id()
@@ -77,6 +116,9 @@ impl Supervise {
                 Ok(SIGCHLD) => {
                     while let Some((ended, status)) = reap(WaitOptions::NOHANG) {
                         if ended == pid {
+                            if status != 0 {
+                                self.report_full_scratch();
+                            }
                             return Ok(status);
                         }
                     }

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use process_tree::{FORWARDED_ENV, Notice, RankOptions};
+use process_tree::{FORWARDED_ENV, Notice, RankOptions, scratch};
 use wire::plan::{JOB_TOKEN, JOB_URL, Plan};
 use wire::spec::Kind;
 
@@ -57,7 +57,16 @@ fn give_up(why: String) -> ! {
 }
 
 fn or_give_up<T>(outcome: Result<T>) -> T {
-    outcome.unwrap_or_else(|error| give_up(format!("{error:#}")))
+    outcome.unwrap_or_else(|error| give_up(describe(&error)))
+}
+
+/// A rank writes no files but temporary ones, so that is where it has run out of space.
+fn describe(error: &anyhow::Error) -> String {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref());
+    match causes.any(scratch::is_out_of_space) {
+        true => scratch::full_message(&tempfile::env::temp_dir()),
+        false => format!("{error:#}"),
+    }
 }
 
 /// Fails the job by way of the service, which first stores all that was sent.
@@ -135,7 +144,7 @@ impl Rank {
             }
         };
         if let Err(error) = { job }() {
-            fail(&uplink, format!("{error:#}"));
+            fail(&uplink, describe(&error));
         }
         workers.part()
     }

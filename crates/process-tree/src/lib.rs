@@ -3,6 +3,7 @@
 
 mod notice;
 mod options;
+pub mod scratch;
 pub mod tree;
 
 pub use self::notice::Notice;

@@ -5,8 +5,8 @@
 //! reaps them.
 
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use rustix::process::{self, Pid};
@@ -15,6 +15,21 @@ pub use rustix::process::{Signal, WaitOptions};
 /// Makes this process the parent of every orphan among its descendants.
 pub fn become_subreaper() {
     let _ = process::set_child_subreaper(Some(process::getpid()));
+}
+
+/// Has the kernel send `signal` to the command's process when the thread that starts it ends.
+pub fn end_with_parent(command: &mut Command, signal: Signal) -> &mut Command {
+    let parent = process::getpid();
+    // SAFETY: between fork and exec this only makes system calls, and allocates nothing.
+    unsafe {
+        command.pre_exec(move || {
+            process::set_parent_process_death_signal(Some(signal))?;
+            match process::getppid() == Some(parent) {
+                true => Ok(()),
+                false => Err(rustix::io::Errno::SRCH.into()),
+            }
+        })
+    }
 }
 
 pub fn signal(pid: i32, signal: Signal) {
@@ -115,8 +130,6 @@ impl HungLauncher {
 
 #[cfg(test)]
 mod tests {
-    use std::process::Command;
-
     use super::*;
 
     #[test]

@@ -52,6 +52,8 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Supervise(Supervise),
+    #[command(hide = true)]
+    WatchLauncher(Supervise),
 }
 
 /// A mistake in how the command was given.
@@ -96,6 +98,7 @@ pub fn main() -> ExitCode {
                 .map_err(Into::into)
         }
         Command::Supervise(command) => command.run(),
+        Command::WatchLauncher(command) => command.watch_launcher(),
     };
     outcome.unwrap_or_else(|error| {
         // A reader such as `head` has had enough.

@@ -61,7 +61,7 @@ impl Process {
         // SAFETY: setsid is safe between fork and exec.
         unsafe {
             supervisor.pre_exec(|| {
-                libc::setsid();
+                rustix::process::setsid()?;
                 Ok(())
             });
         }

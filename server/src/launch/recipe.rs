@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use process_tree::{FORWARDED_ENV, RankOptions};
 use tempfile::TempDir;
 
@@ -48,8 +48,7 @@ impl Task {
         let is_trace = self.start_workers.is_none();
         let shared = launcher.shared_dir.clone().filter(|_| is_trace);
         let parent = shared.unwrap_or_else(std::env::temp_dir);
-        let scratch = TempDir::with_prefix_in(&self.scratch_prefix, &parent)
-            .with_context(|| format!("cannot make a folder in {}", parent.display()))?;
+        let scratch = local::scratch_folder(&self.scratch_prefix, &parent)?;
         let worker = launcher.worker.as_deref().unwrap_or(own_worker);
         let mut command = match self.start_workers {
             Some(way) => self.ranks_command(launcher, worker, way),

@@ -161,13 +161,7 @@ fn launch(tools: &Tools, dir: &Path) -> Result<Child> {
         .stdout(Stdio::null())
         .stderr(File::create(&log_path)?)
         .process_group(0);
-    // SAFETY: prctl is async-signal-safe and touches no memory.
-    unsafe {
-        command.pre_exec(|| {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGINT);
-            Ok(())
-        });
-    }
+    tree::end_with_parent(&mut command, Signal::INT);
     let mut server = command.spawn().context("cannot start Postgres")?;
     loop {
         if server.try_wait()?.is_some() {

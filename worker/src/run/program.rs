@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use process_tree::scratch;
 use wire::Checksum;
 use wire::plan::Plan;
 
@@ -178,8 +179,10 @@ impl Driver {
         stderr: Stderr,
         by_file: bool,
     ) -> Result<(), Failure> {
-        let no_scratch =
-            |error: io::Error| Failure::new("could not use its scratch folder", error.to_string());
+        let no_scratch = |error: io::Error| match scratch::is_out_of_space(&error) {
+            true => out_of_space("could not write its input to a file"),
+            false => Failure::new("could not use its scratch folder", error.to_string()),
+        };
         let (mut spool, mut witness) = (None, None);
         command
             .stdout(Stdio::piped())
@@ -225,19 +228,21 @@ impl Driver {
         if let Some(why) = self.shared.leash().killed.take() {
             return Err(why);
         }
+        // Looked at while the files of its stdin and stdout still take their space.
+        let failed = |what: String| match scratch::is_full(&tempfile::env::temp_dir()) {
+            true => out_of_space(&what),
+            false => Failure::new(what, ""),
+        };
         match (self.outcome.exit_code, self.outcome.signal) {
             (_, Some(signal)) => {
-                return Err(Failure::new(
-                    format!("was killed by signal {signal}{}", signal_name(signal)),
-                    "",
-                ));
+                return Err(failed(format!(
+                    "was killed by signal {signal}{}",
+                    signal_name(signal)
+                )));
             }
             (Some(0), _) => {}
             (code, _) => {
-                return Err(Failure::new(
-                    format!("exited with code {}", code.unwrap_or(-1)),
-                    "",
-                ));
+                return Err(failed(format!("exited with code {}", code.unwrap_or(-1))));
             }
         }
         if let Some(mut stdout) = spool {
@@ -343,6 +348,14 @@ impl Driver {
         self.outcome.exit_code = libc::WIFEXITED(status).then(|| libc::WEXITSTATUS(status));
         self.outcome.signal = libc::WIFSIGNALED(status).then(|| libc::WTERMSIG(status));
     }
+}
+
+fn out_of_space(what: &str) -> Failure {
+    let message = scratch::full_message(&tempfile::env::temp_dir());
+    Failure::new(
+        what,
+        message.replacen("The", "the", 1).trim_end_matches('.'),
+    )
 }
 
 fn cannot_start(command: &Command, error: &io::Error) -> Failure {
