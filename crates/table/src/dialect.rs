@@ -23,6 +23,12 @@ pub struct Overrides {
     /// The number of lines above the header.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skip_lines: Option<u64>,
+    /// `false` if a `"` is text, such as a ditto mark; `true` if it quotes cells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quotes: Option<bool>,
+    /// Give the program the file's own lines, with no byte changed. The format is then `lines`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub verbatim: bool,
 }
 
 /// An override that cannot be followed.
@@ -40,6 +46,8 @@ impl Overrides {
         let given = [
             ("delimiter", self.delimiter.is_some(), format == Format::Csv),
             ("decimal", self.decimal.is_some(), format == Format::Csv),
+            ("quotes", self.quotes.is_some(), format == Format::Csv),
+            ("verbatim", self.verbatim, format == Format::Lines),
             (
                 "encoding",
                 self.encoding.is_some(),
@@ -58,6 +66,13 @@ impl Overrides {
             return bad(
                 field,
                 format!("`{field}` has no meaning for `{format}` input. Leave it out."),
+            );
+        }
+        if self.verbatim && (self.encoding.is_some() || self.skip_lines.is_some()) {
+            return bad(
+                "verbatim",
+                "`verbatim` changes no byte, so it cannot go with `encoding` or `skip_lines`."
+                    .into(),
             );
         }
         if let (Some(label), None) = (&self.encoding, self.encoding()) {
@@ -112,6 +127,9 @@ pub struct Detected {
     /// Empty rows dropped below the header.
     pub empty_rows: u64,
     pub final_newline_added: bool,
+    /// Whether cells that start with a `"` were quoted, because it is text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub quotes_are_text: bool,
 }
 
 impl Default for Detected {
@@ -125,6 +143,7 @@ impl Default for Detected {
             skipped_lines: 0,
             empty_rows: 0,
             final_newline_added: false,
+            quotes_are_text: false,
         }
     }
 }
@@ -145,6 +164,7 @@ impl Detected {
             (self.delimiter != ',')
                 .then(|| format!("{} between cells", delimiter_name(self.delimiter))),
             (self.decimal == ',').then(|| "decimal commas".into()),
+            self.quotes_are_text.then(|| "quotes as text".into()),
             self.carriage_returns.then(|| "CRLF or CR line ends".into()),
             self.final_newline_added.then(|| "no final newline".into()),
         ];

@@ -40,6 +40,7 @@ fn clean_files_are_not_copied() {
         ",x,y\n0,1,\n1,2,\n",
         "a,b,\n1,2,3\n4,5,6\n",
         "name,\nbob,x\nal,y\n",
+        "name,,\nbob,n/a,\"\"\nal,1,2\ncy,3,4\ndi,5,x\n",
         "a,b\n\"1,5\",\"2,5\"\n",
         "value\n\"1,5\"\n\"\"\n",
         "id,tags\n1,a;b;c\n2,d;e;f\n",
@@ -102,8 +103,8 @@ fn saved_forms_give_the_clean_bytes() {
         ("x;y\n1,234;n/a\n2,345;0,5\n", "x,y\n1.234,n/a\n2.345,0.5\n"),
         ("x\ty\n1,234\t0.5\n", "x,y\n\"1,234\",0.5\n"),
         (
-            "x;list;note;version;host\n0,5;1,2;1,5;1.10;192.168.100.200\n1;3,4,5;hi;2.0;192.168.100.201\n",
-            "x,list,note,version,host\n0.5,\"1,2\",\"1,5\",1.10,192.168.100.200\n1,\"3,4,5\",hi,2.0,192.168.100.201\n",
+            "x;list;note;host\n0,5;1,2;1,5;192.168.100.200\n1;3,4,5;hi;192.168.100.201\n",
+            "x,list,note,host\n0.5,\"1,2\",\"1,5\",192.168.100.200\n1,\"3,4,5\",hi,192.168.100.201\n",
         ),
     ] {
         assert_eq!(outcome(saved.as_bytes(), ""), expected, "{saved:?}");
@@ -112,6 +113,7 @@ fn saved_forms_give_the_clean_bytes() {
 
 #[test]
 fn a_doubt_names_its_line_and_the_option_that_settles_it() {
+    let rare = format!("id\tn\n{}x\t1,2\n", "x\t7\n".repeat(5000));
     for (saved, says, dialect, settled) in [
         (
             &b"a;b\nx;5\ny;1,234\n"[..],
@@ -168,10 +170,58 @@ fn a_doubt_names_its_line_and_the_option_that_settles_it() {
             "1,2,3\n4,5,6\n",
         ),
         (
-            b"a\n\xcf\xf0\xe8\xe2\xe5\xf2\n",
-            "Line 2 is not UTF-8",
-            r#""encoding": "cp1251""#,
-            "a\nПривет\n",
+            b"pos\tAF\tAD\n100\t0.5\t12,10\n",
+            "Line 2 has `0.5` with a decimal point, but line 2 has `12,10`",
+            r#""decimal": ".""#,
+            "pos,AF,AD\n100,0.5,\"12,10\"\n",
+        ),
+        (
+            b"x;version\n0,5;1.10\n1;2.0\n",
+            "Line 2 has `1.10` with a decimal point",
+            r#""decimal": ",""#,
+            "x,version\n0.5,1.10\n1,2.0\n",
+        ),
+        (
+            rare.as_bytes(),
+            "Line 5002 has `1,2` in a column of mostly whole numbers",
+            r#""decimal": ".""#,
+            &rare.replace("1,2", "\"1,2\"").replace('\t', ","),
+        ),
+        (
+            b"name,,\nbob,x,y\nal,z,w\n",
+            "Line 1 could be the header",
+            r#""skip_lines": 0"#,
+            "name,,\nbob,x,y\nal,z,w\n",
+        ),
+        (
+            b"id\tsite\n1\tRome\n2\t\"\n3\t\"\n",
+            "Line 3 has a `\"` that could be text",
+            r#""quotes": false"#,
+            "id,site\n1,Rome\n2,\"\"\"\"\n3,\"\"\"\"\n",
+        ),
+        (
+            b"id;site\r\n1;Rome\r\n2;\"\r\n3;\"\r\n",
+            "Line 3 has a `\"` that could be text",
+            r#""quotes": true"#,
+            "id,site\n1,Rome\n2,\"\n3;\"\n",
+        ),
+        (
+            b"a\tb\tc\n1\tx\ty\n2\t\"\t\"\n",
+            "Line 3 has a `\"` that could be text",
+            r#""quotes": false"#,
+            "a,b,c\n1,x,y\n2,\"\"\"\",\"\"\"\"\n",
+        ),
+        (
+            b"id,site\n1,Rome\n2,\"\n",
+            "Line 3 opens a quote",
+            r#""quotes": false"#,
+            "id,site\n1,Rome\n2,\"\"\"\"\n",
+        ),
+        (
+            b"\x74\x5e,\0x\0\n\0\xe9\0,\0y\0\n\0",
+            "Line 1 holds a zero byte",
+            r#""encoding": "utf-16le""#,
+            "年,x\né,y\n",
         ),
         (
             b"a\n\xc3\xa9\n\xe9\n",
@@ -225,6 +275,127 @@ fn the_sentence_says_what_was_found() {
     );
 }
 
+/// The messages of a table's changes, each after `warning: ` if it is in doubt.
+fn changes(saved: &[u8], dialect: &str) -> String {
+    let changes = run(saved, Format::Csv, dialect).unwrap().changes;
+    let messages = changes.iter().map(|change| {
+        let lead = if change.is_doubtful { "warning: " } else { "" };
+        format!("{lead}{}\n", change.message)
+    });
+    messages.collect()
+}
+
+#[test]
+fn each_change_is_told_with_its_first_place() {
+    assert_eq!(
+        changes(b"Titel\r\n\r\na;b\r\nx;2\r\n;\r\nK\xe4se;1,5", ""),
+        "It was converted from windows-1252 to UTF-8: on line 6, the first cell affected reads `Käse`. If that is wrong, name the file's encoding with `--encoding`.
+Skipped 2 lines at the top: line 1 was `Titel`. `--skip-lines` sets how many.
+Commas replaced the semicolons between cells: on line 3, `a;b` became `a,b`.
+Decimal commas became points: on line 6, `1,5` became `1.5`. `--decimal .` leaves them.
+Dropped 1 empty row, first line 5, `;`.
+CRLF or CR line ends became LF, first on line 3.
+A newline was added to end line 6.
+"
+    );
+}
+
+#[test]
+fn a_change_that_could_be_wrong_is_a_warning_until_an_option_settles_it() {
+    let saved_as = |encoding: &'static encoding_rs::Encoding, text| encoding.encode(text).0;
+    let polish = saved_as(
+        encoding_rs::WINDOWS_1250,
+        "id,miasto\n1,Łódź\n2,Białystok\n3,Częstochowa\n",
+    );
+    let turkish = saved_as(
+        encoding_rs::WINDOWS_1254,
+        "id,il\n1,Eskişehir\n2,Diyarbakır\n3,Muğla\n",
+    );
+    let russian = saved_as(encoding_rs::WINDOWS_1251, "id,text\n1,Привет всем\n");
+    for (saved, says, dialect, holds) in [
+        (
+            &polish[..],
+            "`£ódŸ` on line 2 reads `Łódź`",
+            r#""encoding": "windows-1250""#,
+            "Łódź",
+        ),
+        (
+            &turkish,
+            "`--encoding windows-1254`",
+            r#""encoding": "windows-1254""#,
+            "Muğla",
+        ),
+        (
+            &russian,
+            "`--encoding windows-1251`",
+            r#""encoding": "cp1251""#,
+            "Привет",
+        ),
+        (
+            b"pos\tAD\n100\t12,10\n",
+            "`12,10` became `12.10`",
+            r#""decimal": ".""#,
+            "\"12,10\"",
+        ),
+        (
+            b"tags\na,b\nc,d\n",
+            "line 1 was `tags`",
+            r#""skip_lines": 1"#,
+            "a,b\nc,d\n",
+        ),
+        (
+            b"##v4\n#CHROM\tPOS\ns1\t130\n",
+            "line 1 was `##v4`",
+            r#""skip_lines": 1"#,
+            "s1,130",
+        ),
+        (
+            b"id\tsize\n1\t\"big\n2\t5\"\n",
+            "on line 2 joined",
+            r#""quotes": false"#,
+            "\n2,5\"\n",
+        ),
+    ] {
+        let told = changes(saved, "");
+        let first = told.lines().next().unwrap();
+        assert!(
+            first.starts_with("warning: ") && first.contains(says),
+            "{told}"
+        );
+        assert!(!changes(saved, dialect).contains("warning: "), "{says}");
+        assert!(outcome(saved, dialect).contains(holds), "{says}");
+    }
+}
+
+#[test]
+fn western_text_is_never_decoded_by_a_guess() {
+    for text in ["item,price\ntea,£5\n", "size\n5 µm\n", "name\nZoë\nJosé\n"] {
+        assert_eq!(outcome(&encoding_rs::WINDOWS_1252.encode(text).0, ""), text);
+    }
+    for sure in [
+        &b"name\nZo\xeb\nJos\xe9\n"[..],
+        b"a\tb\n1\t0,05\n",
+        b"Title\na,b\n1,2\n",
+    ] {
+        assert!(
+            !changes(sure, "").contains("warning: "),
+            "{}",
+            changes(sure, "")
+        );
+    }
+}
+
+#[test]
+fn verbatim_lines_are_the_files_own_bytes() {
+    let saved = b"\xef\xbb\xbfa\tb\r\n\r\n\xe9\t1,5";
+    let cleaned = run(saved, Format::Lines, r#""verbatim": true"#).unwrap();
+    assert!(cleaned.copy.is_none() && cleaned.changes.is_empty());
+    let offsets = cleaned
+        .index
+        .offsets(&mut Cursor::new(saved), &[0, 1, 2, 3]);
+    assert_eq!(offsets.unwrap(), [0, 8, 10, 15]);
+}
+
 #[test]
 fn lines_keep_their_blanks_quotes_and_unknown_bytes() {
     let lines = |bytes: &[u8]| run(bytes, Format::Lines, "").unwrap();
@@ -233,7 +404,13 @@ fn lines_keep_their_blanks_quotes_and_unknown_bytes() {
         (cleaned.copy.unwrap(), cleaned.index.rows),
         (b"sep=;\n\n\"1,5;\nlast\n".to_vec(), 4)
     );
-    assert!(lines(b"\xcf\xf0\xe8\xe2\n10%\r20%\n").copy.is_none());
+    assert!(lines(b"\xc3\xa9\n\xcf\xf0\n10%\r20%\n").copy.is_none());
+    let told = run(
+        b"\xcf\xf0\xe8\xe2\n",
+        Format::Lines,
+        r#""encoding": "utf-8""#,
+    );
+    assert!(told.unwrap().copy.is_none());
     assert_eq!(lines(b"").index.rows, 0);
 }
 
@@ -318,7 +495,8 @@ proptest! {
     #[test]
     fn any_text_is_refused_or_becomes_a_regular_table(text in "([a1,;\t\"\n\r .#]|1,5|sep=;\n|\n){0,16}") {
         if let Ok(cleaned) = run(text.as_bytes(), Format::Csv, "") {
-            let bytes = cleaned.copy.unwrap_or(text.into_bytes());
+            let bytes = cleaned.copy.unwrap_or(text.clone().into_bytes());
+            prop_assert_eq!(cleaned.changes.is_empty(), bytes == text.as_bytes(), "{:?}", cleaned.changes);
             let scanned = records::Splitter::new(Format::Csv).scan(&bytes, u64::MAX, false).unwrap();
             prop_assert_eq!((scanned.bytes as u64, scanned.rows), (cleaned.index.bytes, cleaned.index.rows + 1));
         }

@@ -50,6 +50,12 @@ pub struct Run {
     /// Lines above the header
     #[arg(long, value_name = "N", requires = "input", help_heading = "Input")]
     skip_lines: Option<u64>,
+    /// false if a " is text, such as a ditto mark; true if it quotes cells
+    #[arg(long, value_name = "BOOL", requires = "input", help_heading = "Input")]
+    quotes: Option<bool>,
+    /// Give the program the file's own lines, with no byte changed
+    #[arg(long, requires = "input", help_heading = "Input")]
+    verbatim: bool,
 
     /// Give each slice K rows of each neighbour, and trim them from its output
     #[arg(long, value_name = "K", default_value_t = 0, help_heading = "Split")]
@@ -104,11 +110,13 @@ fn datatype(text: &str) -> Result<Datatype> {
 
 /// A refusal in the words of the command line.
 fn with_flags(error: anyhow::Error) -> anyhow::Error {
-    const FLAGS: [(&str, &str); 15] = [
+    const FLAGS: [(&str, &str); 17] = [
         ("input.dialect.encoding", "--encoding"),
         ("input.dialect.delimiter", "--delimiter"),
         ("input.dialect.decimal", "--decimal"),
         ("input.dialect.skip_lines", "--skip-lines"),
+        ("input.dialect.quotes", "--quotes"),
+        ("input.dialect.verbatim", "--verbatim"),
         ("input.datatype", "--input-datatype"),
         ("input.format", "--input-format"),
         ("input.shape", "--shape"),
@@ -188,6 +196,8 @@ impl Run {
                 delimiter: self.delimiter,
                 decimal: self.decimal,
                 skip_lines: self.skip_lines,
+                quotes: self.quotes,
+                verbatim: self.verbatim,
             };
             spec.input = Some(Input {
                 file: client.upload(file)?,
@@ -198,15 +208,16 @@ impl Run {
             });
         }
         let job = client.submit(&spec).map_err(with_flags)?;
-        if let Some(input) = job.input.as_ref().filter(|input| {
-            input
-                .dialect
-                .as_ref()
-                .is_some_and(|dialect| !dialect.is_clean())
-        }) {
-            eprintln!("{}", printable(&input.detected));
-        }
         if self.detach {
+            // A job that is followed says this, and more, in its report.
+            if let Some(input) = &job.input
+                && input
+                    .dialect
+                    .as_ref()
+                    .is_some_and(|dialect| !dialect.is_clean())
+            {
+                eprintln!("{}", printable(&input.detected));
+            }
             println!("{}", job.id);
             return Ok(ExitCode::SUCCESS);
         }

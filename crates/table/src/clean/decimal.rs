@@ -1,11 +1,15 @@
 //! Decides, column by column and from the whole file, which commas are decimal commas.
 
-use super::{CleanError, Problem, sniff::Table, text::Row};
+use super::{
+    error::{CleanError, Problem},
+    rows::{Row, Table},
+};
 use crate::{
     excerpt,
     records::{raw_cells, unquote},
 };
 
+/// How a cell writes a number, if it holds one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Spelling {
     Text,
@@ -143,14 +147,14 @@ pub(super) fn spelling(cell: &[u8]) -> Spelling {
 
 /// What is done to the numbers of one column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Change {
+pub(super) enum Conversion {
     Nothing,
     Commas,
     /// A point can only group thousands here.
     CommasAndGroups,
 }
 
-impl Change {
+impl Conversion {
     pub fn applies_to(self, cell: &[u8]) -> bool {
         match self {
             Self::Nothing => false,
@@ -177,53 +181,80 @@ pub(super) fn convert(cell: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(&cell[end..]);
 }
 
+/// A comma in fewer than one number of this many is too rare to be taken for a decimal mark.
+const RARE: u64 = 20;
+
+/// The spellings met in one column.
 #[derive(Clone, Default)]
 struct Column {
     counts: [u64; Spelling::List as usize + 1],
-    /// The line and text of the first cell in each spelling that may have to be asked about.
+    /// The line and text of the first cell in each spelling that has a mark.
     examples: Vec<(Spelling, u64, String)>,
+    /// Whether a cell such as `0,05` or `1,5E3` shows that its commas do not join whole numbers.
+    has_plain_fraction: bool,
 }
 
 impl Column {
-    fn has(&self, spelling: Spelling) -> bool {
-        self.counts[spelling as usize] > 0
+    fn count(&self, spelling: Spelling) -> u64 {
+        self.counts[spelling as usize]
     }
 
-    fn has_sure_comma(&self) -> bool {
-        self.has(Spelling::Comma) || self.has(Spelling::PointsAndComma)
+    fn has(&self, spelling: Spelling) -> bool {
+        self.count(spelling) > 0
+    }
+
+    fn numbers(&self) -> u64 {
+        self.counts[Spelling::Whole as usize..Spelling::List as usize]
+            .iter()
+            .sum()
     }
 
     fn is_numeric(&self) -> bool {
-        let numbers: u64 = self.counts[Spelling::Whole as usize..Spelling::List as usize]
-            .iter()
-            .sum();
-        numbers > self.counts[Spelling::Text as usize] && !self.has(Spelling::List)
+        self.numbers() > self.count(Spelling::Text) && !self.has(Spelling::List)
     }
 
-    fn refuse(&self, spelling: Spelling) -> Result<(), CleanError> {
-        let Some((_, line, text)) = self
-            .examples
-            .iter()
-            .find(|example| example.0 == spelling)
-            .cloned()
-        else {
-            return Ok(());
-        };
-        let problem = match spelling {
-            Spelling::Point => Problem::MixedDecimals { text },
-            _ => Problem::DecimalOrThousands { text },
-        };
-        Err(CleanError::Line { line, problem })
+    fn commas(&self) -> u64 {
+        self.count(Spelling::Comma)
+            + self.count(Spelling::PointsAndComma)
+            + self.count(Spelling::CommaOrThousands)
+    }
+
+    /// What is done to it in a file with decimal commas.
+    fn conversion(&self) -> Conversion {
+        if !self.is_numeric() || self.has(Spelling::Point) {
+            Conversion::Commas
+        } else if self.commas() > 0 || self.has(Spelling::PointOrThousands) {
+            Conversion::CommasAndGroups
+        } else {
+            // Alone, `192.168.100.200` and `555 123 456` are as likely names as numbers.
+            Conversion::Nothing
+        }
     }
 }
 
-pub(super) struct Survey {
+/// Whether a number with a comma could also be a list of two whole numbers, as `12,10` could.
+fn could_be_list(cell: &[u8]) -> bool {
+    let mut parts = cell.trim_ascii().split(|&byte| byte == b',');
+    parts.all(|part| matches!(digits(unsigned(part)), ([_] | [b'1'..=b'9', ..], [])))
+}
+
+/// What is done to a file's numbers.
+#[derive(Default)]
+pub(super) struct Decimals {
+    /// One for each column, or empty if none changes.
+    pub conversions: Vec<Conversion>,
+    /// Whether every comma could also join two whole numbers.
+    pub could_be_lists: bool,
+}
+
+/// Counts the spellings in each column, row by row.
+pub(super) struct Counter {
     delimiter: u8,
     columns: Vec<Column>,
     past_header: bool,
 }
 
-impl Survey {
+impl Counter {
     pub fn new(table: Table) -> Self {
         Self {
             delimiter: table.delimiter,
@@ -243,52 +274,76 @@ impl Survey {
         {
             let cell = unquote(cell);
             let spelling = spelling(&cell);
-            let doubtful = matches!(
-                spelling,
-                Spelling::CommaOrThousands | Spelling::PointOrThousands | Spelling::Point
-            );
-            if doubtful && !column.has(spelling) {
+            let has_mark = spelling.is_number() && spelling != Spelling::Whole;
+            if has_mark && !column.has(spelling) {
                 column.examples.push((spelling, row.line(), excerpt(&cell)));
+            }
+            if !column.has_plain_fraction && spelling.has_comma() {
+                column.has_plain_fraction = !could_be_list(&cell);
             }
             column.counts[spelling as usize] += 1;
         }
     }
 
-    /// A change for each column, or none at all. `told` is whether the spec says that the file
-    /// has decimal commas.
-    pub fn decide(&self, told: bool) -> Result<Vec<Change>, CleanError> {
-        let numeric = || self.columns.iter().filter(|column| column.is_numeric());
-        if !told && !numeric().any(Column::has_sure_comma) {
-            if !numeric().any(|column| column.has(Spelling::Point)) {
-                numeric().try_for_each(|column| column.refuse(Spelling::CommaOrThousands))?;
-            }
-            return Ok(Vec::new());
+    fn numeric(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| column.is_numeric())
+    }
+
+    /// The line and text of the first cell of a numeric column in one of these spellings.
+    fn first(&self, spellings: &[Spelling]) -> Option<(u64, String)> {
+        self.numeric()
+            .flat_map(|column| &column.examples)
+            .filter(|(spelling, ..)| spellings.contains(spelling))
+            .map(|(_, line, text)| (*line, text.clone()))
+            .min_by_key(|(line, _)| *line)
+    }
+
+    /// For a file that the user says has decimal commas.
+    pub fn convert_all(&self) -> Decimals {
+        Decimals {
+            conversions: self.columns.iter().map(Column::conversion).collect(),
+            could_be_lists: false,
         }
-        let points_group = told || numeric().any(|column| column.has(Spelling::PointsAndComma));
-        let change = |column: &Column| {
-            let (numeric, points) = (column.is_numeric(), column.has(Spelling::Point));
-            let commas = column.has_sure_comma() || column.has(Spelling::CommaOrThousands);
-            match (numeric, points) {
-                (false, _) | (_, true) if told => Ok(Change::Commas),
-                (false, _) => Ok(Change::Nothing),
-                (true, true) if column.has_sure_comma() => {
-                    column.refuse(Spelling::Point).map(|()| Change::Nothing)
-                }
-                (true, true) => Ok(Change::Nothing),
-                (true, false) => {
-                    if !points_group {
-                        column.refuse(Spelling::PointOrThousands)?;
-                    }
-                    // Alone, `192.168.100.200` and `555 123 456` are as likely names as numbers.
-                    let amounts = commas || column.has(Spelling::PointOrThousands);
-                    Ok(if amounts {
-                        Change::CommasAndGroups
-                    } else {
-                        Change::Nothing
-                    })
-                }
-            }
+    }
+
+    /// For a file whose decimal mark is not given. It is refused if it can be read in two ways.
+    pub fn decide(&self) -> Result<Decimals, CleanError> {
+        let refuse = |line, problem| Err(CleanError::Line { line, problem });
+        let point = self.first(&[Spelling::Point]);
+        let comma = self.first(&[Spelling::Comma, Spelling::PointsAndComma]);
+        let Some((comma_line, comma_text)) = comma else {
+            return match (point, self.first(&[Spelling::CommaOrThousands])) {
+                (None, Some((line, text))) => refuse(line, Problem::DecimalOrThousands { text }),
+                _ => Ok(Decimals::default()),
+            };
         };
-        self.columns.iter().map(change).collect()
+        if let Some((line, text)) = point {
+            return refuse(
+                line,
+                Problem::BothMarks {
+                    text,
+                    comma_line,
+                    comma_text,
+                },
+            );
+        }
+        let could_be_lists = !self.numeric().any(|column| column.has_plain_fraction);
+        let is_rare = |column: &Column| column.commas() * RARE < column.numbers();
+        if could_be_lists && self.numeric().all(is_rare) {
+            return refuse(comma_line, Problem::RareComma { text: comma_text });
+        }
+        if self.first(&[Spelling::PointsAndComma]).is_none()
+            && let Some((line, text)) = self.first(&[Spelling::PointOrThousands])
+        {
+            return refuse(line, Problem::DecimalOrThousands { text });
+        }
+        let conversion = |column: &Column| match column.is_numeric() {
+            true => column.conversion(),
+            false => Conversion::Nothing,
+        };
+        Ok(Decimals {
+            conversions: self.columns.iter().map(conversion).collect(),
+            could_be_lists,
+        })
     }
 }

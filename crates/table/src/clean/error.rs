@@ -24,7 +24,7 @@ pub enum CleanError {
     Io(#[from] io::Error),
 }
 
-/// Each reads on from "Line 7 ".
+/// Each message completes a sentence that starts with "Line 7 ".
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {
     #[error(
@@ -37,7 +37,9 @@ pub enum Problem {
         delimiter: char,
         text: String,
     },
-    #[error("opens a quote that is never closed: `{text}`. Close it, or use the format `lines`.")]
+    #[error(
+        "opens a quote that is never closed: `{text}`. Close it, or set `input.dialect.quotes` to `false` if it is text, such as a ditto mark."
+    )]
     UnclosedQuote { text: String },
     #[error(
         "starts a row longer than the limit of {} MiB: `{text}`. Look for a quote that is never closed; data without rows is format `binary`.",
@@ -52,9 +54,17 @@ pub enum Problem {
         text: String,
     },
     #[error(
-        "is not UTF-8, and the file does not look like Windows-1252 either: `{text}`. Save it as UTF-8, or set `input.dialect.encoding` (such as `windows-1251`, `shift_jis` or `windows-1252`)."
+        "is not UTF-8, but line {utf8_line} is: `{text}`. Save the whole file as UTF-8, or set `input.dialect.encoding` to read all of it in one encoding."
     )]
-    UnknownEncoding { text: String },
+    TwoEncodings { utf8_line: u64, text: String },
+    #[error(
+        "holds a zero byte, and the file is not UTF-8. For raw numbers, give input.datatype. For text, set `input.dialect.encoding`, such as to `utf-16le`."
+    )]
+    ZeroByte,
+    #[error(
+        "has a `\"` that could be text, such as a ditto mark, or could open a quoted cell: `{text}`. Set `input.dialect.quotes` to `false` if it is text, or to `true`."
+    )]
+    QuoteOrText { text: String },
     #[error(
         "could have {} or {} between its cells, and so could the rows below it: `{text}`. Set `input.dialect.delimiter`.",
         delimiter_name(*.one), delimiter_name(*.other)
@@ -65,7 +75,7 @@ pub enum Problem {
         text: String,
     },
     #[error(
-        "could be the header of one column, or a title above the header: `{text}`. Set `input.dialect.skip_lines` to the number of lines above the header, even if that is 0."
+        "could be the header, or a title above the header: `{text}`. Set `input.dialect.skip_lines` to the number of lines above the header, even if that is 0."
     )]
     TitleOrHeader { text: String },
     #[error(
@@ -73,7 +83,15 @@ pub enum Problem {
     )]
     DecimalOrThousands { text: String },
     #[error(
-        "has `{text}` with a decimal point, in a column with decimal commas. Mend it, or set `input.dialect.decimal` to `,` to convert the commas, or to `.` to leave them."
+        "has `{text}` with a decimal point, but line {comma_line} has `{comma_text}`, which could have a decimal comma or be a list. Set `input.dialect.decimal` to `,` to turn such commas into points, or to `.` to leave them."
     )]
-    MixedDecimals { text: String },
+    BothMarks {
+        text: String,
+        comma_line: u64,
+        comma_text: String,
+    },
+    #[error(
+        "has `{text}` in a column of mostly whole numbers, so it could have a decimal comma or be a list. Set `input.dialect.decimal` to `,` to turn such commas into points, or to `.` to leave them."
+    )]
+    RareComma { text: String },
 }

@@ -1,32 +1,44 @@
-//! Turns a table as someone saved it into UTF-8 with commas and LF, as a stream.
+//! Turns a table as someone saved it into UTF-8 with commas and LF, as a stream, and says what
+//! that changed. A clean file is read once and not copied.
 //!
-//! A clean file is read once and not copied. Cell text is never altered, but for decimal commas.
+//! The steps are `file_type` (is it text?), `encoding`, `header` (the delimiter and where the table
+//! starts) and `decimal`. Then `rows` reads each row, `rewrite` spells it, and `changes` takes note.
 
+mod changes;
 mod decimal;
+mod encoding;
 mod error;
+mod file_type;
+mod header;
 mod rewrite;
-mod sniff;
-mod text;
+mod rows;
 
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use memchr::memchr;
 
+pub use self::changes::Change;
 pub use self::error::{CleanError, Problem};
 use self::{
+    changes::{ChangeLog, Reading},
+    decimal::Decimals,
     rewrite::Rewriter,
-    text::{Coding, Row, Stop, Text},
+    rows::{Decoding, Reader, Row, Stop, Table, is_empty_row},
 };
 use crate::{
     Format,
     dialect::{Detected, Overrides},
     excerpt,
     index::RowIndex,
+    records::trim_end,
 };
 
 #[derive(Debug)]
 pub struct Cleaned<W> {
     pub detected: Detected,
+    /// How the copy differs from the source.
+    pub changes: Vec<Change>,
     /// Of the clean bytes.
     pub index: RowIndex,
     /// The clean bytes, or `None` if the source is clean as it is.
@@ -42,130 +54,167 @@ pub fn clean<R: Read + Seek, W: Write>(
     mut create: impl FnMut() -> io::Result<W>,
 ) -> Result<Cleaned<W>, CleanError> {
     overrides.validate(format)?;
-    let (mut coding, certain) = Coding::of(source, overrides.encoding())?;
-    if format == Format::Lines && coding.encoding == Some(UTF_8) && overrides.encoding.is_some() {
-        coding.encoding = None;
+    let mut start = Vec::new();
+    source.rewind()?;
+    source.take(8).read_to_end(&mut start)?;
+    file_type::require_text(&start)?;
+    if overrides.verbatim {
+        return verbatim(source);
     }
-    loop {
-        match clean_as(source, coding, format, overrides, &mut create) {
+    let stated = encoding::stated(&start, overrides.encoding());
+    let mut read_as = |source: &mut R, encoding, default: Option<_>| {
+        let bom = Encoding::for_bom(&start).is_some();
+        let reading = Reading {
+            is_default_encoding: default.is_some(),
+            other_encoding: default.flatten(),
+            ..plan_reading(source, encoding, bom, format, overrides)?
+        };
+        clean_as(source, &reading, format, overrides, &mut create)
+    };
+    // A line can be found without decoding it, so its program can have bytes in any encoding.
+    let is_lines = format == Format::Lines;
+    match stated {
+        Some(encoding) if is_lines && encoding == UTF_8 && overrides.encoding.is_some() => {
+            read_as(source, None, None)
+        }
+        Some(encoding) => read_as(source, Some(encoding), None),
+        None => match read_as(source, Some(UTF_8), None) {
             Err(CleanError::Line {
                 problem: Problem::Undecodable { .. },
                 ..
-            }) if !certain
-                && coding.encoding == Some(UTF_8)
-                && (format == Format::Lines || !text::looks_binary(source)?) =>
-            {
-                coding.encoding = match text::check_western(source) {
-                    Ok(()) => Some(WINDOWS_1252),
-                    // A line needs no decoding to be found, so the program can have the bytes.
-                    Err(CleanError::Line { .. }) if format == Format::Lines => None,
-                    Err(error) => return Err(error),
-                };
-            }
-            Err(CleanError::Line { .. }) if !certain && text::looks_binary(source)? => {
-                return Err(CleanError::NotText {
-                    kind: "binary data",
-                    remedy: "For raw numbers, give input.datatype.",
-                });
-            }
-            done => return done,
-        }
+            }) => match encoding::check_default(source) {
+                Err(CleanError::Line { .. }) if is_lines => read_as(source, None, None),
+                other => read_as(source, Some(WINDOWS_1252), Some(other?)),
+            },
+            done => done,
+        },
     }
 }
 
-/// How the rows of one file are read.
-struct Reading {
-    coding: Coding,
-    /// `None` for lines.
-    table: Option<sniff::Table>,
-    skip_lines: u64,
-    decimals: Vec<decimal::Change>,
+/// Finds the lines of a file that is used byte for byte.
+fn verbatim<W>(source: &mut (impl Read + Seek)) -> Result<Cleaned<W>, CleanError> {
+    let decoding = Decoding {
+        encoding: None,
+        bom: false,
+        cr_ends: false,
+    };
+    let mut index = RowIndex::new(Format::Lines);
+    Reader::open(source, decoding)?.rows(None, |row| {
+        index.push(row.raw.len());
+        Ok(())
+    })?;
+    Ok(Cleaned {
+        detected: Detected {
+            encoding: "plain bytes".into(),
+            ..Detected::default()
+        },
+        changes: Vec::new(),
+        index,
+        copy: None,
+    })
 }
 
-fn clean_as<R: Read + Seek, W: Write>(
-    source: &mut R,
-    mut coding: Coding,
+/// Works out the line ends, the header, the delimiter and the decimal mark.
+fn plan_reading(
+    source: &mut (impl Read + Seek),
+    encoding: Option<&'static Encoding>,
+    bom: bool,
+    format: Format,
+    overrides: &Overrides,
+) -> Result<Reading, CleanError> {
+    let mut decoding = Decoding {
+        encoding,
+        bom,
+        cr_ends: false,
+    };
+    let sample = Reader::open(source, decoding)?.sample()?;
+    decoding.cr_ends = header::ends_lines_with_cr(&sample.bytes, format);
+    let mut reading = Reading {
+        decoding,
+        is_default_encoding: false,
+        other_encoding: None,
+        table: None,
+        skip_lines: overrides.skip_lines.unwrap_or(0),
+        first_skipped: None,
+        is_header_unsure: false,
+        decimals: Decimals::default(),
+    };
+    if format != Format::Csv {
+        return Ok(reading);
+    }
+    let mut reader = Reader::open(source, decoding)?;
+    reader.skip_lines(reading.skip_lines)?;
+    let sample = reader.sample()?;
+    let header = header::find(&sample, overrides)?;
+    let table = header.table;
+    if overrides.skip_lines.is_none() {
+        let lines = (1..=header.lines_above).zip(sample.bytes.split(|&byte| byte == b'\n'));
+        reading.first_skipped = lines
+            .filter(|(_, text)| !is_empty_row(text, table.delimiter))
+            .map(|(line, text)| (line, excerpt(text)))
+            .next();
+    }
+    reading.table = Some(table);
+    reading.skip_lines += header.lines_above;
+    reading.is_header_unsure = header.is_unsure;
+    if overrides
+        .decimal
+        .map_or(table.delimiter != b',', |mark| mark == ',')
+    {
+        let mut counter = decimal::Counter::new(table);
+        each_row(source, &reading, overrides, |row, _| {
+            counter.add(row);
+            Ok(())
+        })?;
+        reading.decimals = match overrides.decimal {
+            Some(_) => counter.convert_all(),
+            None => counter.decide()?,
+        };
+    }
+    Ok(reading)
+}
+
+fn clean_as<W: Write>(
+    source: &mut (impl Read + Seek),
+    reading: &Reading,
     format: Format,
     overrides: &Overrides,
     create: &mut impl FnMut() -> io::Result<W>,
 ) -> Result<Cleaned<W>, CleanError> {
-    let mut sample = Text::open(source, coding)?.sample()?;
-    coding.cr_ends = sniff::ends_lines_with_cr(&sample.bytes, format);
-    if coding.cr_ends {
-        sample = Text::open(source, coding)?.sample()?;
-    }
-    let mut reading = Reading {
-        coding,
-        table: None,
-        skip_lines: overrides.skip_lines.unwrap_or(0),
-        decimals: Vec::new(),
-    };
-    let mut detected = Detected {
-        encoding: coding.encoding.map_or("plain bytes", Encoding::name).into(),
-        bom: coding.bom > 0,
-        carriage_returns: coding.cr_ends,
-        ..Detected::default()
-    };
-    if format == Format::Csv {
-        if let Some(skip) = overrides.skip_lines {
-            let mut text = Text::open(source, coding)?;
-            text.skip_lines(skip)?;
-            sample = text.sample()?;
-        }
-        let table = sniff::table(&sample, overrides)?;
-        reading.skip_lines += table.header_line;
-        reading.table = Some(table);
-        if overrides
-            .decimal
-            .map_or(table.delimiter != b',', |decimal| decimal == ',')
-        {
-            let mut survey = decimal::Survey::new(table);
-            each_row(source, &reading, &mut Detected::default(), |row| {
-                survey.add(row);
-                Ok(())
-            })?;
-            reading.decimals = survey.decide(overrides.decimal.is_some())?;
-        }
-        if table.fields > 1 {
-            detected.delimiter = table.delimiter.into();
-        }
-        if !reading.decimals.is_empty() {
-            detected.decimal = ',';
-        }
-    }
-    detected.skipped_lines = reading.skip_lines;
-
-    let as_saved = coding.is_plain()
+    let detected = ChangeLog::default().detected(reading);
+    let may_be_clean = reading.decoding.is_plain()
         && reading.skip_lines == 0
-        && reading.decimals.is_empty()
-        && detected.delimiter == ',';
-    if as_saved && let Some(index) = index_in_place(source, format, &reading)? {
+        && (detected.delimiter, detected.decimal) == (',', '.');
+    if may_be_clean && let Some(index) = index_in_place(source, format, reading)? {
         return Ok(Cleaned {
             detected,
+            changes: Vec::new(),
             index,
             copy: None,
         });
     }
     let mut copy = BufWriter::with_capacity(1 << 20, create()?);
     let mut index = RowIndex::new(format);
-    let mut rewriter = Rewriter::new(reading.table, &reading.decimals);
-    each_row(source, &reading, &mut detected, |row| {
+    let mut rewriter = Rewriter::new(reading.table, &reading.decimals.conversions);
+    let log = each_row(source, reading, overrides, |row, log| {
         let body = rewriter.rewrite(row);
+        log.note_row(row, body, reading);
         index.push(body.len() + 1);
         copy.write_all(body)?;
         Ok(copy.write_all(b"\n")?)
     })?;
     let copy = copy.into_inner().map_err(io::IntoInnerError::into_error)?;
     Ok(Cleaned {
-        detected,
+        detected: log.detected(reading),
+        changes: log.changes(reading),
         index,
         copy: Some(copy),
     })
 }
 
 /// The index of a source that needs no change; `None` at the first sign that it does.
-fn index_in_place<R: Read + Seek>(
-    source: &mut R,
+fn index_in_place(
+    source: &mut (impl Read + Seek),
     format: Format,
     reading: &Reading,
 ) -> Result<Option<RowIndex>, CleanError> {
@@ -180,42 +229,78 @@ fn index_in_place<R: Read + Seek>(
     let mut index = RowIndex::new(format);
     // One column is read with a semicolon, so that a decimal comma stays in its cell.
     let bare_commas = reading.table.is_some_and(|table| table.delimiter != b',');
-    let finished = Text::open(source, reading.coding)?.rows(reading.table, |row| {
-        if row.crlf || !is_kept(row, reading.table)? || (bare_commas && row.body.contains(&b',')) {
+    let finished = Reader::open(source, reading.decoding)?.rows(reading.table, |row| {
+        if row.raw.len() != row.body.len() + 1
+            || row.crlf
+            || !is_kept(row, reading.table)?
+            || (bare_commas && row.body.contains(&b','))
+        {
             return Err(Stop::Early);
         }
-        index.push(row.body.len() + 1);
+        index.push(row.raw.len());
         Ok(())
     })?;
     Ok(finished.then_some(index))
 }
 
 /// Passes on the header and every row that is not empty, and notes what it dropped.
-fn each_row<R: Read + Seek>(
-    source: &mut R,
+fn each_row(
+    source: &mut (impl Read + Seek),
     reading: &Reading,
-    detected: &mut Detected,
-    mut each: impl FnMut(&Row) -> Result<(), Stop>,
-) -> Result<(), CleanError> {
-    let mut text = Text::open(source, reading.coding)?;
-    text.skip_lines(reading.skip_lines)?;
-    text.rows(reading.table, |row| {
-        detected.carriage_returns |= row.crlf;
-        detected.final_newline_added |= !row.ended;
-        if is_kept(row, reading.table)? {
-            return each(row);
+    overrides: &Overrides,
+    mut each: impl FnMut(&Row, &mut ChangeLog) -> Result<(), Stop>,
+) -> Result<ChangeLog, CleanError> {
+    let mut log = ChangeLog::default();
+    let mut reader = Reader::open(source, reading.decoding)?;
+    reader.skip_lines(reading.skip_lines)?;
+    // With commas, the program reads the same quotes as it would alone, however it takes them.
+    let may_have_text_quotes = reading
+        .table
+        .filter(|table| overrides.quotes.is_none() && table.delimiter != b',' && table.fields > 1);
+    reader.rows(reading.table, |row| {
+        log.note_line_end(row);
+        if let Some(table) = may_have_text_quotes {
+            check_quotes(row, table, &mut log)?;
         }
-        detected.empty_rows += 1;
+        if is_kept(row, reading.table)? {
+            return each(row, &mut log);
+        }
+        log.note_empty_row(row);
         Ok(())
     })?;
+    Ok(log)
+}
+
+/// Looks for a `"` that swallows delimiters or lines, in a row that would fit the table if the `"`
+/// were text. A ditto mark, alone in its cell, is refused; a row that fits both ways is noted.
+#[inline]
+fn check_quotes(row: &Row, table: Table, log: &mut ChangeLog) -> Result<(), Stop> {
+    let is_ragged = row.fields != table.fields;
+    if memchr(b'"', row.body).is_none() || !(is_ragged || row.body.contains(&b'\n')) {
+        return Ok(());
+    }
+    let cells = |line| trim_end(line).split(move |&byte| byte == table.delimiter);
+    let lines = || {
+        let lines = row.body.split_inclusive(|&byte| byte == b'\n');
+        lines.filter(|line| !trim_end(line).is_empty())
+    };
+    if lines().any(|line| cells(line).count() != table.fields) {
+        return Ok(());
+    }
+    let text = excerpt(row.body);
+    let mut first_cells = lines().take(1).flat_map(cells);
+    if is_ragged || first_cells.any(|cell| cell.trim_ascii() == b"\"") {
+        return Err(refuse(row, Problem::QuoteOrText { text }));
+    }
+    log.joined_lines.get_or_insert_with(|| (row.line(), text));
     Ok(())
 }
 
 /// False for an empty row of a table, and an error for a ragged one.
 #[inline]
-fn is_kept(row: &Row, table: Option<sniff::Table>) -> Result<bool, Stop> {
+fn is_kept(row: &Row, table: Option<Table>) -> Result<bool, Stop> {
     let Some(table) = table else { return Ok(true) };
-    if sniff::is_empty_row(row.body, table.delimiter) {
+    if is_empty_row(row.body, table.delimiter) {
         return Ok(false);
     }
     if row.fields != table.fields {
@@ -225,10 +310,12 @@ fn is_kept(row: &Row, table: Option<sniff::Table>) -> Result<bool, Stop> {
             delimiter: table.delimiter.into(),
             text: excerpt(row.body),
         };
-        return Err(Stop::Error(Box::new(CleanError::Line {
-            line: row.line(),
-            problem,
-        })));
+        return Err(refuse(row, problem));
     }
     Ok(true)
+}
+
+fn refuse(row: &Row, problem: Problem) -> Stop {
+    let line = row.line();
+    Stop::Error(Box::new(CleanError::Line { line, problem }))
 }

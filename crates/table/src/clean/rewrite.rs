@@ -3,9 +3,8 @@
 use memchr::{memchr, memchr2, memchr3};
 
 use super::{
-    decimal::{self, Change},
-    sniff::Table,
-    text::Row,
+    decimal::{self, Conversion},
+    rows::{Row, Table},
 };
 use crate::{
     records::{raw_cells, unquote},
@@ -14,13 +13,13 @@ use crate::{
 
 pub(super) struct Rewriter<'a> {
     table: Option<Table>,
-    decimals: &'a [Change],
+    decimals: &'a [Conversion],
     past_header: bool,
     out: Vec<u8>,
 }
 
 impl<'a> Rewriter<'a> {
-    pub fn new(table: Option<Table>, decimals: &'a [Change]) -> Self {
+    pub fn new(table: Option<Table>, decimals: &'a [Conversion]) -> Self {
         Self {
             table,
             decimals,
@@ -57,8 +56,8 @@ impl<'a> Rewriter<'a> {
                 if column > 0 {
                     self.out.push(b',');
                 }
-                let change = decimals.get(column).copied().unwrap_or(Change::Nothing);
-                write_cell(cell, delimiter, change, &mut self.out);
+                let conversion = decimals.get(column).copied().unwrap_or(Conversion::Nothing);
+                write_cell(cell, delimiter, conversion, &mut self.out);
             }
         }
         if inner_crlf {
@@ -74,9 +73,9 @@ impl<'a> Rewriter<'a> {
     }
 }
 
-fn write_cell(cell: &[u8], delimiter: u8, change: Change, out: &mut Vec<u8>) {
+fn write_cell(cell: &[u8], delimiter: u8, conversion: Conversion, out: &mut Vec<u8>) {
     let text = unquote(cell);
-    if change.applies_to(&text) {
+    if conversion.applies_to(&text) {
         return decimal::convert(&text, out);
     }
     let quoted = cell.starts_with(b"\"");

@@ -5,9 +5,9 @@ use std::{cmp::Reverse, collections::BTreeMap, ops::ControlFlow};
 use memchr::memchr2;
 
 use super::{
-    CleanError, Problem,
     decimal::{Spelling, spelling},
-    text::{Sample, newlines},
+    error::{CleanError, Problem},
+    rows::{Sample, Table, is_empty_row, newlines},
 };
 use crate::{
     Format,
@@ -20,12 +20,13 @@ use crate::{
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const RECORDS: usize = 300;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Table {
-    pub delimiter: u8,
-    pub fields: usize,
+/// Where a table starts, and how its rows are cut.
+pub(super) struct Header {
+    pub table: Table,
     /// The lines of the sample that lie above the header.
-    pub header_line: u64,
+    pub lines_above: u64,
+    /// Whether the first of them could also be the header.
+    pub is_unsure: bool,
 }
 
 /// Whether lines end in a lone CR, as older Mac programs write them.
@@ -44,79 +45,104 @@ pub(super) fn ends_lines_with_cr(sample: &[u8], format: Format) -> bool {
         .is_some_and(|at| sample[at..].iter().find(|&&byte| byte != b'\r') != Some(&b'\n'))
 }
 
-/// Nothing but delimiters and white space (or DOS's end-of-file mark).
-#[inline]
-pub(super) fn is_empty_row(body: &[u8], delimiter: u8) -> bool {
-    body.iter()
-        .all(|&byte| byte == delimiter || matches!(byte, b' ' | b'\t' | b'\r' | 0x1A))
-}
-
-pub(super) fn table(sample: &Sample, overrides: &Overrides) -> Result<Table, CleanError> {
+pub(super) fn find(sample: &Sample, overrides: &Overrides) -> Result<Header, CleanError> {
+    let quotes = overrides.quotes != Some(false);
+    // Where quotes are text, another mark stands in for them, so that they join nothing.
+    let unquoted = |&byte: &u8| if byte == b'"' && !quotes { b'\'' } else { byte };
+    let sample = &Sample {
+        bytes: sample.bytes.iter().map(unquoted).collect(),
+        ..*sample
+    };
     let named = overrides.delimiter.map(|delimiter| delimiter as u8);
     let (declared, from) = sep_line(&sample.bytes).unzip();
     let given = named.or(declared);
     let may_skip = overrides.skip_lines.is_none();
-    let views: Vec<View> = given
+    let candidates: Vec<Candidate> = given
         .as_ref()
         .map_or(&DELIMITERS[..], std::slice::from_ref)
         .iter()
-        .map(|&delimiter| View::new(sample, from.unwrap_or(0), delimiter))
+        .map(|&delimiter| Candidate::new(sample, from.unwrap_or(0), delimiter))
         .collect();
-    if views.iter().any(|view| view.records.is_empty()) {
-        if sample.whole && views.iter().any(|view| !view.cut_short) {
+    if candidates
+        .iter()
+        .any(|candidate| candidate.records.is_empty())
+    {
+        if sample.whole && candidates.iter().any(|candidate| !candidate.cut_short) {
             return Err(CleanError::Empty);
         }
         // The pass over the rows says what is wrong with the first record.
-        let header_line = u64::from(from.is_some());
-        return Ok(Table {
-            delimiter: views[0].delimiter,
-            fields: 1,
-            header_line,
+        return Ok(Header {
+            table: Table {
+                delimiter: candidates[0].delimiter,
+                fields: 1,
+                quotes,
+            },
+            lines_above: u64::from(from.is_some()),
+            is_unsure: false,
         });
     }
     let refuse = |record: &Record, problem| CleanError::Line {
         line: sample.first_line + newlines(&sample.bytes[..record.start]),
         problem,
     };
-    let table = |view: &View, header: usize| Table {
-        delimiter: view.delimiter,
-        fields: view.records[header].fields,
-        header_line: newlines(&sample.bytes[..view.records[header].start]),
+    let table = |candidate: &Candidate, header: usize| {
+        let (first, record) = (&candidate.records[0], &candidate.records[header]);
+        let is_unsure = header > 0
+            && !record.after_empty
+            && !candidate.is_names_above_numbers(header)
+            && !first.body.starts_with(b"#");
+        // A line such as `name,,` is a whole header as it stands, and nothing below says otherwise.
+        if is_unsure && first.fields == record.fields {
+            let text = excerpt(first.body);
+            return Err(refuse(first, Problem::TitleOrHeader { text }));
+        }
+        Ok(Header {
+            table: Table {
+                delimiter: candidate.delimiter,
+                fields: record.fields,
+                quotes,
+            },
+            lines_above: newlines(&sample.bytes[..record.start]),
+            is_unsure,
+        })
     };
 
     if given.is_none() && overrides.decimal != Some('.') {
-        let view = &views[1];
-        if let Some(header) = view.column_of_decimal_commas(may_skip) {
-            return Ok(table(view, header));
+        let candidate = &candidates[1];
+        if let Some(header) = candidate.column_of_decimal_commas(may_skip) {
+            return table(candidate, header);
         }
     }
-    let mut readings: Vec<(&View, usize)> = views
+    let mut readings: Vec<(&Candidate, usize)> = candidates
         .iter()
-        .map(|view| (view, if may_skip { view.header() } else { 0 }))
-        .filter(|(view, header)| view.records[*header].fields > 1)
+        .map(|candidate| (candidate, if may_skip { candidate.header() } else { 0 }))
+        .filter(|(candidate, header)| candidate.records[*header].fields > 1)
         .collect();
     // A reading that fits every line beats one that must skip some.
-    let merit = |view: &View, header: usize| {
-        let whole = header == 0 && view.records.len() > 1 && view.is_regular(0);
+    let score = |candidate: &Candidate, header: usize| {
+        let whole = header == 0 && candidate.records.len() > 1 && candidate.is_regular(0);
         (
             whole,
-            view.agreement(header),
-            Reverse(view.records[header].start),
+            candidate.agreement(header),
+            Reverse(candidate.records[header].start),
         )
     };
-    readings.sort_by_key(|&(view, header)| Reverse(merit(view, header)));
+    readings.sort_by_key(|&(candidate, header)| Reverse(score(candidate, header)));
     // One column, perhaps below a title that happens to hold a delimiter.
-    let single = (&views[0], if may_skip { views[0].header() } else { 0 });
+    let single = (
+        &candidates[0],
+        if may_skip { candidates[0].header() } else { 0 },
+    );
     if single.1 > 0
         && readings
             .first()
-            .is_none_or(|(view, at)| merit(view, *at) < merit(single.0, single.1))
+            .is_none_or(|(candidate, at)| score(candidate, *at) < score(single.0, single.1))
     {
-        return Ok(table(single.0, single.1));
+        return table(single.0, single.1);
     }
     match readings[..] {
         [(one, header), (other, other_header), ..]
-            if merit(one, header) == merit(other, other_header)
+            if score(one, header) == score(other, other_header)
                 && one.is_regular(header)
                 && other.is_regular(other_header)
                 && other.delimiter != b'|' =>
@@ -132,17 +158,18 @@ pub(super) fn table(sample: &Sample, overrides: &Overrides) -> Result<Table, Cle
                 },
             ))
         }
-        [(view, header), ..] => Ok(table(view, header)),
+        [(candidate, header), ..] => table(candidate, header),
         [] => {
-            let titled = |view: &View| {
-                matches!(view.delimiter, b';' | b'\t')
-                    && view.records.len() > 2
-                    && view.records[1].fields > 1
-                    && view.is_regular(1)
+            let titled = |candidate: &Candidate| {
+                matches!(candidate.delimiter, b';' | b'\t')
+                    && candidate.records.len() > 2
+                    && candidate.records[1].fields > 1
+                    && candidate.is_regular(1)
             };
-            let first = &views[0].records[0];
+            let first = &candidates[0].records[0];
             if may_skip
-                && ((given.is_none() && views.iter().any(titled)) || views[0].has_two_names())
+                && ((given.is_none() && candidates.iter().any(titled))
+                    || candidates[0].has_two_names())
             {
                 return Err(refuse(
                     first,
@@ -151,7 +178,7 @@ pub(super) fn table(sample: &Sample, overrides: &Overrides) -> Result<Table, Cle
                     },
                 ));
             }
-            Ok(table(&views[0], 0))
+            table(&candidates[0], 0)
         }
     }
 }
@@ -180,15 +207,15 @@ struct Record<'a> {
     after_empty: bool,
 }
 
-/// The sample's records that are not empty, if this is the delimiter.
-struct View<'a> {
+/// The sample's non-empty records, as one candidate delimiter cuts them.
+struct Candidate<'a> {
     delimiter: u8,
     records: Vec<Record<'a>>,
     /// Whether the sample ends inside quotes.
     cut_short: bool,
 }
 
-impl<'a> View<'a> {
+impl<'a> Candidate<'a> {
     fn new(sample: &'a Sample, from: usize, delimiter: u8) -> Self {
         let bytes = &sample.bytes[from..];
         let (mut records, mut after_empty) = (Vec::new(), false);
@@ -237,7 +264,7 @@ impl<'a> View<'a> {
         }
     }
 
-    /// The records from `header` on that have its number of fields, less those that do not.
+    /// How many records from `header` on have its number of fields, minus how many do not.
     fn agreement(&self, header: usize) -> isize {
         let fields = self.records[header].fields;
         self.records[header..]
@@ -256,20 +283,26 @@ impl<'a> View<'a> {
             .collect()
     }
 
-    /// Whether `header` has only names, above a column that has numbers.
-    fn names_numbers(&self, header: usize) -> bool {
-        let below = &self.records[header + 1..];
-        !self.numbers(&self.records[header]).contains(&true)
-            && below
+    /// Whether record `header` has no numbers, and has a name above a column that does.
+    fn is_names_above_numbers(&self, header: usize) -> bool {
+        let names: Vec<Spelling> = raw_cells(self.records[header].body, self.delimiter)
+            .map(|cell| spelling(&unquote(cell)))
+            .collect();
+        let has_named_number = |record| {
+            let mut cells = self.numbers(record).into_iter().zip(&names);
+            cells.any(|(is_number, &name)| is_number && name == Spelling::Text)
+        };
+        !names.iter().any(|name| name.is_number())
+            && self.records[header + 1..]
                 .iter()
                 .take(5)
-                .any(|record| self.numbers(record).contains(&true))
+                .any(has_named_number)
     }
 
     /// Lines are skipped only on evidence; without it the first record is the header, and rows
     /// that do not fit it are refused.
     fn header(&self) -> usize {
-        let fields = usual(self.records.iter().map(|record| record.fields));
+        let fields = commonest(self.records.iter().map(|record| record.fields));
         let comments = self
             .records
             .iter()
@@ -278,7 +311,7 @@ impl<'a> View<'a> {
         if let [header, first, ..] = &self.records[comments..]
             && comments > 0
             && header.fields == fields
-            && self.names_numbers(comments)
+            && self.is_names_above_numbers(comments)
             && self.numbers(first).contains(&true)
         {
             return comments;
@@ -288,8 +321,9 @@ impl<'a> View<'a> {
             let set_off = |at: usize| {
                 self.records[at].after_empty || (at > 1 && self.records[at - 1].filled == 0)
             };
-            let titled =
-                |&at: &usize| self.records[at].filled > 0 && set_off(at) && self.names_numbers(at);
+            let titled = |&at: &usize| {
+                self.records[at].filled > 0 && set_off(at) && self.is_names_above_numbers(at)
+            };
             let before_numbers = |&at: &usize| !self.numbers(&self.records[at]).contains(&true);
             return (1..self.records.len())
                 .take_while(before_numbers)
@@ -297,7 +331,7 @@ impl<'a> View<'a> {
                 .unwrap_or(0);
         }
         let full = self.records.iter().filter(|record| record.fields == fields);
-        let filled = usual(full.map(|record| record.filled));
+        let filled = commonest(full.map(|record| record.filled));
         // A spreadsheet pads a title, or a key and its value, to the table's width.
         let is_padded = |record: &Record| record.filled < filled.min(3);
         let Some(at) = self
@@ -323,7 +357,7 @@ impl<'a> View<'a> {
         };
         let evidence = (header.after_empty
             && (only_names || (only_titles && numbers.contains(&false))))
-            || (self.names_numbers(at) && (only_titles || !padded))
+            || (self.is_names_above_numbers(at) && (only_titles || !padded))
             || (only_titles && only_names && !is_prose && reads_as_title);
         if evidence { at } else { 0 }
     }
@@ -356,7 +390,7 @@ impl<'a> View<'a> {
 }
 
 /// The commonest value, later ones counting for more, since titles come first.
-fn usual(values: impl Iterator<Item = usize>) -> usize {
+fn commonest(values: impl Iterator<Item = usize>) -> usize {
     let mut weights = BTreeMap::new();
     for (at, value) in values.enumerate() {
         *weights.entry(value).or_insert(0) += at + 1;
