@@ -10,8 +10,8 @@ use tokio::sync::mpsc;
 
 use crate::app::App;
 use crate::error::{Problem, Result};
-use crate::size;
 use crate::store::File;
+use crate::{input, size};
 
 /// The start of the name of an upload that is still arriving.
 pub const ARRIVING: &str = ".arriving";
@@ -82,14 +82,15 @@ pub async fn save<E: std::fmt::Display>(
         id,
         name: name.to_owned(),
         bytes: bytes.cast_signed(),
-        hash,
+        hash: hash.clone(),
     };
     // The row first, so that a sweep of unused uploads leaves this content alone. A row without
     // its file counts as no upload.
     app.store.add_file(&file).await?;
     let (target, dir) = (path(app, &file), app.data_dir.uploads());
     tokio::task::spawn_blocking(move || -> std::io::Result<()> {
-        if target.exists() {
+        // A stored copy that has been damaged is replaced.
+        if input::has_hash(&target, &hash) {
             return Ok(());
         }
         written.as_file().sync_all()?;

@@ -53,6 +53,19 @@ pub enum Frame {
     },
 }
 
+/// The kind of the detail that lists a run's [`ProgramFile`]s. Its key is 0.
+pub const PROGRAM_FILES: &str = "program";
+
+/// A run's program, or a file among its arguments, as rank 0 found it when the job started.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProgramFile {
+    /// As it is written in the command.
+    pub name: String,
+    pub bytes: u64,
+    /// `sha256:` and the hash in hex; for a large file, `modified:` and its Unix time.
+    pub digest: String,
+}
+
 /// What a program's output says of itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Heading {

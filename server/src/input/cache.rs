@@ -12,7 +12,13 @@ use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::InputError;
+use super::{
+    InputError,
+    hash::{has_hash, hash_of},
+};
+
+/// Raise it when a file is to be read in another way, so that what was kept is made again.
+const READER_VERSION: u32 = 2;
 
 /// One reading of an upload: a note in JSON, and a converted copy if it needs one.
 pub(super) struct Derived<'a> {
@@ -23,7 +29,7 @@ pub(super) struct Derived<'a> {
 impl<'a> Derived<'a> {
     /// `reading` is everything besides the upload that the outcome depends on.
     pub fn new(upload: &'a Path, reading: &impl Serialize) -> io::Result<Self> {
-        let reading = serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), reading))?;
+        let reading = serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), READER_VERSION, reading))?;
         Ok(Self {
             upload,
             key: hex::encode(&Sha256::digest(reading)[..12]),
@@ -46,30 +52,28 @@ impl<'a> Derived<'a> {
             self.upload
                 .with_added_extension(format!("{}.{kind}", self.key))
         });
-        let path = |copied| {
-            if copied {
-                copy_path.clone()
-            } else {
-                self.upload.to_owned()
-            }
-        };
-        // A note that a crash cut short does not parse, and is made again.
+        // A note that a crash cut short does not parse. It is made again, as is a damaged copy.
         let kept = fs::read(&note_path)
             .ok()
-            .and_then(|json| serde_json::from_slice::<(bool, T)>(&json).ok());
-        if let Some((copied, note)) = kept.filter(|(copied, _)| path(*copied).exists()) {
-            return Ok((path(copied), note));
+            .and_then(|json| serde_json::from_slice::<(Option<String>, T)>(&json).ok());
+        match kept {
+            Some((None, note)) => return Ok((self.upload.to_owned(), note)),
+            Some((Some(hash), note)) if has_hash(&copy_path, &hash) => {
+                return Ok((copy_path, note));
+            }
+            _ => {}
         }
         let (copy, note) = make()?;
-        let copied = copy.is_some();
+        let (mut path, mut copy_hash) = (self.upload.to_owned(), None);
         if let Some(copy) = copy {
             copy.as_file().sync_data()?;
             copy.persist(&copy_path).map_err(io::Error::from)?;
+            (copy_hash, path) = (Some(hash_of(&copy_path)?), copy_path);
         }
         let mut file = self.scratch()?;
-        file.write_all(&serde_json::to_vec(&(copied, &note)).map_err(io::Error::from)?)?;
+        file.write_all(&serde_json::to_vec(&(copy_hash, &note)).map_err(io::Error::from)?)?;
         file.persist(note_path).map_err(io::Error::from)?;
-        Ok((path(copied), note))
+        Ok((path, note))
     }
 }
 

@@ -4,6 +4,8 @@
 //! done.
 
 mod cache;
+mod finding;
+mod hash;
 mod source;
 mod stdin;
 
@@ -29,14 +31,14 @@ use wire::{
     spec::{JobSpec, SplitBy},
 };
 
-pub use self::cache::remove_derived;
+pub use self::{cache::remove_derived, hash::has_hash};
 use self::{
     source::{Rows, Source},
     stdin::{Runs, tile_runs},
 };
 
-/// With this many slices for each rank, the last of a sweep whose cost grows as the square of its
-/// row adds under a fifth to a rank's share, and the program is not started too often.
+/// A compromise for dynamic splits. More slices start the program more often; with fewer, a costly
+/// last slice keeps one rank busy long after the others have finished.
 const SLICES_PER_RANK: u64 = 16;
 
 #[derive(Debug)]
@@ -92,13 +94,20 @@ pub struct Input {
     ranges: Vec<Range<u64>>,
 }
 
-/// Marks a `.npy` upload as binary, where the spec gives no format.
+/// Where the spec gives no format: a `.npy` upload is binary, and a verbatim one is lines.
 pub fn settle_format(upload: &Path, spec: &mut JobSpec) -> io::Result<()> {
     if let Some(input) = &mut spec.input
         && input.format.is_none()
-        && source::is_npy(&mut File::open(upload)?)?
     {
-        input.format = Some(Format::Binary);
+        if source::is_npy(&mut File::open(upload)?)? {
+            input.format = Some(Format::Binary);
+        } else if input
+            .dialect
+            .as_ref()
+            .is_some_and(|dialect| dialect.verbatim)
+        {
+            input.format = Some(Format::Lines);
+        }
     }
     Ok(())
 }
@@ -185,6 +194,11 @@ fn spans(spec: &JobSpec, rows: u64) -> Result<Vec<Span>, InputError> {
 }
 
 impl Input {
+    /// Whether programs read a converted copy of the upload.
+    pub fn is_rewritten(&self) -> bool {
+        !self.source.changes.is_empty()
+    }
+
     /// All that the program of `slice` reads: its `stdin_bytes`.
     pub fn stdin(&self, slice: usize) -> io::Result<impl Read + Send + use<>> {
         let tile = &self.slices.get(slice).ok_or(io::ErrorKind::NotFound)?.tile;

@@ -10,7 +10,7 @@ use std::{
 use mpi_model::Datatype;
 use table::{
     Format,
-    clean::{CleanError, clean},
+    clean::{Change, CleanError, clean},
     dialect::{Detected, Overrides},
     index::RowIndex,
     npy::{self, NpyError},
@@ -26,6 +26,8 @@ const SHOWN_COLUMNS: usize = 64;
 pub(super) struct Source {
     pub path: PathBuf,
     pub rows: Rows,
+    /// How the file at `path` differs from the upload.
+    pub changes: Vec<Change>,
 }
 
 pub(super) enum Rows {
@@ -71,12 +73,16 @@ impl Source {
         overrides: &Overrides,
     ) -> Result<(Self, About), InputError> {
         let derived = Derived::new(upload, &(format, overrides))?;
-        let (path, (detected, index)): (_, (Detected, RowIndex)) = derived.get_or_make(|| {
-            let cleaned = clean(&mut File::open(upload)?, format, overrides, || {
-                derived.scratch()
+        let (path, (detected, index, changes)): (_, (Detected, RowIndex, _)) = derived
+            .get_or_make(|| {
+                let cleaned = clean(&mut File::open(upload)?, format, overrides, || {
+                    derived.scratch()
+                })?;
+                Ok((
+                    cleaned.copy,
+                    (cleaned.detected, cleaned.index, cleaned.changes),
+                ))
             })?;
-            Ok((cleaned.copy, (cleaned.detected, cleaned.index)))
-        })?;
         let mut header = Vec::new();
         File::open(&path)?
             .take(index.header_bytes)
@@ -96,6 +102,7 @@ impl Source {
             Self {
                 path,
                 rows: Rows::Text(index),
+                changes,
             },
             about,
         ))
@@ -166,6 +173,10 @@ impl Source {
             })?;
             (path, 0, ", converted to little-endian C order")
         };
+        let reordered =
+            "The array was converted to little-endian C order; its values are the same.";
+        let changes =
+            Vec::from_iter((!header.is_plain()).then(|| Change::certain(reordered.into())));
         let detected =
             format!("Read as a NumPy array of `{shown}` with the shape {shape:?}{note}.");
         let array = Array {
@@ -176,6 +187,7 @@ impl Source {
         Ok((
             Self {
                 path,
+                changes,
                 rows: Rows::Array {
                     array,
                     offset,
@@ -230,6 +242,7 @@ impl Source {
         Ok((
             Self {
                 path: upload.to_owned(),
+                changes: Vec::new(),
                 rows: Rows::Array {
                     array,
                     offset: 0,

@@ -1,5 +1,7 @@
 //! Runs one claimed job to its end.
 
+mod provenance;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -75,6 +77,14 @@ pub async fn run(app: App, job: Job) {
     } else if job.spec.verify {
         let _ = timeout(EXIT_GRACE, process.exited()).await;
         ending = verify::verify(&app, &running, ending).await;
+    }
+    // The verdict must not be told without these findings, so this too waits for the database.
+    let succeeded = ending.state == State::Succeeded;
+    while provenance::add_findings(&app.store, &running, succeeded)
+        .await
+        .is_err_and(|problem| problem.is_passing())
+    {
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
     // A success is told at once: the result is whole, and MPI takes a while to shut down.
     finish(&app, job.id, ending).await;

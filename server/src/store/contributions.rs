@@ -171,6 +171,14 @@ impl Store {
         );
         Ok(query.bind(id).fetch_all(&self.pool).await?)
     }
+
+    /// Each job whose slices a rerun kept, and how many of them, oldest first.
+    pub async fn kept_from(&self, id: i64) -> Result<Vec<(i64, i64)>> {
+        let query = sqlx::query_as(
+            "SELECT kept_from, count(*) FROM contributions WHERE job_id = $1 AND kept_from IS NOT NULL GROUP BY 1 ORDER BY 1",
+        );
+        Ok(query.bind(id).fetch_all(&self.pool).await?)
+    }
 }
 
 pub(super) async fn load(

@@ -1,6 +1,6 @@
 //! A job's report: the master's, joined with what the service found itself.
 
-use rules::{Check, Finding, Outcome, Report, Verdict};
+use rules::{Check, Finding, Outcome, Report, Rule, Verdict};
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 
@@ -18,12 +18,19 @@ impl Store {
         let query = sqlx::query_scalar("SELECT store_report FROM jobs WHERE id = $1");
         let own: Option<Json<Report>> = query.bind(id).fetch_one(&self.pool).await?;
         Ok(own
-            .and_then(|own| own.0.findings.into_iter().next())
+            .into_iter()
+            .flat_map(|own| own.0.findings)
+            .find(|finding| finding.rule == Rule::ChecksumMismatch)
             .map(|finding| finding.message))
     }
 
-    /// Adds the outcome of a check that the service made.
-    pub async fn add_check(&self, id: i64, check: Check, finding: Option<Finding>) -> Result<()> {
+    /// Adds what the service found itself. A note comes with no check.
+    pub async fn add_check(
+        &self,
+        id: i64,
+        check: impl Into<Option<Check>>,
+        finding: Option<Finding>,
+    ) -> Result<()> {
         let mut tx = self.pool.begin().await?;
         add_check(&mut tx, id, check, finding).await?;
         changes::announce(&mut tx, id).await?;
@@ -72,7 +79,7 @@ pub(super) async fn update_verdict(tx: &mut PgConnection, id: i64) -> Result<()>
 pub(super) async fn add_check(
     tx: &mut PgConnection,
     id: i64,
-    check: Check,
+    check: impl Into<Option<Check>>,
     finding: Option<Finding>,
 ) -> Result<()> {
     let query = sqlx::query_scalar("SELECT store_report FROM jobs WHERE id = $1 FOR NO KEY UPDATE");
@@ -81,8 +88,10 @@ pub(super) async fn add_check(
         .map(|known| (known.0.findings, known.0.checks))
         .unwrap_or_default();
     findings.extend(finding);
-    checks.retain(|known| known.rule != check.rule);
-    checks.push(check);
+    if let Some(check) = check.into() {
+        checks.retain(|known| known.rule != check.rule);
+        checks.push(check);
+    }
     let query = sqlx::query("UPDATE jobs SET store_report = $2::json WHERE id = $1");
     query
         .bind(id)

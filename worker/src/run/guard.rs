@@ -38,8 +38,8 @@ impl Guarded {
         &mut self.memory[self.guard..self.guard + self.len]
     }
 
-    /// The buffer and the guard after it: all that a wrong call can be let reach.
-    pub fn reach(&mut self) -> &mut [u8] {
+    /// The buffer and its trailing guard zone: the most that a wrong call may overwrite.
+    pub fn with_trailing_guard(&mut self) -> &mut [u8] {
         &mut self.memory[self.guard..self.len + 2 * self.guard]
     }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use table::records::column_names;
 use wire::frame::Heading;
 
-use super::symptoms::TAKE_LINES;
+use super::output_checks::TAKE_LINES;
 
 pub struct Headings {
     is_tiled: bool,

@@ -11,8 +11,8 @@ use wire::plan::{Plan, Slice};
 use wire::spec::SplitBy;
 
 use super::headings::{Headings, Judgement};
+use super::output_checks::{OutputChecks, mpi_warning};
 use super::protocol::{Note, Outcome};
-use super::symptoms::Symptoms;
 use super::validator::Validator;
 use crate::uplink::Uplink;
 
@@ -30,7 +30,7 @@ pub struct Ledger<'a> {
     /// The ranks whose heading waits for another's to be settled. They are granted nothing.
     held: BTreeMap<usize, Heading>,
     failures: BTreeMap<u32, String>,
-    symptoms: Symptoms,
+    output_checks: OutputChecks,
     timed_out: bool,
     rows: u64,
 }
@@ -50,7 +50,7 @@ impl<'a> Ledger<'a> {
             headings: Headings::new(plan.heading.clone(), plan.spec.split().by == SplitBy::Tiles),
             held: BTreeMap::new(),
             failures: BTreeMap::new(),
-            symptoms: Symptoms::default(),
+            output_checks: OutputChecks::default(),
             timed_out: false,
             rows: 0,
         };
@@ -149,7 +149,7 @@ impl<'a> Ledger<'a> {
         };
         if running.bytes == 0 {
             let heading = self.headings.standing();
-            self.symptoms
+            self.output_checks
                 .begin(self.plan.spec.output_format(), heading, bytes);
         }
         let chunk = Chunk {
@@ -223,7 +223,7 @@ impl<'a> Ledger<'a> {
         let Some(received) = self.running[rank].take() else {
             return;
         };
-        self.symptoms
+        self.output_checks
             .end(received.input.map(|span| span.count), &outcome);
         let whole = (received.count, received.bytes, received.master_checksum)
             == (outcome.rows, outcome.bytes, Some(outcome.checksum));
@@ -290,15 +290,21 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// Says what is known of whether the result is the serial answer.
-    pub fn judge(&self, validator: &mut Validator) {
+    /// Says what is known of whether the result is the serial answer. `mpi_program` names the part of
+    /// the command that calls MPI_Init.
+    pub fn judge(&self, mpi_program: Option<&str>, validator: &mut Validator) {
         let spec = &self.plan.spec;
         let (heading, is_whole) = (self.heading(), self.failure().is_none());
-        if let Some(warning) = self.symptoms.type_warning(&heading) {
+        if let Some(warning) = self.output_checks.type_warning(&heading) {
             validator.find(warning);
         }
-        let warning = self.symptoms.split_warning(self.plan, &heading);
-        let is_split = spec.input.is_some() && self.ranks.iter().flatten().count() > 1;
+        let warning = self.output_checks.split_warning(self.plan, &heading);
+        let slices_run = self.ranks.iter().flatten().count();
+        let is_split = spec.input.is_some() && slices_run > 1;
+        // A verification shows whether the copies gave the serial answer after all.
+        if let Some(name) = mpi_program.filter(|_| slices_run > 1 && !(spec.verify && is_whole)) {
+            return validator.find(mpi_warning(name, slices_run));
+        }
         let reason = match warning {
             _ if !is_whole && (is_split || spec.verify) => "The job did not finish.",
             Some(warning) if is_whole => return validator.find(warning),

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use mpi_model::Collective;
 use wire::Checksum;
-use wire::frame::{self, Frame, Round};
+use wire::frame::{self, Frame, PROGRAM_FILES, Round};
 use wire::plan::{Fault, Plan};
 
 use super::guard::Guarded;
 use super::ledger::Ledger;
+use super::program_files::ProgramFiles;
 use super::protocol::{Grant, Offer, flag, gathered_as};
 use super::validator::Validator;
 use crate::mpi::{Blocks, Element, Workers};
@@ -29,6 +30,9 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
         .map(|host| String::from_utf8_lossy(host).into_owned())
         .collect();
     files::send(workers, uplink, plan)?;
+    let program: ProgramFiles = serde_json::from_slice(&workers.gather_bytes()?.concat())?;
+    let (kind, body) = (PROGRAM_FILES.into(), serde_json::to_value(&program.files)?);
+    uplink.send(&Frame::Detail { kind, key: 0, body }, &[]);
     let mut rounds = Rounds {
         workers,
         uplink,
@@ -47,7 +51,7 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
         let Rounds {
             ledger, validator, ..
         } = &mut rounds;
-        ledger.judge(validator);
+        ledger.judge(program.mpi_program.as_deref(), validator);
         if let Some(failure) = ledger.failure() {
             bail!(failure);
         }
@@ -339,10 +343,19 @@ impl Rounds<'_> {
             (input.total() > 0)
                 .then(|| workers.start_scatterv(&self.input[..input.total()], input)),
             notes.is_used().then(|| {
-                workers.start_gatherv(notes.buffer.reach(), &notes.blocks, &notes.element)
+                workers.start_gatherv(
+                    notes.buffer.with_trailing_guard(),
+                    &notes.blocks,
+                    &notes.element,
+                )
             }),
-            rows.is_used()
-                .then(|| workers.start_gatherv(rows.buffer.reach(), &row_blocks, &rows.element)),
+            rows.is_used().then(|| {
+                workers.start_gatherv(
+                    rows.buffer.with_trailing_guard(),
+                    &row_blocks,
+                    &rows.element,
+                )
+            }),
         ];
         pending
             .into_iter()

@@ -10,11 +10,12 @@ mod guard;
 mod headings;
 mod ledger;
 mod master;
+mod output_checks;
 mod pipes;
 mod program;
+mod program_files;
 mod protocol;
 mod stderr;
-mod symptoms;
 mod validator;
 mod worker;
 

@@ -1,4 +1,4 @@
-//! A program's pipes. That to its stdin can tell afterwards whether the program read any of it.
+//! A program's pipes, and a check of whether it read any of its stdin.
 
 use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::AsRawFd;
@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 /// The bytes written. It is locked across each write, which never blocks.
 type Written = Arc<Mutex<u64>>;
 
-pub struct Feeder(PipeWriter, Written);
+pub struct StdinWriter(PipeWriter, Written);
 
 /// A second reading end. Until it is dropped, writing waits even for a program that has gone.
-pub struct Witness(PipeReader, Written);
+pub struct ReadCheck(PipeReader, Written);
 
 /// The reader is for the program.
-pub fn stdin() -> io::Result<(PipeReader, Feeder, Witness)> {
+pub fn stdin() -> io::Result<(PipeReader, StdinWriter, ReadCheck)> {
     let (reader, writer) = io::pipe()?;
     widen(&writer);
     // SAFETY: this fcntl touches no memory.
@@ -21,8 +21,8 @@ pub fn stdin() -> io::Result<(PipeReader, Feeder, Witness)> {
     let written = Written::default();
     Ok((
         reader.try_clone()?,
-        Feeder(writer, written.clone()),
-        Witness(reader, written),
+        StdinWriter(writer, written.clone()),
+        ReadCheck(reader, written),
     ))
 }
 
@@ -43,7 +43,7 @@ pub fn poll(file: &impl AsRawFd, event: i16, milliseconds: i32) -> bool {
     unsafe { libc::poll(&mut wanted, 1, milliseconds) != 0 }
 }
 
-impl Write for Feeder {
+impl Write for StdinWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         loop {
             poll(&self.0, libc::POLLOUT, -1);
@@ -60,7 +60,7 @@ impl Write for Feeder {
     }
 }
 
-impl Witness {
+impl ReadCheck {
     pub fn nothing_was_read(self) -> bool {
         let written = self.1.lock().unwrap_or_else(PoisonError::into_inner);
         let mut waiting: libc::c_int = 0;

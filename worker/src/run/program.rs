@@ -33,24 +33,26 @@ pub enum Output {
     Note(Note),
 }
 
-/// The program's id for as long as it is ours to signal, and why it was killed.
+/// The program's process id until it is reaped, and why it was killed.
 #[derive(Default)]
-struct Leash {
+struct ChildState {
     pid: Option<i32>,
     killed: Option<Failure>,
 }
 
 #[derive(Default)]
 struct Shared {
-    leash: Mutex<Leash>,
+    child_state: Mutex<ChildState>,
     queued_input: AtomicUsize,
-    /// Buffers that have been sent. Used again, they cost no fresh pages and strand none.
+    /// Buffers that have been sent. Using them again saves allocating fresh pages.
     spare: Mutex<Vec<Vec<u8>>>,
 }
 
 impl Shared {
-    fn leash(&self) -> MutexGuard<'_, Leash> {
-        self.leash.lock().unwrap_or_else(PoisonError::into_inner)
+    fn child_state(&self) -> MutexGuard<'_, ChildState> {
+        self.child_state
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn spare(&self) -> MutexGuard<'_, Vec<Vec<u8>>> {
@@ -58,16 +60,16 @@ impl Shared {
     }
 
     fn kill(&self, why: Failure) {
-        let mut leash = self.leash();
-        leash.killed.get_or_insert(why);
-        if let Some(pid) = leash.pid {
+        let mut child_state = self.child_state();
+        child_state.killed.get_or_insert(why);
+        if let Some(pid) = child_state.pid {
             // SAFETY: kill touches no memory. The group's leader is our child, and not yet reaped.
             unsafe { libc::kill(-pid, libc::SIGKILL) };
         }
     }
 
     /// Writes the input to `target`. A program may stop reading, so after an error it is drained.
-    fn pour(&self, input: Receiver<Vec<u8>>, target: &mut impl Write) -> io::Result<()> {
+    fn write_input(&self, input: Receiver<Vec<u8>>, target: &mut impl Write) -> io::Result<()> {
         let mut written = Ok(());
         for bytes in input {
             written = written.and_then(|()| target.write_all(&bytes));
@@ -183,7 +185,7 @@ impl Driver {
             true => out_of_space("could not write its input to a file"),
             false => Failure::new("could not use its scratch folder", error.to_string()),
         };
-        let (mut spool, mut witness) = (None, None);
+        let (mut spool, mut read_check) = (None, None);
         command
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -191,22 +193,22 @@ impl Driver {
         if by_file {
             spool = Some(self.spool(&mut command, input).map_err(no_scratch)?);
         } else {
-            let (stdin, mut feeder, watching) =
+            let (stdin, mut writer, check) =
                 pipes::stdin().map_err(|error| cannot_start(&command, &error))?;
             let shared = self.shared.clone();
-            thread::spawn(move || shared.pour(input, &mut feeder));
+            thread::spawn(move || shared.write_input(input, &mut writer));
             command.stdin(stdin);
-            witness = Some(watching);
+            read_check = Some(check);
         }
         let mut child = {
-            let mut leash = self.shared.leash();
-            if let Some(why) = leash.killed.take() {
+            let mut child_state = self.shared.child_state();
+            if let Some(why) = child_state.killed.take() {
                 return Err(why);
             }
             let child = command
                 .spawn()
                 .map_err(|error| cannot_start(&command, &error))?;
-            leash.pid = Some(child.id().cast_signed());
+            child_state.pid = Some(child.id().cast_signed());
             child
         };
         drop(command);
@@ -221,11 +223,11 @@ impl Driver {
             }
         }
         self.reap(child.id());
-        self.outcome.ignored_stdin = witness.is_some_and(pipes::Witness::nothing_was_read);
+        self.outcome.ignored_stdin = read_check.is_some_and(pipes::ReadCheck::nothing_was_read);
         self.outcome.stderr_end = stderr_end
             .and_then(|thread| thread.join().ok())
             .unwrap_or_default();
-        if let Some(why) = self.shared.leash().killed.take() {
+        if let Some(why) = self.shared.child_state().killed.take() {
             return Err(why);
         }
         // Looked at while the files of its stdin and stdout still take their space.
@@ -257,7 +259,7 @@ impl Driver {
     fn spool(&mut self, command: &mut Command, input: Receiver<Vec<u8>>) -> io::Result<File> {
         let (mut stdin, stdout, started) =
             (tempfile::tempfile()?, tempfile::tempfile()?, Instant::now());
-        self.shared.pour(input, &mut stdin)?;
+        self.shared.write_input(input, &mut stdin)?;
         self.waited += started.elapsed();
         stdin.rewind()?;
         command.stdin(stdin).stdout(stdout.try_clone()?);
@@ -336,9 +338,9 @@ impl Driver {
             while libc::waitid(libc::P_PID, pid, &mut info, libc::WEXITED | libc::WNOWAIT) != 0
                 && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
             {}
-            let mut leash = self.shared.leash();
+            let mut child_state = self.shared.child_state();
             libc::kill(-pid.cast_signed(), libc::SIGKILL);
-            leash.pid = None;
+            child_state.pid = None;
             (libc::wait4(pid.cast_signed(), &mut status, 0, &mut usage) > 0).then_some(usage)
         };
         let Some(usage) = usage else { return };
@@ -403,7 +405,7 @@ fn signal_name(signal: i32) -> &'static str {
     }
 }
 
-/// Whether there is something to read within `patience`; false if there is none left.
-fn readable(source: &File, patience: Option<Duration>) -> bool {
-    patience.is_some_and(|patience| pipes::poll(source, libc::POLLIN, patience.as_millis() as i32))
+/// Whether there is something to read within `timeout`; false if there is none left.
+fn readable(source: &File, timeout: Option<Duration>) -> bool {
+    timeout.is_some_and(|timeout| pipes::poll(source, libc::POLLIN, timeout.as_millis() as i32))
 }

@@ -8,8 +8,10 @@ use wire::Checksum;
 use wire::frame;
 use wire::plan::{Fault, Plan};
 
+use super::environment;
 use super::guard::Guarded;
 use super::program::{Output, Program};
+use super::program_files::ProgramFiles;
 use super::protocol::{Failure, Grant, Note, Offer, Piece, flag, gathered_as};
 use super::stderr::Stderr;
 use super::validator::guard_finding;
@@ -21,6 +23,13 @@ pub fn worker(master: &Master, plan: &Plan) -> Result<()> {
     let scratch = tempfile::TempDir::with_prefix("gatherboard-rank-")
         .context("Cannot make a scratch folder")?;
     files::receive(master, plan, scratch.path())?;
+    // Only a worker sees the files as the program does. No program starts until rank 0 has looked.
+    let mut program_files = Vec::new();
+    if master.rank() == 0 {
+        let command = environment::command(plan, 0, 0, scratch.path());
+        program_files = serde_json::to_vec(&ProgramFiles::find(&plan.spec.command[0], &command))?;
+    }
+    master.send_bytes(&program_files)?;
     let (element, byte) = (gathered_as(plan)?, Element::byte()?);
     let flip = plan.tuning.fault == Some(Fault::FlipAtWorker)
         && master.rank() + 1 == plan.spec.worker_ranks();

@@ -1,5 +1,5 @@
-//! Notices output that suggests a program which does not keep to its side of the bargain. Every
-//! byte then arrives whole, and yet the result is not the serial one.
+//! Warns when a program's output shows that it ignored stdin, lost the header or printed text for
+//! binary. Every byte then arrives whole, and yet the result is not the serial one.
 
 use rules::{Finding, Rule, Severity};
 use table::element::{Column, Element, Scalar};
@@ -13,7 +13,7 @@ use super::protocol::Outcome;
 
 /// What the slices' outputs have had in common so far.
 #[derive(Default)]
-pub struct Symptoms {
+pub struct OutputChecks {
     slices: u64,
     /// How many slices wrote one row fewer than they read, as many, one more, and none.
     one_fewer: u64,
@@ -30,7 +30,7 @@ pub struct Symptoms {
     copies: u64,
 }
 
-impl Symptoms {
+impl OutputChecks {
     /// Looks at the start of one slice's rows.
     pub fn begin(&mut self, format: Format, heading: Option<&Heading>, rows: &[u8]) {
         if format == Format::Binary {
@@ -134,6 +134,16 @@ impl Symptoms {
         };
         Some(warning(Rule::SplitMismatch, message))
     }
+}
+
+/// For a job that started `name`, which calls MPI_Init, once for each of several slices.
+pub fn mpi_warning(name: &str, slices: usize) -> Finding {
+    let message = format!(
+        "`{}` calls MPI_Init, but `run` started {slices} separate copies of it, and each was rank 0 of 1. \
+         To run an MPI program as one job, use `gatherboard trace`.",
+        name.escape_debug()
+    );
+    warning(Rule::SplitMismatch, message)
 }
 
 fn warning(rule: Rule, message: String) -> Finding {

@@ -1,0 +1,92 @@
+"""What a run notices in its program's files: an edit before a rerun, and a call of MPI_Init."""
+
+import hashlib
+import json
+import subprocess
+import sys
+
+import pytest
+
+SCRIPT = 'test -e "fail$GATHERBOARD_RANK" && exit 1; echo {}\n'
+HELLO = """#include <mpi.h>
+#include <stdio.h>
+int main(int argc, char **argv) {
+    int rank;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    printf("%d\\n", rank);
+    return MPI_Finalize();
+}
+"""
+
+
+def rerun_failed(service, job):
+    answer = service.request("POST", f"/jobs/{job['id']}/rerun", params={"only": "failed"})
+    return service.wait(answer.json()["id"])
+
+
+def messages(service, job, rule):
+    return [found["message"] for found in service.report(job)["findings"] if found["rule"] == rule]
+
+
+@pytest.mark.parametrize(
+    "command", [["sh", "job.sh"], ["./job.sh"], ["sh", "-c", "sh job.sh 2>>log"]], ids=" ".join
+)
+def test_a_rerun_warns_while_it_keeps_rows_of_an_older_script(service, tmp_path, command):
+    script = tmp_path / "job.sh"
+    script.write_text(old := "#!/bin/sh\n" + SCRIPT.format("old"))
+    script.chmod(0o755)
+    for rank in (1, 2):
+        (tmp_path / f"fail{rank}").touch()
+    first = service.run(ranks=3, command=command, cwd=str(tmp_path))
+    recorded = service.sql(f"SELECT body FROM details WHERE job_id = {first['id']} AND kind = 'program'")
+    assert json.loads(recorded)[-1]["digest"] == f"sha256:{hashlib.sha256(old.encode()).hexdigest()}"
+
+    script.write_text("#!/bin/sh\n" + SCRIPT.format("new"))
+    (tmp_path / "fail1").unlink()
+    second = rerun_failed(service, first)
+    (tmp_path / "fail2").unlink()
+    third = rerun_failed(service, second)
+    assert (service.result(third), third["verdict"]) == (b"old\nnew\nnew\n", "warnings")
+    for job in (second, third):
+        [message] = messages(service, job, "program-changed")
+        assert f"job.sh` changed after job {first['id']} started, and 1 of this job's slices" in message
+
+
+def test_a_rerun_of_the_same_script_passes_though_its_log_has_grown(service, tmp_path):
+    (tmp_path / "job.sh").write_text("echo tried >&2; " + SCRIPT.format("same"))
+    for name in ("fail1", "log"):
+        (tmp_path / name).touch()
+    first = service.run(ranks=2, command=["sh", "-c", "sh job.sh 2>> log"], cwd=str(tmp_path))
+    (tmp_path / "fail1").unlink()
+    (tmp_path / "job.sh").touch()
+    report = service.report(rerun_failed(service, first))
+    assert report["verdict"] == "passed"
+    assert {"rule": "program-changed", "outcome": "passed"} in report["checks"]
+
+    service.sql(f"DELETE FROM details WHERE job_id = {first['id']}")
+    checks = service.report(rerun_failed(service, first))["checks"]
+    assert [check["outcome"] for check in checks if check["rule"] == "program-changed"] == ["unchecked"]
+
+
+@pytest.mark.parametrize(
+    ("command", "ranks", "named"),
+    [
+        (["./hello"], 2, "./hello"),
+        ([sys.executable, "hello.py"], 2, "hello.py"),
+        (["./hello"], 1, None),
+        ([sys.executable, "plain.py"], 2, None),
+    ],
+    ids=["c", "mpi4py", "one-rank", "only-mentioned"],
+)
+def test_an_mpi_program_is_pointed_to_trace(service, tmp_path, command, ranks, named):
+    subprocess.run(["mpicc", "-xc", "-", "-o", tmp_path / "hello"], input=HELLO, text=True, check=True)
+    (tmp_path / "hello.py").write_text("from mpi4py import MPI\nprint(MPI.COMM_WORLD.rank)\n")
+    (tmp_path / "plain.py").write_text("# from mpi4py import MPI, which calls MPI_Init\nprint(0)\n")
+    loopback = {"OMPI_MCA_btl": "self", "OMPI_MCA_ess_singleton_isolated": "1"}
+    job = service.run(ranks=ranks, command=command, cwd=str(tmp_path), env=loopback)
+    assert (service.result(job), job["verdict"]) == (b"0\n" * ranks, "warnings" if named else "passed")
+    told = messages(service, job, "split-mismatch")
+    assert [
+        text.startswith(f"`{named}` calls MPI_Init") and "gatherboard trace" in text for text in told
+    ] == ([True] if named else [])

@@ -1,0 +1,169 @@
+//! The files behind a job's command: a digest of each, and whether one of them calls MPI_Init.
+
+use std::fs::{self, File, Metadata};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use object::{Object, ObjectSymbol};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use wire::frame::ProgramFile;
+
+const MAX_FILES: usize = 64;
+/// Every rank waits while the files are read, so beyond this many bytes in all a file is known by
+/// its size and time alone.
+const MAX_HASHED_BYTES: u64 = 64 << 20;
+/// A command that starts with one of these gives its MPI program a world of its own, on purpose.
+const MPI_LAUNCHERS: [&str; 3] = ["mpiexec", "mpirun", "srun"];
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct ProgramFiles {
+    pub files: Vec<ProgramFile>,
+    /// The name of what calls MPI_Init.
+    pub mpi_program: Option<String>,
+}
+
+impl ProgramFiles {
+    /// `name` is the program as the user wrote it. What cannot be read is left out.
+    pub fn find(name: &str, command: &Command) -> Self {
+        let cwd = command.get_current_dir().unwrap_or(Path::new("."));
+        let arguments: Vec<&str> = command
+            .get_args()
+            .filter_map(|word| word.to_str())
+            .collect();
+        let words = || {
+            arguments
+                .iter()
+                .flat_map(|&argument| possible_paths(argument))
+        };
+        let program = locate(command, cwd).map(|path| (name, path));
+        let mut found = Self {
+            files: Vec::new(),
+            mpi_program: arguments
+                .iter()
+                .any(|code| imports_mpi4py(code))
+                .then(|| name.into()),
+        };
+        let mut room = MAX_HASHED_BYTES;
+        for (name, path) in program
+            .into_iter()
+            .chain(words().map(|word| (word, cwd.join(word))))
+        {
+            let is_new = found.files.iter().all(|file| file.name != name);
+            if is_new
+                && found.files.len() < MAX_FILES
+                && let Some(metadata) = regular_file(&path)
+            {
+                found.add(name, &path, &metadata, &mut room);
+            }
+        }
+        let is_launcher = |word: &str| {
+            let stem = Path::new(word).file_stem().unwrap_or_default();
+            MPI_LAUNCHERS.iter().any(|&launcher| stem == launcher)
+        };
+        if is_launcher(name) || words().any(is_launcher) {
+            found.mpi_program = None;
+        }
+        found
+    }
+
+    fn add(&mut self, name: &str, path: &Path, metadata: &Metadata, room: &mut u64) {
+        let Ok(mut file) = File::open(path) else {
+            return;
+        };
+        let mut content = Vec::new();
+        let digest = match room.checked_sub(metadata.len()) {
+            Some(left)
+                if (&mut file)
+                    .take(metadata.len())
+                    .read_to_end(&mut content)
+                    .is_ok() =>
+            {
+                *room = left;
+                format!("sha256:{}", hex::encode(Sha256::digest(&content)))
+            }
+            _ => format!("modified:{}.{:09}", metadata.mtime(), metadata.mtime_nsec()),
+        };
+        let is_script = name.ends_with(".py") || content.starts_with(b"#!");
+        if links_mpi_init(file) || is_script && imports_mpi4py(&String::from_utf8_lossy(&content)) {
+            self.mpi_program.get_or_insert_with(|| name.into());
+        }
+        self.files.push(ProgramFile {
+            name: name.into(),
+            bytes: metadata.len(),
+            digest,
+        });
+    }
+}
+
+/// Where the command's program is found, by its own PATH.
+fn locate(command: &Command, cwd: &Path) -> Option<PathBuf> {
+    let search = command.get_envs().find(|(name, _)| *name == "PATH");
+    // An absolute name takes the place of each folder.
+    std::env::split_paths(search.and_then(|path| path.1).unwrap_or_default())
+        .map(|folder| cwd.join(folder).join(command.get_program()))
+        .find(|path| regular_file(path).is_some_and(|file| file.mode() & 0o111 != 0))
+}
+
+/// An argument and the words in it, as in `--config=a.toml` or `sh -c 'python3 a.py | sort'`.
+/// A file after `>` is written rather than read, and is left out.
+fn possible_paths(argument: &str) -> impl Iterator<Item = &str> {
+    let is_separator = |c: char| c.is_whitespace() || "=;|&<()'\"@".contains(c);
+    let words = argument
+        .split('>')
+        .enumerate()
+        .flat_map(move |(index, part)| {
+            let words = part.split(is_separator).filter(|word| !word.is_empty());
+            words.skip(usize::from(index > 0))
+        });
+    std::iter::once(argument).chain(words)
+}
+
+/// `/dev/stdin` and its like can lead to regular files that are no part of the program.
+fn regular_file(path: &Path) -> Option<Metadata> {
+    let is_special = [
+        "/dev/stdin",
+        "/dev/stdout",
+        "/dev/stderr",
+        "/dev/fd",
+        "/proc",
+        "/sys",
+    ]
+    .iter()
+    .any(|start| path.starts_with(start));
+    fs::metadata(path)
+        .ok()
+        .filter(|found| found.is_file() && !is_special)
+}
+
+/// Whether an ELF file imports MPI_Init or MPI_Init_thread, in C's or Fortran's spelling.
+fn links_mpi_init(file: File) -> bool {
+    let cache = object::ReadCache::new(file);
+    object::File::parse(&cache).is_ok_and(|elf| {
+        let imports = elf.dynamic_symbols().filter(ObjectSymbol::is_undefined);
+        imports.filter_map(|symbol| symbol.name().ok()).any(|name| {
+            let name = name.trim_end_matches('_').trim_end_matches("_f08");
+            ["MPI_Init", "MPI_Init_thread"]
+                .iter()
+                .any(|init| name.eq_ignore_ascii_case(init))
+        })
+    })
+}
+
+/// Importing `mpi4py.MPI` calls MPI_Init.
+fn imports_mpi4py(code: &str) -> bool {
+    code.split(['\n', ';']).any(|statement| {
+        let words: Vec<&str> = statement
+            .split([' ', '\t', '\r', ','])
+            .filter(|word| !word.is_empty())
+            .collect();
+        match words[..] {
+            ["from", "mpi4py", "import", ref names @ ..] => names.contains(&"MPI"),
+            ["from", "mpi4py.MPI", ..] => true,
+            ["import", ref names @ ..] => names.contains(&"mpi4py.MPI"),
+            _ => false,
+        }
+    })
+}
