@@ -12,7 +12,7 @@ pub fn judge(layout: &Layout) {
         assert_ne!(again.verdict, Verdict::Errors, "{:?}", again.findings);
     }
     for language in [Language::C, Language::Fortran, Language::Python] {
-        as_code(report.fixed.as_ref().unwrap_or(layout), language);
+        as_code(layout, report.fixed.as_ref().unwrap_or(layout), language);
     }
     for buffer in [Buffer::Root(0), Buffer::Rank(0)] {
         let request = MapRequest {

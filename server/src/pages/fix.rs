@@ -28,7 +28,7 @@ fn changes(before: &Layout, after: &Layout) -> String {
             [$((before.$field != after.$field).then_some(stringify!($field))),*]
         };
     }
-    let names = differing!(datatype count counts displs buffer_len buffer_bytes buffer_lens
+    let names = differing!(collective datatype count counts displs buffer_len buffer_bytes buffer_lens
         buffer_offset_bytes rank_counts rank_displs rank_datatype rank_datatypes rank_buffer_lens
         rank_buffer_bytes root in_place large_count reduce_op);
     let names: Vec<&str> = names.into_iter().flatten().collect();
@@ -42,7 +42,7 @@ impl Fix {
     pub fn new(frame: &Frame, layout: &Layout, fixed: &Layout) -> Self {
         let listing = |&language: &Language| Listing {
             language: language.as_str(),
-            text: as_code(fixed, language),
+            text: as_code(layout, fixed, language),
         };
         let mut listings: Vec<Listing> = Language::ALL.iter().map(listing).collect();
         if listings.iter().any(|listing| listing.text.len() > LONGEST) {

@@ -1,8 +1,9 @@
 //! A plain remedy for each rule, applied one at a time until the layout checks clean.
 
-use super::arrays::{converted, each_value, matching_counts, repack, set_rows};
+use super::arrays::{converted, each_value, matching_counts, repack, set_rows, values};
 use super::{Fault, faults};
 use crate::geometry::{Budget, collisions, div_ceil};
+use crate::limits::MAX_ENTRIES;
 use crate::model::{Blocks, Model, Shape, Side, packed, rows, transposed};
 use crate::{Counts, Layout, Rule};
 use mpi_model::{Collective, Datatype, ReduceOp};
@@ -195,7 +196,36 @@ fn agree_on_counts(model: &Model, layout: &mut Layout) {
         Some(sent) if sent[0].iter().all(|&count| count == sent[0][0]) => {
             layout.count = Some(sent[0][0])
         }
+        Some(mut sent) if let Some(varying) = v_form(model) => {
+            use_v_form(varying, sent.remove(0), layout)
+        }
         _ => follow_root(model)(layout),
+    }
+}
+
+/// The operation that lets each rank send an amount of its own.
+fn v_form(model: &Model) -> Option<Collective> {
+    match model.layout.collective {
+        Collective::Gather => Some(Collective::Gatherv),
+        Collective::Allgather => Some(Collective::Allgatherv),
+        Collective::Alltoall if model.ranks.pow(2) <= MAX_ENTRIES => Some(Collective::Alltoallv),
+        _ => None,
+    }
+}
+
+/// Makes room for all that each rank sends, where one count for all would drop some of it.
+fn use_v_form(collective: Collective, sent: Vec<i64>, layout: &mut Layout) {
+    (layout.collective, layout.count, layout.ranks) = (collective, None, None);
+    let (displs, ranks) = (packed(&sent), sent.len());
+    if collective == Collective::Alltoallv {
+        let to_each = values(&layout.rank_counts).map(|count| vec![count; ranks]);
+        layout.rank_counts = Some(to_each.collect::<Vec<_>>().into());
+        layout.rank_displs = layout.rank_counts.clone();
+        repack(&layout.rank_counts, &mut layout.rank_displs);
+        layout.counts = Some(vec![sent; ranks].into());
+        layout.displs = Some(vec![displs; ranks].into());
+    } else {
+        (layout.counts, layout.displs) = (Some(sent.into()), Some(displs.into()));
     }
 }
 

@@ -1,9 +1,11 @@
 //! Reads arrays as they are written in C, Fortran and Python, or printed by a program or a debugger.
 
+use mpi_model::LayoutError;
+
+use super::parse_number;
+use super::statement::{Declared, Statement};
 use crate::Counts;
 use crate::limits::MAX_ENTRIES;
-use mpi_model::LayoutError;
-use mpi_model::quoted;
 
 const MAX_BRACKETS: usize = 8;
 
@@ -11,100 +13,132 @@ fn invalid(message: impl Into<String>) -> LayoutError {
     LayoutError::invalid("", message)
 }
 
-/// A whole number, as in `12`, `-3`, `1_000_000`, `5LL`, `5_8`, `2.0` or `3e9`.
-pub fn parse_number(text: &str) -> Result<i64, LayoutError> {
-    let word = text.trim();
-    let wrong = |why: &str| invalid(format!("{} {why}", quoted(word)));
-    let negative = word.starts_with(['-', '−']);
-    let mut digits = word
-        .strip_prefix(['-', '−', '+'])
-        .unwrap_or(word)
-        .trim_end_matches(['l', 'L', 'u', 'U']);
-    // Python groups digits in threes; anything else after an underscore is a Fortran kind.
-    if let Some((number, suffix)) = digits.split_once('_')
-        && (matches!(suffix, "4" | "8") || suffix.starts_with(|c: char| c.is_ascii_alphabetic()))
-    {
-        digits = number;
-    }
-    let digits = digits.replace(['_', '\''], "");
-    let (mantissa, exponent) = digits.split_once(['e', 'E']).unwrap_or((&digits, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let numeric = !whole.is_empty()
-        && whole
-            .bytes()
-            .chain(fraction.bytes())
-            .all(|byte| byte.is_ascii_digit());
-    let Some(exponent) = exponent.parse::<i16>().ok().filter(|_| numeric) else {
-        return Err(wrong("is not a whole number. Write its value in digits."));
-    };
-    if whole.len() > 1 && whole.starts_with('0') || fraction == "000" && exponent == 0 {
-        return Err(wrong(
-            "looks like part of a number with thousands separators. Leave them out.",
-        ));
-    }
-    let fraction = fraction.trim_end_matches('0');
-    let Ok(scale) = u32::try_from(i64::from(exponent) - fraction.len() as i64) else {
-        return Err(wrong(
-            "is not a whole number. Counts and displacements have no fractions.",
-        ));
-    };
-    let value = format!("{whole}{fraction}")
-        .parse::<i128>()
-        .ok()
-        .and_then(|value| value.checked_mul(10i128.checked_pow(scale)?));
-    let value = value.and_then(|value| i64::try_from(if negative { -value } else { value }).ok());
-    value.ok_or_else(|| wrong("does not fit 64 bits. Look for an uninitialised value."))
-}
-
 /// An array such as `{1,2}`, `[1, 2]`, `(/1,2/)`, `array([1, 2])` or `1 2`, with or without the
 /// declaration before it; or an array of such arrays.
 pub fn parse_array(text: &str) -> Result<Counts, LayoutError> {
-    let text = without_comments(text).replace("(/", "[").replace("/)", "]");
+    let Statement { value, declared } = Statement::of_array(text)?;
     let mut reader = Reader {
-        rest: after_assignment(&text),
+        rest: &value,
         numbers: 0,
     };
-    Ok(match reader.list(None, 0)? {
+    let listed = match reader.list(None, 0)? {
         Counts::PerRank(mut rows) if rows.len() == 1 => Counts::Flat(rows.remove(0)),
         all => all,
-    })
-}
-
-fn without_comments(text: &str) -> String {
-    let mut parts = text.split("/*");
-    let mut kept = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        kept.push(' ');
-        kept.push_str(part.split_once("*/").map_or("", |(_, after)| after));
-    }
-    let kept = kept.replace("vec!", "");
-    let code = kept.lines().map(|line| {
-        line.split(['#', '!'])
-            .next()
-            .and_then(|line| line.split("//").next())
-            .unwrap_or_default()
-    });
-    code.collect::<Vec<_>>().join("\n")
-}
-
-/// What follows `int counts[4] =`, `$1 =` or `counts:`.
-fn after_assignment(text: &str) -> &str {
-    let (mut depth, mut start) = (0i64, 0);
-    for (at, c) in text.char_indices() {
-        match c {
-            '(' | '[' | '{' => depth += 1,
-            ')' | ']' | '}' => depth -= 1,
-            '=' if depth == 0 => return &text[at + 1..],
-            ':' if depth == 0
-                && start == 0
-                && !text.trim_start().starts_with(|c: char| c.is_ascii_digit()) =>
-            {
-                start = at + 1
+    };
+    match declared {
+        Declared::Nothing => Ok(listed),
+        Declared::C(sizes) => filled_with_zeros(listed, &sizes, value.starts_with("{{")),
+        Declared::Fortran(sizes) if !value.starts_with('[') => {
+            repeated_to_fill(listed, sizes.into_iter().rev().collect())
+        }
+        Declared::Fortran(sizes) => {
+            let size: Option<usize> = sizes
+                .into_iter()
+                .try_fold(1usize, |all, size| all.checked_mul(size?));
+            match (size, listed.rows().iter().map(Vec::len).sum()) {
+                (Some(size), given) if size != given => Err(wrong_length(given, size)),
+                _ => Ok(listed),
             }
-            _ => {}
         }
     }
-    &text[start..]
+}
+
+fn wrong_length(given: usize, size: usize) -> LayoutError {
+    invalid(format!(
+        "The array is declared with {size} entries, but {given} are given. Make them agree."
+    ))
+}
+
+fn unknown_size() -> LayoutError {
+    invalid("One value fills the array, but its size is not a number. Write the size in digits.")
+}
+
+fn within_limit(numbers: usize) -> Result<usize, LayoutError> {
+    if numbers > MAX_ENTRIES {
+        let message = format!("An array may hold {MAX_ENTRIES} numbers. Try fewer ranks.");
+        return Err(LayoutError::too_large("", message));
+    }
+    Ok(numbers)
+}
+
+fn padded<T: Clone>(mut given: Vec<T>, size: usize, rest: T) -> Result<Vec<T>, LayoutError> {
+    if given.len() > size {
+        return Err(wrong_length(given.len(), size));
+    }
+    given.resize(size, rest);
+    Ok(given)
+}
+
+/// In C and C++, the entries that an initialiser leaves out are 0.
+fn filled_with_zeros(
+    listed: Counts,
+    sizes: &[Option<usize>],
+    has_inner_braces: bool,
+) -> Result<Counts, LayoutError> {
+    match (sizes, listed) {
+        ([Some(size)], Counts::Flat(row)) => Ok(padded(row, within_limit(*size)?, 0)?.into()),
+        ([height, Some(width @ 1..)], listed) => {
+            let rows = match listed {
+                Counts::Flat(all) if !has_inner_braces => {
+                    all.chunks(*width).map(<[i64]>::to_vec).collect()
+                }
+                nested => nested.rows().to_vec(),
+            };
+            let height = height.unwrap_or(rows.len());
+            within_limit(height.max(1).saturating_mul(*width))?;
+            let rows = padded(rows, height, Vec::new())?.into_iter();
+            let rows: Result<Vec<_>, _> = rows.map(|row| padded(row, *width, 0)).collect();
+            Ok(rows?.into())
+        }
+        (_, Counts::Flat(row)) if matches!(row[..], [] | [0]) => Err(unknown_size()),
+        (_, listed) => Ok(listed),
+    }
+}
+
+/// In Fortran, a single value goes to every entry. `sizes` has the outer one first.
+fn repeated_to_fill(listed: Counts, sizes: Option<Vec<usize>>) -> Result<Counts, LayoutError> {
+    let Some(&[value]) = listed.flat() else {
+        return Ok(listed);
+    };
+    match sizes.as_deref() {
+        Some(&[size]) => Ok(vec![value; within_limit(size)?].into()),
+        Some(&[height, width @ (1..)]) => {
+            within_limit(height.max(1).saturating_mul(width))?;
+            Ok(vec![vec![value; width]; height].into())
+        }
+        _ => Err(unknown_size()),
+    }
+}
+
+/// Splits `3 * [` into `3` and what starts at the bracket.
+fn factor_before_list(text: &str) -> Option<(&str, &str)> {
+    let (factor, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
+    let list = rest.trim_start().strip_prefix('*')?.trim_start();
+    (!factor.is_empty() && list.starts_with('[')).then_some((factor, list))
+}
+
+fn starts_list(text: &str) -> bool {
+    text.starts_with('[') || factor_before_list(text).is_some()
+}
+
+/// Python repeats and joins lists where Fortran multiplies and adds their entries.
+fn ambiguous_arithmetic() -> LayoutError {
+    invalid(
+        "`*` and `+` on this array mean one thing in Python and another in Fortran. Write the numbers out.",
+    )
+}
+
+/// The rows of Fortran's `reshape(values, [width, height])`.
+fn reshaped(arguments: &Counts) -> Result<Vec<Vec<i64>>, LayoutError> {
+    if let [values, shape] = arguments.rows()
+        && let &[width @ (1..), height] = &shape[..]
+        && width.checked_mul(height) == Some(values.len() as i64)
+    {
+        return Ok(values.chunks(width as usize).map(<[i64]>::to_vec).collect());
+    }
+    Err(invalid(
+        "reshape needs the values, then two sizes whose product is their number.",
+    ))
 }
 
 struct Reader<'a> {
@@ -128,17 +162,14 @@ impl<'a> Reader<'a> {
                 .trim_start_matches(|c: char| c.is_whitespace() || ",;&\\\u{feff}".contains(c));
             let next = self.rest.chars().next();
             match next {
-                Some(open @ ('(' | '[' | '{')) => {
-                    self.rest = &self.rest[1..];
-                    let closer = if open == '(' {
-                        ')'
-                    } else {
-                        (open as u8 + 2) as char
+                Some(open) if "({".contains(open) || starts_list(self.rest) => {
+                    let inner = match open {
+                        '(' => self.bracketed(')', depth)?,
+                        '{' => self.bracketed('}', depth)?,
+                        _ => self.joined_lists(depth)?,
                     };
-                    match (
-                        self.list(Some(closer), depth + 1)?,
-                        std::mem::take(&mut name),
-                    ) {
+                    match (inner, std::mem::take(&mut name)) {
+                        (arguments, "reshape") => rows.extend(reshaped(&arguments)?),
                         // np.int64(3)
                         (Counts::Flat(one), name) if one.len() == 1 && name.contains("int") => {
                             numbers.extend(one)
@@ -160,7 +191,7 @@ impl<'a> Reader<'a> {
                 None | Some(')' | ']' | '}') => {
                     return Err(invalid("The brackets do not match. Paste the whole array."));
                 }
-                Some(_) => name = self.word(&mut numbers, close)?,
+                Some(_) => name = self.word(&mut numbers, close, !rows.is_empty())?,
             }
         }
         self.rest = self.rest.get(1..).unwrap_or_default();
@@ -173,11 +204,69 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn bracketed(&mut self, close: char, depth: usize) -> Result<Counts, LayoutError> {
+        self.rest = &self.rest[1..];
+        self.list(Some(close), depth + 1)
+    }
+
+    /// Reads `[1, 2]`, or Python's `[0] + [4] * 3`.
+    fn joined_lists(&mut self, depth: usize) -> Result<Counts, LayoutError> {
+        let (mut all, mut is_python) = self.repeated_list(depth)?;
+        let mut joined = false;
+        while let Some(rest) = self.rest.trim_start().strip_prefix('+')
+            && starts_list(rest.trim_start())
+        {
+            self.rest = rest.trim_start();
+            let (more, repeated) = self.repeated_list(depth)?;
+            (joined, is_python) = (true, is_python || repeated);
+            match (&mut all, more) {
+                (Counts::Flat(all), Counts::Flat(more)) => all.extend(more),
+                (Counts::PerRank(all), Counts::PerRank(more)) => all.extend(more),
+                _ => return Err(ambiguous_arithmetic()),
+            }
+        }
+        if joined && !is_python {
+            return Err(ambiguous_arithmetic());
+        }
+        Ok(all)
+    }
+
+    /// Reads `[1, 2]`, `[4] * 3` or `3 * [4]`, and tells whether it was repeated.
+    fn repeated_list(&mut self, depth: usize) -> Result<(Counts, bool), LayoutError> {
+        let mut factor = None;
+        if let Some((before, rest)) = factor_before_list(self.rest) {
+            (factor, self.rest) = (Some(before), rest);
+        }
+        let list = self.bracketed(']', depth)?;
+        if factor.is_none()
+            && let Some(rest) = self.rest.trim_start().strip_prefix('*')
+        {
+            let rest = rest.trim_start();
+            let end = rest.find(|c: char| c.is_whitespace() || ",;+)]}".contains(c));
+            let (after, rest) = rest.split_at(end.unwrap_or(rest.len()));
+            (factor, self.rest) = (Some(after), rest);
+        }
+        let Some(factor) = factor else {
+            return Ok((list, false));
+        };
+        let times = usize::try_from(parse_number(factor)?).unwrap_or(0);
+        let each = list.rows().first().map_or(1, |row| row.len().max(1));
+        self.count(times.saturating_sub(1).saturating_mul(each))?;
+        match list {
+            Counts::Flat(one) if one.len() == 1 => Ok((one.repeat(times).into(), true)),
+            Counts::PerRank(one) if one.len() == 1 => {
+                Ok((vec![one[0].clone(); times].into(), true))
+            }
+            _ => Err(ambiguous_arithmetic()),
+        }
+    }
+
     /// Reads a number, or skips what a language puts around numbers. Returns the name of a function being called.
     fn word(
         &mut self,
         numbers: &mut Vec<i64>,
         close: Option<char>,
+        follows_array: bool,
     ) -> Result<&'a str, LayoutError> {
         if let Some((times, rest)) = self
             .rest
@@ -199,16 +288,20 @@ impl<'a> Reader<'a> {
         let (word, rest) = self.rest.split_at(end);
         self.rest = rest;
         let function = word.rsplit('.').next().unwrap_or(word);
-        let known = ["array", "asarray", "tensor", "list", "tuple", "c"].contains(&function)
-            || function.trim_start_matches('u').starts_with("int");
+        let names_integer = function.trim_start_matches('u').starts_with("int");
+        let known = names_integer
+            || ["array", "asarray", "tensor", "list", "tuple", "c"].contains(&function);
         if known && rest.starts_with('(') {
             return Ok(function);
         }
-        if ["dtype=", "shape=", "device="]
+        if word.eq_ignore_ascii_case("reshape") && rest.starts_with('(') {
+            return Ok("reshape");
+        }
+        let is_keyword = ["dtype=", "shape=", "device="]
             .iter()
-            .any(|keyword| word.starts_with(keyword))
-            && close == Some(')')
-        {
+            .any(|keyword| word.starts_with(keyword));
+        let is_dtype = follows_array && (names_integer || word.starts_with(['\'', '"']));
+        if (is_keyword || is_dtype) && close == Some(')') {
             let mut depth = 0;
             let closes = |c| {
                 depth += i64::from(c == '(') - i64::from(c == ')');
@@ -227,13 +320,7 @@ impl<'a> Reader<'a> {
     }
 
     fn count(&mut self, more: usize) -> Result<(), LayoutError> {
-        self.numbers = self.numbers.saturating_add(more);
-        if self.numbers > MAX_ENTRIES {
-            return Err(LayoutError::too_large(
-                "",
-                format!("An array may hold {MAX_ENTRIES} numbers. Try fewer ranks."),
-            ));
-        }
+        self.numbers = within_limit(self.numbers.saturating_add(more))?;
         Ok(())
     }
 }

@@ -1,10 +1,13 @@
-//! A layout as declarations to paste into C, Fortran or Python.
+//! A corrected layout as code to paste into C, Fortran or Python.
+
+use mpi_model::{Datatype, ReduceOp};
 
 use crate::{Counts, Layout};
-use mpi_model::Datatype;
 
 /// Numbers written out in one array; a longer one is better computed than pasted.
 const MAX_NUMBERS: usize = 2000;
+/// Ranks whose own datatypes are written out.
+const MAX_DATATYPES: usize = 16;
 const LINE_WIDTH: usize = 88;
 
 mpi_model::named_enum! {
@@ -15,22 +18,14 @@ mpi_model::named_enum! {
     }
 }
 
-/// The layout's counts, displacements and buffer sizes, and any resizing of its types.
-pub fn as_code(layout: &Layout, language: Language) -> String {
+/// The counts, displacements and buffer sizes of `layout`, and all else in which it differs from `given`.
+pub fn as_code(given: &Layout, layout: &Layout, language: Language) -> String {
     let code = Code {
         language,
         wide: layout.large_count,
     };
-    let suffix = if layout.large_count && language == Language::C {
-        "_c"
-    } else {
-        ""
-    };
-    let mut lines = vec![code.comment(&format!(
-        "{}{suffix} of {}",
-        layout.collective.mpi_name(),
-        layout.datatype
-    ))];
+    let mut lines = vec![code.comment(&format!("{} of {}", code.call(layout), layout.datatype))];
+    lines.extend(code.changed_arguments(given, layout));
     let arrays = [
         ("counts", &layout.counts),
         ("displs", &layout.displs),
@@ -71,18 +66,28 @@ pub fn as_code(layout: &Layout, language: Language) -> String {
     if let Some(own) = &layout.rank_datatype {
         lines.push(code.comment(&format!("Each rank's own side: {own}")));
     }
-    for (name, datatype) in [
-        ("datatype", Some(&layout.datatype)),
-        ("rank_datatype", layout.rank_datatype.as_ref()),
+    for (name, before, after) in [
+        ("datatype", Some(&given.datatype), Some(&layout.datatype)),
+        (
+            "rank_datatype",
+            given.rank_datatype.as_ref(),
+            layout.rank_datatype.as_ref(),
+        ),
     ] {
-        if let Some(Datatype::Resized { lb, extent, of }) = datatype {
-            lines.push(code.resized(
-                name,
-                &format!("{}_type", of.name().to_ascii_lowercase()),
-                *lb,
-                *extent,
-            ));
-        }
+        // A rank's type that was the root's stays as the program has it.
+        let changed = after.filter(|&after| after != before.unwrap_or(&given.datatype));
+        lines.extend(changed.map(|datatype| code.datatype(name, datatype)));
+    }
+    let each = given
+        .rank_datatypes
+        .iter()
+        .flatten()
+        .zip(layout.rank_datatypes.iter().flatten());
+    let changed = each
+        .enumerate()
+        .filter(|(_, (before, after))| before != after);
+    for (rank, (_, datatype)) in changed.take(MAX_DATATYPES) {
+        lines.push(code.datatype(&format!("rank_{rank}_datatype"), datatype));
     }
     lines.join("\n") + "\n"
 }
@@ -101,6 +106,75 @@ struct Code {
 }
 
 impl Code {
+    /// Only C has a name of its own for the large-count form.
+    fn call(&self, layout: &Layout) -> String {
+        let is_large = layout.large_count && self.language == Language::C;
+        layout.collective.mpi_name() + if is_large { "_c" } else { "" }
+    }
+
+    /// What changed besides the numbers and the types' definitions.
+    fn changed_arguments(&self, given: &Layout, fixed: &Layout) -> Vec<String> {
+        let mut lines = Vec::new();
+        let mut say = |text: String| lines.push(self.comment(&text));
+        if self.call(given) != self.call(fixed) {
+            say(format!("Call it in place of {}", self.call(given)));
+        } else if given.large_count != fixed.large_count {
+            say("Pass 64-bit counts, which needs MPI 4".into());
+        }
+        if given.in_place && !fixed.in_place {
+            say("Pass a buffer where the program has MPI_IN_PLACE".into());
+        }
+        let has_own_type =
+            |layout: &Layout| layout.rank_datatype.is_some() || layout.rank_datatypes.is_some();
+        if has_own_type(given) && !has_own_type(fixed) {
+            say(format!(
+                "Every rank passes {} on both sides",
+                fixed.datatype
+            ));
+        }
+        if given.rank_counts.is_some() && fixed.rank_counts.is_none() {
+            say("Every rank passes the count that the other side expects".into());
+        }
+        if let Some(op) = fixed.reduce_op.filter(|&op| Some(op) != given.reduce_op) {
+            lines.push(self.operation(op, fixed));
+        }
+        if given.root != fixed.root {
+            lines.push(self.scalar("root", fixed.root.into(), Integer::Int));
+        }
+        lines
+    }
+
+    fn operation(&self, op: ReduceOp, layout: &Layout) -> String {
+        if op != ReduceOp::User {
+            return self.handle("MPI_Op", "op", op.as_str());
+        }
+        let made = match self.language {
+            Language::C => "MPI_Op op;\nMPI_Op_create(combine, 1, &op);",
+            Language::Fortran => "call MPI_Op_create(combine, .true., op, ierror)",
+            Language::Python => "op = MPI.Op.Create(combine, commute=True)",
+        };
+        let advice = format!(
+            "Reduce with op, where combine is your own function on {}",
+            layout.datatype
+        );
+        format!("{}\n{made}", self.comment(&advice))
+    }
+
+    /// One of MPI's constants, such as `MPI_INT`.
+    fn constant(&self, name: &str) -> String {
+        match self.language {
+            Language::Python => name.replacen('_', ".", 1),
+            _ => name.into(),
+        }
+    }
+
+    fn handle(&self, c_type: &str, name: &str, constant: &str) -> String {
+        match self.language {
+            Language::C => format!("{c_type} {name} = {constant};"),
+            _ => format!("{name} = {}", self.constant(constant)),
+        }
+    }
+
     fn argument(&self, name: &str) -> Integer {
         match (self.wide, name.ends_with("displs")) {
             (false, _) => Integer::Int,
@@ -231,15 +305,39 @@ impl Code {
         text
     }
 
-    fn resized(&self, name: &str, old: &str, lb: i64, extent: i64) -> String {
+    /// A fix builds a type from a predefined one, or from the program's own, which is named by its constructor.
+    fn datatype(&self, name: &str, datatype: &Datatype) -> String {
+        let old = |of: &Datatype| match of.is_predefined() {
+            true => self.constant(of.name()),
+            false => format!("{}_type", of.name()),
+        };
+        let address = |bytes: i64| self.literal(bytes.into(), Integer::Address);
+        let (constructor, arguments, method) = match datatype {
+            Datatype::Resized { lb, extent, of } => (
+                "MPI_Type_create_resized",
+                format!("{}, {}, {}", old(of), address(*lb), address(*extent)),
+                format!("{}.Create_resized({lb}, {extent})", old(of)),
+            ),
+            Datatype::Contiguous { count, of } => (
+                "MPI_Type_contiguous",
+                format!("{count}, {}", old(of)),
+                format!("{}.Create_contiguous({count})", old(of)),
+            ),
+            _ if datatype.is_predefined() => {
+                return self.handle("MPI_Datatype", name, datatype.name());
+            }
+            _ => return self.comment(&format!("{name} is a {datatype}")),
+        };
         match self.language {
-            Language::C => format!(
-                "MPI_Type_create_resized({old}, {lb}, {extent}, &{name});\nMPI_Type_commit(&{name});"
-            ),
-            Language::Fortran => format!(
-                "call MPI_Type_create_resized({old}, {lb}_MPI_ADDRESS_KIND, {extent}_MPI_ADDRESS_KIND, {name}, ierror)\ncall MPI_Type_commit({name}, ierror)"
-            ),
-            Language::Python => format!("{name} = {old}.Create_resized({lb}, {extent}).Commit()"),
+            Language::C => {
+                format!("{constructor}({arguments}, &{name});\nMPI_Type_commit(&{name});")
+            }
+            Language::Fortran => {
+                let made =
+                    self.wrapped(&format!("call {constructor}({arguments}, {name}, ierror)"));
+                format!("{made}\ncall MPI_Type_commit({name}, ierror)")
+            }
+            Language::Python => format!("{name} = {method}.Commit()"),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::statement::assigned_value;
 use super::{parse_array, parse_number};
 use crate::json::from_json;
 use crate::model::packed;
@@ -89,7 +90,7 @@ impl LayoutForm {
         let mut layout = Layout {
             collective,
             datatype: read!(datatype, datatype).unwrap_or(mpi_model::Primitive::Int.into()),
-            count: read!(count, parse_number),
+            count: read!(count, number),
             ranks: read!(ranks, natural),
             counts: read!(counts, array),
             displs: read!(displs, array),
@@ -187,7 +188,7 @@ fn collective(text: &str) -> Result<Collective, LayoutError> {
 }
 
 fn reduce_op(text: &str) -> Result<ReduceOp, LayoutError> {
-    match text
+    match assigned_value(text)?
         .to_ascii_uppercase()
         .trim_start_matches("MPI_")
         .trim_start_matches("MPI.")
@@ -201,7 +202,7 @@ fn datatype(text: &str) -> Result<Datatype, LayoutError> {
     if text.starts_with('{') {
         from_json(text.as_bytes())
     } else {
-        Datatype::named(text)
+        Datatype::named(&assigned_value(text)?)
     }
 }
 
@@ -242,8 +243,12 @@ fn within_range<T: TryFrom<i64>>(value: i64) -> Result<T, LayoutError> {
     T::try_from(value).map_err(|_| LayoutError::invalid("", format!("{value} {remedy}")))
 }
 
+fn number(text: &str) -> Result<i64, LayoutError> {
+    parse_number(&assigned_value(text)?)
+}
+
 fn natural<T: TryFrom<i64>>(text: &str) -> Result<T, LayoutError> {
-    within_range(parse_number(text)?)
+    within_range(number(text)?)
 }
 
 fn sizes(text: &str) -> Result<Vec<u64>, LayoutError> {

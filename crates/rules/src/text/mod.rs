@@ -3,7 +3,10 @@
 mod arrays;
 mod code;
 mod form;
+mod number;
+mod statement;
 
-pub use arrays::{parse_array, parse_number};
+pub use arrays::parse_array;
 pub use code::{Language, as_code};
 pub use form::LayoutForm;
+pub use number::parse_number;

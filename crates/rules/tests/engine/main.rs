@@ -2,6 +2,7 @@
 
 mod cases;
 mod docs;
+mod fixes;
 mod limits;
 mod map;
 mod naive;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gatherboard_rules::{
-    Buffer, Counts, Layout, LayoutForm, MapRequest, Outcome, Rule, Severity, buffer_map, check,
-    parse_array,
+    Buffer, Counts, Language, Layout, LayoutForm, MapRequest, Outcome, Rule, Severity, as_code,
+    buffer_map, check, parse_array,
 };
 use mpi_model::{Collective, Datatype, Field, Order, Pair, Primitive, Typemap};
 use proptest::collection::vec;
@@ -214,6 +214,9 @@ proptest! {
             return Ok(());
         };
         prop_assert_eq!(crate::errors(&check(&fixed).unwrap()), [""; 0]);
+        for &language in Language::ALL {
+            prop_assert_ne!(as_code(&layout, &fixed, language), as_code(&layout, &layout, language));
+        }
         if fixed.rank_datatypes.is_some() {
             prop_assert_eq!(naive::judge(&fixed).broken, BTreeMap::new());
         }
@@ -254,7 +257,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_is_an_array_or_an_error(words in vec(select(vec!["1", "-", "[", "]", "(", ")", "/", "*", "=", ":", "é", " ", "e", ".", "_", "array", "dtype=", "<repeats ", " times>", "'"]), 0..12)) {
+    fn any_text_is_an_array_or_an_error(words in vec(select(vec!["1", "-", "[", "]", "(", ")", "/", "*", "=", ":", "é", " ", "e", ".", "_", "array", "dtype=", "<repeats ", " times>", "'", "{", "}", "+", ",", ";", "int c", "DATA ", "integer :: ", "vector<", ">", "reshape"]), 0..12)) {
         if let Err(error) = parse_array(&words.concat()) {
             prop_assert!(error.message.ends_with('.'));
         }

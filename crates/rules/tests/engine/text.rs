@@ -1,6 +1,6 @@
 //! What people paste is read as they meant it, or refused.
 
-use gatherboard_rules::{Counts, Language, LayoutForm, as_code, parse_array};
+use gatherboard_rules::{Counts, LayoutForm, parse_array};
 use mpi_model::Datatype;
 use serde_json::json;
 
@@ -31,6 +31,17 @@ fn arrays_as_pasted() {
         "[integer :: 1, -2, 3000]",
         "array([1, -2, 3000], shape=(3,), dtype=int32)",
         "\u{feff}1; -2; 3000",
+        "      DATA COUNTS /1,-2,3000/",
+        "data (c(i), i = 1, 3) / 1, -2, &\n 3000 /",
+        "np.array([1,-2,3000], np.int32)",
+        "numpy.array([1, -2, 3000], 'i')",
+        "std::vector<int> c{1,-2,3000};",
+        "std::vector<int> c({1, -2, 3000});",
+        "const std::vector<int> c = {1, -2, 3000};",
+        "auto c = std::vector<std::int64_t>{1, -2, 3000};",
+        "int c[]{1, -2, 3000};",
+        "int c[NRANKS] = {1, -2, 3000};",
+        "counts: {1, -2, 3000}",
     ];
     for text in spellings {
         assert_eq!(
@@ -59,6 +70,42 @@ fn arrays_as_pasted() {
 }
 
 #[test]
+fn an_array_has_the_entries_that_its_language_gives_it() {
+    let cases = [
+        ("int counts[4] = {5, 5};", json!([5, 5, 0, 0])),
+        ("int displs[4] = {0};", json!([0, 0, 0, 0])),
+        ("static int displs[2] = {};", json!([0, 0])),
+        ("int *c = new int[3]{7};", json!([7, 0, 0])),
+        ("std::array<int, 3> c{5, 5};", json!([5, 5, 0])),
+        ("std::vector<int> c(3, 5);", json!([5, 5, 5])),
+        ("std::vector<int> d(2);", json!([0, 0])),
+        ("int c[2][2] = { {1}, {2, 3} };", json!([[1, 0], [2, 3]])),
+        ("int c[2][2] = {{1}};", json!([[1, 0], [0, 0]])),
+        ("int c[][2] = {1, 2, 3};", json!([[1, 2], [3, 0]])),
+        ("integer :: counts(0:2) = 5", json!([5, 5, 5])),
+        ("INTEGER(8), DIMENSION(2) :: C = 5", json!([5, 5])),
+        ("counts(1:2) = 5", json!([5, 5])),
+        ("DATA COUNTS /1, 3*2/", json!([1, 2, 2, 2])),
+        (
+            "reshape((/1,2,3,4,5,6/), (/3,2/))",
+            json!([[1, 2, 3], [4, 5, 6]]),
+        ),
+        ("[4]*4", json!([4, 4, 4, 4])),
+        ("counts = 2 * [4]", json!([4, 4])),
+        ("np.array([0] + [4] * 2, dtype='i')", json!([0, 4, 4])),
+        ("[[1]*2]*2", json!([[1, 1], [1, 1]])),
+        ("let counts = vec![5; 3];", json!([5, 5, 5])),
+    ];
+    for (text, entries) in cases {
+        assert_eq!(
+            parse_array(text).map(|read| json!(read)),
+            Ok(entries),
+            "{text}"
+        );
+    }
+}
+
+#[test]
 fn doubtful_arrays_are_refused() {
     let cases = [
         ("1,000,000", "thousands"),
@@ -69,7 +116,18 @@ fn doubtful_arrays_are_refused() {
         ("[1, 2)", "brackets"),
         ("range(4)", "`range`"),
         ("np.zeros(4)", "zeros"),
-        ("[5]*4", "`*4`"),
+        ("[5]*n", "`n`"),
+        ("[1, 2]*4", "Fortran"),
+        ("[1, 2] + [3, 4]", "Fortran"),
+        ("np.array([5])*4", "`*4`"),
+        ("[0]*99999999999", "may hold"),
+        ("int c[99999999999] = {0};", "may hold"),
+        ("int c[2] = {1, 2, 3};", "declared with 2"),
+        ("integer :: c(4) = [1, 2]", "declared with 4"),
+        ("int displs[size] = {0};", "size in digits"),
+        ("counts(:) = 5", "size in digits"),
+        ("int c[2] = {1, 2};\nint d[2] = {0, 1};", "`int d[2]`"),
+        ("DATA C /1,2/, D /0,1/", "`2/`"),
         ("{n, n}", "`n`"),
         ("99999999999999999999", "64 bits"),
         ("1e999", "64 bits"),
@@ -143,27 +201,4 @@ fn a_form_fills_in_defaults_and_blames_each_field() {
         .map(|error| error.field)
         .collect();
     assert_eq!(fields, ["datatype", "displs", "buffer_len"]);
-}
-
-#[test]
-fn a_layout_as_code() {
-    let given = layout(
-        json!({"collective": "gatherv", "datatype": "int", "counts": [1, 2], "displs": [0, 1], "buffer_len": 3}),
-    );
-    let code = Language::ALL
-        .iter()
-        .map(|&language| as_code(&given, language))
-        .collect::<Vec<_>>();
-    assert_eq!(
-        code[0],
-        "/* MPI_Gatherv of MPI_INT */\nint counts[2] = {1, 2};\nint displs[2] = {0, 1};\nsize_t buffer_len = 3;\n"
-    );
-    assert_eq!(
-        code[1],
-        "! MPI_Gatherv of MPI_INT\ninteger :: counts(2) = [1, 2]\ninteger :: displs(2) = [0, 1]\ninteger :: buffer_len = 3\n"
-    );
-    assert_eq!(
-        code[2],
-        "# MPI_Gatherv of MPI_INT\ncounts = [1, 2]\ndispls = [0, 1]\nbuffer_len = 3\n"
-    );
 }

@@ -14,7 +14,7 @@ const LISTED_RANKS: usize = 8;
 pub fn report(layout: &Layout, report: &Report, language: Language) -> String {
     let mut text = findings(layout, report);
     if let Some(fixed) = &report.fixed {
-        let code = rules::as_code(fixed, language);
+        let code = rules::as_code(layout, fixed, language);
         text += &format!(
             "A corrected layout:\n\n{}\n",
             code.lines()
