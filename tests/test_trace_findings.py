@@ -186,7 +186,7 @@ def test_an_unknown_buffer_may_have_been_freed():
 def test_only_the_rank_that_exits_without_finalize_is_named_for_it():
     traced = trace(3, faults(), "no_finalize")
     assert (traced.code, traced.report["verdict"]) == (1, "unchecked")
-    assert "unchecked: Rank 1 exited without calling MPI_Finalize" in traced.stderr
+    assert "unchecked: Rank 1 exited without calling MPI_Finalize; no errors in" in traced.stderr
 
 
 @pytest.mark.parametrize("case", ["spawns", "spawns_multiple"])

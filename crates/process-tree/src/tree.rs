@@ -118,7 +118,12 @@ impl HungLauncher {
             .iter()
             .map(|child| child.ended)
             .collect();
-        let failed = ended.and_then(|codes| codes.into_iter().find(|&code| code != 0));
+        // The launcher ends the other ranks with these signals, so any other status is the cause.
+        let is_launchers = |code: &u8| {
+            [Signal::TERM.as_raw(), Signal::KILL.as_raw()].contains(&(i32::from(*code) - 128))
+        };
+        let failures = ended.into_iter().flatten().filter(|&code| code != 0);
+        let failed = failures.min_by_key(is_launchers);
         self.failed_checks = if failed.is_some() {
             self.failed_checks + 1
         } else {

@@ -96,9 +96,10 @@ impl Analysis {
         let left = (!left.is_empty())
             .then(|| format!("{} exited without calling MPI_Finalize", name_all(left)));
         let found = match (left, ending) {
-            // Open MPI gives 1 even if the rank gave 0, which would mislead.
-            (Some(left), Ending::Exited(Some(0 | 1))) => {
-                return capital(format!("{left}{whereabouts}; {found}."));
+            // What follows is the launcher's doing, and blames no other rank. It gives 1 even if the rank gave
+            // 0. It ends the others with SIGTERM (143) or SIGKILL (137), and may crash or hang as it does so.
+            (Some(left), Ending::Exited(None | Some(0 | 1 | 137 | 143))) => {
+                return capital(format!("{left}; {found}."));
             }
             (Some(left), ending) if *ending != Ending::Running => format!("{left}; {found}"),
             _ => found,
