@@ -150,9 +150,11 @@ impl Plan<'_> {
         for part in observations.into_iter().flat_map(|seen| seen.deliveries) {
             let all = by_rank.entry(part.rank).or_default();
             let (values, wrong) = (all.values + part.values, all.wrong + part.wrong);
-            if all.values == 0 || all.wrong == 0 && part.wrong > 0 {
+            let types_differ = all.types_differ || part.types_differ;
+            if all.values == 0 || all.wrong == 0 && (part.wrong > 0 || part.types_differ) {
                 *all = part;
             }
+            all.types_differ = types_differ;
             (all.values, all.wrong, all.predicted_intact) =
                 (values, wrong, !doubtful.contains(&all.rank));
         }
@@ -232,6 +234,16 @@ impl Plan<'_> {
         let worst = findings
             .first()
             .filter(|finding| finding.severity != rules::Severity::Note);
+        if replay
+            .deliveries
+            .iter()
+            .any(|delivery| delivery.types_differ)
+        {
+            return format!(
+                "{} delivered the bytes of {values}{pieces}, but some are received as another type, and so read as other values.",
+                self.layout().collective.mpi_name()
+            );
+        }
         let caveat = worst.map_or_else(String::new, |finding| {
             format!(
                 ", though the layout has the {} {}",

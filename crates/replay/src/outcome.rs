@@ -34,6 +34,9 @@ pub struct Delivery {
     pub values: u64,
     /// How many of them were not what was sent.
     pub wrong: u64,
+    /// Some were received as another type than they were sent as, so their bytes mean other values.
+    #[serde(default)]
+    pub types_differ: bool,
     /// The rules predicted that every value would arrive.
     pub predicted_intact: bool,
     /// The index of the first value in the samples: 0, or the first wrong one.
@@ -42,6 +45,27 @@ pub struct Delivery {
     pub expected: Vec<String>,
     /// The same values as they were found.
     pub observed: Vec<String>,
+}
+
+impl Delivery {
+    /// The bytes arrived, but the receiver reads other values from them. An outcome stored without
+    /// `types_differ` shows that in its samples alone.
+    pub fn is_misread(&self) -> bool {
+        self.wrong == 0 && (self.types_differ || self.expected != self.observed)
+    }
+
+    pub fn is_intact(&self) -> bool {
+        self.wrong == 0 && !self.is_misread()
+    }
+
+    /// What the rules expected, for a column of a table.
+    pub fn prediction(&self) -> &'static str {
+        match self.predicted_intact {
+            false => "at risk",
+            true if self.is_misread() => "misread",
+            true => "intact",
+        }
+    }
 }
 
 /// Bytes outside a buffer, touched on behalf of one rank.

@@ -275,6 +275,7 @@ impl<'p> Process<'p> {
             rank: route.rank,
             values: values as u64,
             wrong,
+            types_differ: route.types_differ(),
             predicted_intact: true,
             sample_start: start as u64,
             expected: samples(&route.from, start, expected),

@@ -2,7 +2,7 @@
 
 use super::Plan;
 use super::values::{Source, Values};
-use mpi_model::{Collective, Run};
+use mpi_model::{Agreement, Collective, Run};
 use rules::geometry::Range;
 use rules::model::{Block, Side};
 
@@ -85,6 +85,16 @@ impl<'a> End<'a> {
 }
 
 impl Route<'_> {
+    pub fn types_differ(&self) -> bool {
+        let (from, to) = (self.from, self.to);
+        let count = |end: End| end.block.count as i64;
+        let sent = &from.side.shape.typemap;
+        matches!(
+            sent.compare(count(from), &to.side.shape.typemap, count(to)),
+            Agreement::Types { .. }
+        )
+    }
+
     /// Walks both ends together, with what the sender's data should be.
     pub fn follow(&self, values: &Values, mut visit: impl FnMut(Stretch)) {
         let mut targets = self.to.runs();

@@ -103,13 +103,9 @@ fn table(heading: &str, rows: impl ExactSizeIterator<Item = String>) -> String {
 
 fn observed(outcome: &Outcome) -> String {
     let mut deliveries: Vec<_> = outcome.deliveries.iter().collect();
-    deliveries.sort_by_key(|delivery| delivery.wrong == 0);
+    deliveries.sort_by_key(|delivery| delivery.is_intact());
     let deliveries = deliveries.into_iter().map(|one| {
-        let predicted = if one.predicted_intact {
-            "intact"
-        } else {
-            "at risk"
-        };
+        let predicted = one.prediction();
         let from = if one.sample_start > 0 {
             format!("from value {}: ", one.sample_start)
         } else {

@@ -42,6 +42,7 @@ pub struct Side<'a> {
 }
 
 impl Side<'_> {
+    #[expect(clippy::len_without_is_empty, reason = "a side has at least one block")]
     pub fn len(&self) -> usize {
         match self.blocks {
             Blocks::Even { blocks, .. } => blocks,

@@ -86,10 +86,13 @@ pub fn guards(address: &Address, layout: &Layout, replay: &Replay) -> Grid {
 
 pub fn deliveries(address: &Address, replay: &Replay) -> Grid {
     let mut deliveries: Vec<&Delivery> = replay.deliveries.iter().collect();
-    deliveries.sort_by_key(|delivery| delivery.wrong == 0);
+    deliveries.sort_by_key(|delivery| delivery.is_intact());
     let row = |delivery: &&Delivery| {
         let observed = match (delivery.values, delivery.wrong) {
             (0, _) => Cell::text("no values"),
+            _ if delivery.is_misread() => {
+                Cell::Status(Verdict::Errors.into(), "read as another type".into())
+            }
             (_, 0) => Cell::Status(Verdict::Passed.into(), "all intact".into()),
             (_, wrong) => Cell::Status(
                 Verdict::Errors.into(),
@@ -99,17 +102,13 @@ pub fn deliveries(address: &Address, replay: &Replay) -> Grid {
         Row::new(vec![
             Cell::Rank(delivery.rank, String::new()),
             Cell::number(delivery.values),
-            Cell::text(if delivery.predicted_intact {
-                "all intact"
-            } else {
-                "some at risk"
-            }),
+            Cell::text(delivery.prediction()),
             observed,
             Cell::number(delivery.sample_start),
             Cell::Data(delivery.expected.join(", ")),
             Cell::Data(delivery.observed.join(", ")),
         ])
-        .faulty(delivery.wrong > 0)
+        .faulty(!delivery.is_intact())
     };
     let columns = vec![
         Column::text("Rank"),
