@@ -338,6 +338,30 @@ fn a_change_that_could_be_wrong_is_a_warning_until_an_option_settles_it() {
             "\"12,10\"",
         ),
         (
+            b"a\tb\n1\t\"Hi, you\" she said\n",
+            "could be text",
+            r#""quotes": false"#,
+            r#""""Hi, you"" she said""#,
+        ),
+        (
+            b"name,,\nbob,x,y\nal,3,4\n",
+            "line 1 was `name,,`",
+            r#""skip_lines": 0"#,
+            "name,,\n",
+        ),
+        (
+            b"1,2,3\nx,y\n4,5\n",
+            "line 1 was `1,2,3`",
+            r#""skip_lines": 1"#,
+            "x,y\n",
+        ),
+        (
+            b"xy\n1,2\n3,4\n",
+            "`1,2` became `1.2`",
+            r#""decimal": ",""#,
+            "3.4\n",
+        ),
+        (
             b"tags\na,b\nc,d\n",
             "line 1 was `tags`",
             r#""skip_lines": 1"#,
@@ -351,7 +375,7 @@ fn a_change_that_could_be_wrong_is_a_warning_until_an_option_settles_it() {
         ),
         (
             b"id\tsize\n1\t\"big\n2\t5\"\n",
-            "on line 2 joined",
+            "On line 2, `1\\t\"big",
             r#""quotes": false"#,
             "\n2,5\"\n",
         ),

@@ -94,8 +94,8 @@ pub(super) struct ChangeLog {
     decimal: Option<Example>,
     /// A quote that is text, in a cell that was quoted to keep it.
     kept_quote: Option<Example>,
-    /// A row that spans lines, each of which has as many delimiters as a whole row.
-    pub joined_lines: Option<(u64, String)>,
+    /// A row that fits the table whether its `"` is a quote or text, and reads differently.
+    pub doubtful_quote: Option<(u64, String)>,
     rows: u64,
 }
 
@@ -185,9 +185,9 @@ impl ChangeLog {
             certain(self.delimiter.as_ref().map(|example| {
                 format!("Commas replaced the {} between cells: {example}.", delimiter_name(delimiter))
             })),
-            self.joined_lines.as_ref().map(|(line, text)| {
+            self.doubtful_quote.as_ref().map(|(line, text)| {
                 Change::doubtful(format!(
-                    "A `\"` on line {line} joined several lines into one row, `{text}`, though each could be a row. If it is text, give `--quotes false`; if it is a quote, `--quotes true`."
+                    "On line {line}, `{text}`, a `\"` was taken to quote a cell, but it could be text. Give `--quotes false` if it is, or `--quotes true`."
                 ))
             }),
             certain(self.kept_quote.as_ref().map(|example| {
@@ -240,7 +240,9 @@ impl ChangeLog {
     fn decimal_change(&self, reading: &Reading) -> Option<Change> {
         let done = format!("Decimal commas became points: {}.", self.decimal.as_ref()?);
         // Semicolons are what spreadsheets write where the comma is the decimal mark.
-        let has_semicolons = reading.table.is_some_and(|table| table.delimiter == b';');
+        let has_semicolons = reading
+            .table
+            .is_some_and(|table| table.delimiter == b';' && table.fields > 1);
         Some(match reading.decimals.could_be_lists && !has_semicolons {
             true => Change::doubtful(format!(
                 "{done} They could also be lists. Give `--decimal .` to leave them, or `--decimal ,` if they are numbers."

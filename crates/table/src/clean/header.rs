@@ -87,12 +87,13 @@ pub(super) fn find(sample: &Sample, overrides: &Overrides) -> Result<Header, Cle
     };
     let table = |candidate: &Candidate, header: usize| {
         let (first, record) = (&candidate.records[0], &candidate.records[header]);
-        let is_unsure = header > 0
-            && !record.after_empty
-            && !candidate.is_names_above_numbers(header)
-            && !first.body.starts_with(b"#");
-        // A line such as `name,,` is a whole header as it stands, and nothing below says otherwise.
-        if is_unsure && first.fields == record.fields {
+        let is_marked_off = header == 0 || record.after_empty || first.body.starts_with(b"#");
+        // A line such as `name,,` is a whole header as it stands.
+        let is_full_width = first.fields == record.fields;
+        let has_several_cells = first.filled > 1 && !candidate.is_prose(first);
+        let is_header_clear = candidate.is_names_above_numbers(header);
+        let is_unsure = !is_marked_off && (is_full_width || has_several_cells || !is_header_clear);
+        if is_unsure && is_full_width && !is_header_clear {
             let text = excerpt(first.body);
             return Err(refuse(first, Problem::TitleOrHeader { text }));
         }
@@ -283,6 +284,11 @@ impl<'a> Candidate<'a> {
             .collect()
     }
 
+    /// Whether a space follows a delimiter, as it follows a comma in a sentence.
+    fn is_prose(&self, record: &Record) -> bool {
+        raw_cells(record.body, self.delimiter).any(|cell| cell.starts_with(b" "))
+    }
+
     /// Whether record `header` has no numbers, and has a name above a column that does.
     fn is_names_above_numbers(&self, header: usize) -> bool {
         let names: Vec<Spelling> = raw_cells(self.records[header].body, self.delimiter)
@@ -348,7 +354,6 @@ impl<'a> Candidate<'a> {
             .iter()
             .all(|record| record.filled <= 1 || record.body.starts_with(b"#"));
         let padded = above.iter().any(|record| record.fields == fields);
-        let is_prose = raw_cells(header.body, self.delimiter).any(|cell| cell.starts_with(b" "));
         let reads_as_title = if padded {
             fields > 2
         } else {
@@ -358,7 +363,7 @@ impl<'a> Candidate<'a> {
         let evidence = (header.after_empty
             && (only_names || (only_titles && numbers.contains(&false))))
             || (self.is_names_above_numbers(at) && (only_titles || !padded))
-            || (only_titles && only_names && !is_prose && reads_as_title);
+            || (only_titles && only_names && !self.is_prose(header) && reads_as_title);
         if evidence { at } else { 0 }
     }
 

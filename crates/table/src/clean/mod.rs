@@ -2,7 +2,8 @@
 //! that changed. A clean file is read once and not copied.
 //!
 //! The steps are `file_type` (is it text?), `encoding`, `header` (the delimiter and where the table
-//! starts) and `decimal`. Then `rows` reads each row, `rewrite` spells it, and `changes` takes note.
+//! starts) and `decimal`. Then `rows` reads each row, `quotes` checks it, `rewrite` spells it,
+//! and `changes` takes note.
 
 mod changes;
 mod decimal;
@@ -10,13 +11,13 @@ mod encoding;
 mod error;
 mod file_type;
 mod header;
+mod quotes;
 mod rewrite;
 mod rows;
 
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
-use memchr::memchr;
 
 pub use self::changes::Change;
 pub use self::error::{CleanError, Problem};
@@ -31,7 +32,6 @@ use crate::{
     dialect::{Detected, Overrides},
     excerpt,
     index::RowIndex,
-    records::trim_end,
 };
 
 #[derive(Debug)]
@@ -259,8 +259,19 @@ fn each_row(
         .filter(|table| overrides.quotes.is_none() && table.delimiter != b',' && table.fields > 1);
     reader.rows(reading.table, |row| {
         log.note_line_end(row);
-        if let Some(table) = may_have_text_quotes {
-            check_quotes(row, table, &mut log)?;
+        match may_have_text_quotes.and_then(|table| quotes::doubt(row, table)) {
+            Some(quotes::Doubt::LikelyText) => {
+                return Err(refuse(
+                    row,
+                    Problem::QuoteOrText {
+                        text: excerpt(row.body),
+                    },
+                ));
+            }
+            Some(quotes::Doubt::PossiblyText) if log.doubtful_quote.is_none() => {
+                log.doubtful_quote = Some((row.line(), excerpt(row.body)));
+            }
+            _ => {}
         }
         if is_kept(row, reading.table)? {
             return each(row, &mut log);
@@ -269,31 +280,6 @@ fn each_row(
         Ok(())
     })?;
     Ok(log)
-}
-
-/// Looks for a `"` that swallows delimiters or lines, in a row that would fit the table if the `"`
-/// were text. A ditto mark, alone in its cell, is refused; a row that fits both ways is noted.
-#[inline]
-fn check_quotes(row: &Row, table: Table, log: &mut ChangeLog) -> Result<(), Stop> {
-    let is_ragged = row.fields != table.fields;
-    if memchr(b'"', row.body).is_none() || !(is_ragged || row.body.contains(&b'\n')) {
-        return Ok(());
-    }
-    let cells = |line| trim_end(line).split(move |&byte| byte == table.delimiter);
-    let lines = || {
-        let lines = row.body.split_inclusive(|&byte| byte == b'\n');
-        lines.filter(|line| !trim_end(line).is_empty())
-    };
-    if lines().any(|line| cells(line).count() != table.fields) {
-        return Ok(());
-    }
-    let text = excerpt(row.body);
-    let mut first_cells = lines().take(1).flat_map(cells);
-    if is_ragged || first_cells.any(|cell| cell.trim_ascii() == b"\"") {
-        return Err(refuse(row, Problem::QuoteOrText { text }));
-    }
-    log.joined_lines.get_or_insert_with(|| (row.line(), text));
-    Ok(())
 }
 
 /// False for an empty row of a table, and an error for a ragged one.
