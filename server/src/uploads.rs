@@ -94,7 +94,7 @@ pub async fn save<E: std::fmt::Display>(
             return Ok(());
         }
         written.as_file().sync_all()?;
-        written.persist(&target)?;
+        input::remember_hash(&written.persist(&target)?.metadata()?, &hash);
         std::fs::File::open(dir)?.sync_all()
     })
     .await??;

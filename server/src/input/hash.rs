@@ -1,11 +1,11 @@
 //! Checks a stored file against its SHA-256.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
@@ -20,20 +20,34 @@ type Version = (u64, u64, u64, i64, i64);
 
 static RECENT: Mutex<BTreeMap<Version, (Instant, String)>> = Mutex::new(BTreeMap::new());
 
-/// The SHA-256 of a file, in hex.
-pub fn hash_of(path: &Path) -> io::Result<String> {
-    let file = File::open(path)?;
-    let stat = file.metadata()?;
-    let version = (
+fn version(stat: &Metadata) -> Version {
+    (
         stat.dev(),
         stat.ino(),
         stat.len(),
         stat.ctime(),
         stat.ctime_nsec(),
-    );
-    let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
-    recent().retain(|_, (at, _)| at.elapsed() < REMEMBERED);
-    if let Some((_, hash)) = recent().get(&version) {
+    )
+}
+
+fn recent() -> MutexGuard<'static, BTreeMap<Version, (Instant, String)>> {
+    let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    recent.retain(|_, (at, _)| at.elapsed() < REMEMBERED);
+    recent
+}
+
+/// Notes the hash of a file that has just been read or written.
+pub fn remember_hash(stat: &Metadata, hash: &str) {
+    if stat.len() >= LARGE_BYTES {
+        recent().insert(version(stat), (Instant::now(), hash.into()));
+    }
+}
+
+/// The SHA-256 of a file, in hex.
+pub fn hash_of(path: &Path) -> io::Result<String> {
+    let file = File::open(path)?;
+    let stat = file.metadata()?;
+    if let Some((_, hash)) = recent().get(&version(&stat)) {
         return Ok(hash.clone());
     }
     let (mut reader, mut hasher) = (BufReader::with_capacity(256 << 10, file), Sha256::new());
@@ -43,9 +57,7 @@ pub fn hash_of(path: &Path) -> io::Result<String> {
         reader.consume(length);
     }
     let hash = hex::encode(hasher.finalize());
-    if stat.len() >= LARGE_BYTES {
-        recent().insert(version, (Instant::now(), hash.clone()));
-    }
+    remember_hash(&stat, &hash);
     Ok(hash)
 }
 

@@ -31,7 +31,10 @@ use wire::{
     spec::{JobSpec, SplitBy},
 };
 
-pub use self::{cache::remove_derived, hash::has_hash};
+pub use self::{
+    cache::remove_derived,
+    hash::{has_hash, remember_hash},
+};
 use self::{
     source::{Rows, Source},
     stdin::{Runs, tile_runs},
