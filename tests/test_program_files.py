@@ -53,11 +53,23 @@ def test_a_rerun_warns_while_it_keeps_rows_of_an_older_script(service, tmp_path,
         assert f"job.sh` changed after job {first['id']} started, and 1 of this job's slices" in message
 
 
+@pytest.mark.parametrize(("edit", "verdict"), [("cp new.sh tmp; mv tmp", "warnings"), ("touch", "passed")])
+def test_a_script_that_is_edited_between_slices_is_a_warning(service, tmp_path, edit, verdict):
+    (tmp_path / "job.sh").write_text(f"{edit} job.sh; cat\n")
+    (tmp_path / "new.sh").write_text("sed s/^/new/\n")
+    source = {"file": service.upload("n.txt", "1\n2\n"), "format": "lines"}
+    split = {"by": "dynamic", "rows": 1}
+    job = service.run(ranks=1, command=["sh", "job.sh"], cwd=str(tmp_path), input=source, split=split)
+    is_mixed = service.result(job) == b"1\nnew2\n"
+    told = "`job.sh` changed while the job ran" in "".join(messages(service, job, "program-changed"))
+    assert (job["verdict"], is_mixed, told) == (verdict, verdict == "warnings", is_mixed)
+
+
 def test_a_rerun_of_the_same_script_passes_though_its_log_has_grown(service, tmp_path):
-    (tmp_path / "job.sh").write_text("echo tried >&2; " + SCRIPT.format("same"))
+    (tmp_path / "job.sh").write_text("echo tried >> $1; " + SCRIPT.format("same"))
     for name in ("fail1", "log"):
         (tmp_path / name).touch()
-    first = service.run(ranks=2, command=["sh", "-c", "sh job.sh 2>> log"], cwd=str(tmp_path))
+    first = service.run(ranks=2, command=["sh", "job.sh", "log"], cwd=str(tmp_path))
     (tmp_path / "fail1").unlink()
     (tmp_path / "job.sh").touch()
     report = service.report(rerun_failed(service, first))

@@ -64,6 +64,9 @@ pub struct ProgramFile {
     pub bytes: u64,
     /// `sha256:` and the hash in hex; for a large file, `modified:` and its Unix time.
     pub digest: String,
+    /// Whether it is data that changed while the job ran, as a log that the program writes does.
+    #[serde(default)]
+    pub is_output: bool,
 }
 
 /// What a program's output says of itself.

@@ -11,7 +11,8 @@ use wire::plan::{Plan, Slice};
 use wire::spec::SplitBy;
 
 use super::headings::{Headings, Judgement};
-use super::output_checks::{OutputChecks, mpi_warning};
+use super::output_checks::{OutputChecks, edit_warning, mpi_warning};
+use super::program_files::ProgramFiles;
 use super::protocol::{Note, Outcome};
 use super::validator::Validator;
 use crate::uplink::Uplink;
@@ -290,9 +291,8 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// Says what is known of whether the result is the serial answer. `mpi_program` names the part of
-    /// the command that calls MPI_Init.
-    pub fn judge(&self, mpi_program: Option<&str>, validator: &mut Validator) {
+    /// Says what is known of whether the result is the serial answer.
+    pub fn judge(&self, program: &ProgramFiles, validator: &mut Validator) {
         let spec = &self.plan.spec;
         let (heading, is_whole) = (self.heading(), self.failure().is_none());
         if let Some(warning) = self.output_checks.type_warning(&heading) {
@@ -301,8 +301,18 @@ impl<'a> Ledger<'a> {
         let warning = self.output_checks.split_warning(self.plan, &heading);
         let slices_run = self.ranks.iter().flatten().count();
         let is_split = spec.input.is_some() && slices_run > 1;
+        // With a slice for each rank, every copy of the program started before the edit.
+        if let Some(name) = &program.edited
+            && slices_run.saturating_sub(self.plan.kept.len()) > self.hosts.len()
+        {
+            validator.find(edit_warning(name));
+        }
         // A verification shows whether the copies gave the serial answer after all.
-        if let Some(name) = mpi_program.filter(|_| slices_run > 1 && !(spec.verify && is_whole)) {
+        if let Some(name) = program
+            .mpi_program
+            .as_ref()
+            .filter(|_| slices_run > 1 && !(spec.verify && is_whole))
+        {
             return validator.find(mpi_warning(name, slices_run));
         }
         let reason = match warning {

@@ -30,9 +30,8 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
         .map(|host| String::from_utf8_lossy(host).into_owned())
         .collect();
     files::send(workers, uplink, plan)?;
-    let program: ProgramFiles = serde_json::from_slice(&workers.gather_bytes()?.concat())?;
-    let (kind, body) = (PROGRAM_FILES.into(), serde_json::to_value(&program.files)?);
-    uplink.send(&Frame::Detail { kind, key: 0, body }, &[]);
+    // Stored now as well as at the end, which a cancelled job never reaches.
+    record_program_files(workers, uplink)?;
     let mut rounds = Rounds {
         workers,
         uplink,
@@ -51,7 +50,7 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
         let Rounds {
             ledger, validator, ..
         } = &mut rounds;
-        ledger.judge(program.mpi_program.as_deref(), validator);
+        ledger.judge(&record_program_files(workers, uplink)?, validator);
         if let Some(failure) = ledger.failure() {
             bail!(failure);
         }
@@ -70,6 +69,14 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
     uplink.send(&Frame::Report(Box::new(rounds.validator.report())), &[]);
     uplink.end(true, &finished?);
     Ok(())
+}
+
+/// Takes what rank 0 has found, and stores its digests with the job.
+fn record_program_files(workers: &Workers, uplink: &Uplink) -> Result<ProgramFiles> {
+    let program: ProgramFiles = serde_json::from_slice(&workers.gather_bytes()?.concat())?;
+    let (kind, body) = (PROGRAM_FILES.into(), serde_json::to_value(&program.files)?);
+    uplink.send(&Frame::Detail { kind, key: 0, body }, &[]);
+    Ok(program)
 }
 
 /// The rest of one slice's input.

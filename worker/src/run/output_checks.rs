@@ -146,6 +146,15 @@ pub fn mpi_warning(name: &str, slices: usize) -> Finding {
     warning(Rule::SplitMismatch, message)
 }
 
+/// For a job that went on starting slices while `name` was edited.
+pub fn edit_warning(name: &str) -> Finding {
+    let message = format!(
+        "`{}` changed while the job ran, and each slice starts it anew, so the result may mix old and new rows. Run the job again.",
+        name.escape_debug()
+    );
+    warning(Rule::ProgramChanged, message)
+}
+
 fn warning(rule: Rule, message: String) -> Finding {
     Finding {
         severity: Severity::Warning,

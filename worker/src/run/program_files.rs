@@ -1,4 +1,5 @@
-//! The files behind a job's command: a digest of each, and whether one of them calls MPI_Init.
+//! The files behind a job's command: a digest of each, whether one calls MPI_Init, and whether one
+//! is edited while the job runs.
 
 use std::fs::{self, File, Metadata};
 use std::io::Read;
@@ -17,12 +18,19 @@ const MAX_FILES: usize = 64;
 const MAX_HASHED_BYTES: u64 = 64 << 20;
 /// A command that starts with one of these gives its MPI program a world of its own, on purpose.
 const MPI_LAUNCHERS: [&str; 3] = ["mpiexec", "mpirun", "srun"];
+/// The extensions of files that are code even if they are not executable.
+const SCRIPTS: [&str; 9] = ["py", "sh", "r", "jl", "pl", "awk", "m", "rb", "js"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct ProgramFiles {
     pub files: Vec<ProgramFile>,
     /// The name of what calls MPI_Init.
     pub mpi_program: Option<String>,
+    /// The name of a program or script that changed while the job ran.
+    pub edited: Option<String>,
+    /// Where each of `files` is, and what it was like when it was read.
+    #[serde(skip)]
+    seen: Vec<(PathBuf, Metadata)>,
 }
 
 impl ProgramFiles {
@@ -40,11 +48,11 @@ impl ProgramFiles {
         };
         let program = locate(command, cwd).map(|path| (name, path));
         let mut found = Self {
-            files: Vec::new(),
             mpi_program: arguments
                 .iter()
                 .any(|code| imports_mpi4py(code))
                 .then(|| name.into()),
+            ..Self::default()
         };
         let mut room = MAX_HASHED_BYTES;
         for (name, path) in program
@@ -94,7 +102,34 @@ impl ProgramFiles {
             name: name.into(),
             bytes: metadata.len(),
             digest,
+            is_output: false,
         });
+        self.seen.push((path.into(), metadata.clone()));
+    }
+
+    /// Notes which files have changed since they were found.
+    pub fn look_again(&mut self) {
+        for (file, (path, before)) in self.files.iter_mut().zip(&self.seen) {
+            let Some(now) =
+                regular_file(path).filter(|now| now.modified().ok() != before.modified().ok())
+            else {
+                continue;
+            };
+            let extension = path.extension().unwrap_or_default();
+            let is_script = SCRIPTS
+                .iter()
+                .any(|known| extension.eq_ignore_ascii_case(known));
+            if !is_script && before.mode() & 0o111 == 0 {
+                file.is_output = true;
+                continue;
+            }
+            // It may have been saved again with no change.
+            let mut again = Self::default();
+            again.add(&file.name, path, &now, &mut { MAX_HASHED_BYTES });
+            if again.files.first() != Some(file) {
+                self.edited.get_or_insert_with(|| file.name.clone());
+            }
+        }
     }
 }
 

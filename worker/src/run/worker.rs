@@ -24,12 +24,11 @@ pub fn worker(master: &Master, plan: &Plan) -> Result<()> {
         .context("Cannot make a scratch folder")?;
     files::receive(master, plan, scratch.path())?;
     // Only a worker sees the files as the program does. No program starts until rank 0 has looked.
-    let mut program_files = Vec::new();
-    if master.rank() == 0 {
+    let mut program_files = (master.rank() == 0).then(|| {
         let command = environment::command(plan, 0, 0, scratch.path());
-        program_files = serde_json::to_vec(&ProgramFiles::find(&plan.spec.command[0], &command))?;
-    }
-    master.send_bytes(&program_files)?;
+        ProgramFiles::find(&plan.spec.command[0], &command)
+    });
+    send_program_files(master, program_files.as_ref())?;
     let (element, byte) = (gathered_as(plan)?, Element::byte()?);
     let flip = plan.tuning.fault == Some(Fault::FlipAtWorker)
         && master.rank() + 1 == plan.spec.worker_ranks();
@@ -47,7 +46,8 @@ pub fn worker(master: &Master, plan: &Plan) -> Result<()> {
         )?;
         let grant = Grant::from(master.receive_words()?);
         if grant.has(flag::STOP) {
-            return Ok(());
+            program_files.iter_mut().for_each(ProgramFiles::look_again);
+            return send_program_files(master, program_files.as_ref());
         }
         if grant.has(flag::START) {
             program = Some(Program::start(
@@ -108,6 +108,16 @@ pub fn worker(master: &Master, plan: &Plan) -> Result<()> {
         }
         std::thread::sleep(Duration::from_micros(grant.pause_us));
     }
+}
+
+/// Every worker joins the gather, and all but rank 0 send nothing.
+fn send_program_files(master: &Master, files: Option<&ProgramFiles>) -> Result<()> {
+    master.send_bytes(
+        &files
+            .map(serde_json::to_vec)
+            .transpose()?
+            .unwrap_or_default(),
+    )
 }
 
 fn inspect(input: &mut Guarded, grant: &Grant, rank: u32) -> Option<Finding> {

@@ -54,9 +54,9 @@ async fn compare_programs(store: &Store, id: i64) -> Result<(Check, Option<Findi
         };
         // A file that only one of the two jobs had may be one that the program writes.
         let has_changed = |file: &&ProgramFile| {
-            before
-                .iter()
-                .any(|old| old.name == file.name && old != *file)
+            before.iter().any(|old| {
+                old.name == file.name && old != *file && !old.is_output && !file.is_output
+            })
         };
         let changed: Vec<String> = now
             .iter()
