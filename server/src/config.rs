@@ -14,9 +14,8 @@ pub struct Config {
     /// The address to serve on. Port 0 picks a free port
     #[arg(long, env = "GATHERBOARD_LISTEN", default_value = "127.0.0.1:7420")]
     pub listen: SocketAddr,
-    /// A Postgres server to use, in place of a private one in the data folder
-    #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
-    database_url: Option<String>,
+    #[command(flatten)]
+    database: DatabaseOption,
     /// The address that browsers use through a reverse proxy, with any path prefix
     #[arg(long, env = "GATHERBOARD_PUBLIC_URL", value_name = "URL", value_parser = PublicUrl::parse)]
     pub public_url: Option<PublicUrl>,
@@ -55,6 +54,19 @@ pub struct Config {
     /// Let a job's `env` shrink its rounds and inject faults
     #[arg(long, hide = true)]
     pub test_hooks: bool,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct DatabaseOption {
+    /// A Postgres server to use, in place of a private one in the data folder
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: Option<String>,
+}
+
+impl DatabaseOption {
+    pub fn url(&self) -> Option<&str> {
+        self.database_url.as_deref().filter(|url| !url.is_empty())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -98,7 +110,7 @@ impl PublicUrl {
 impl Config {
     /// None where the service is to run its own Postgres.
     pub fn database_url(&self) -> Option<&str> {
-        self.database_url.as_deref().filter(|url| !url.is_empty())
+        self.database.url()
     }
 
     /// The path that every link starts with: empty, or without a final slash.

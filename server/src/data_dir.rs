@@ -11,6 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::is_root;
 
+/// The folder of uploads.
+pub const UPLOADS: &str = "files";
+/// The files of the full token and of the read-only one.
+pub const TOKEN_FILES: [&str; 2] = ["token", "read-token"];
 const RESERVE_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -63,7 +67,7 @@ impl DataDir {
     }
 
     pub fn uploads(&self) -> PathBuf {
-        self.0.join("files")
+        self.0.join(UPLOADS)
     }
 
     /// Fails before the disk is quite full. On a full one Postgres stops, and cannot even vacuum

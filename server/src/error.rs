@@ -158,8 +158,9 @@ impl From<sqlx::Error> for Problem {
         use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Protocol, Tls};
         let code = error.as_database_error().and_then(|error| error.code());
         let code = code.as_deref().unwrap_or_default();
-        // Connection faults, deadlocks, too many clients and shutdowns, by their SQLSTATE.
-        let passes = ["08", "40", "53300", "57P"]
+        // By their SQLSTATE: connection faults, a server that is read-only as in a failover, an idle
+        // transaction that was ended, deadlocks, too many clients and shutdowns.
+        let passes = ["08", "25006", "25P03", "40", "53300", "57P"]
             .iter()
             .any(|class| code.starts_with(class));
         if code == "53100" {

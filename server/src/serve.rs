@@ -8,16 +8,15 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::serve::ListenerExt;
 use rustix::process::{Resource, getrlimit, setrlimit};
-use sqlx::postgres::PgConnectOptions;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::Service;
 use crate::auth::Tokens;
 use crate::config::{Config, LogFormat};
-use crate::data_dir::{Access, DataDir, access_file, random_token};
+use crate::data_dir::{Access, DataDir, TOKEN_FILES, access_file, random_token};
 use crate::launch::Launchers;
-use crate::postgres::Cluster;
+use crate::postgres::{self, Cluster, Server};
 use crate::store::Store;
 use crate::{examples, retention, router, scheduler};
 
@@ -51,26 +50,17 @@ pub fn serve(config: Config, data_dir: &Path) -> anyhow::Result<()> {
         )
     })?;
     listener.set_nonblocking(true)?;
-    let (cluster, options) = match config.database_url() {
-        Some(url) => (
-            None,
-            url.parse().context(
-                "the database URL cannot be read; give one such as postgres://user@host/name",
-            )?,
-        ),
-        None => {
-            let cluster = Cluster::start(data_dir.path())?;
-            let options = cluster.options();
-            (Some(cluster), options)
-        }
-    };
     let runtime = tokio::runtime::Runtime::new()?;
+    let (cluster, server) = {
+        let _inside = runtime.enter();
+        postgres::open(config.database_url(), || Cluster::start(data_dir.path()))?
+    };
     let served = runtime.block_on(run(
         config,
         data_dir,
         launchers,
         listener,
-        options,
+        server,
         cluster.is_some(),
     ));
     runtime.shutdown_timeout(Duration::from_secs(1));
@@ -82,20 +72,20 @@ async fn run(
     data_dir: DataDir,
     launchers: Launchers,
     listener: std::net::TcpListener,
-    database: PgConnectOptions,
+    database: Server,
     alone: bool,
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
     );
-    let store = Store::open(database).await?;
+    let store = Store::open(&database).await?;
     let app = Arc::new(Service {
         id: random_token(),
         url: format!("http://{}", reachable(listener.local_addr()?)),
         tokens: Tokens {
-            full: data_dir.token("token")?,
-            read_only: data_dir.token("read-token")?,
+            full: data_dir.token(TOKEN_FILES[0])?,
+            read_only: data_dir.token(TOKEN_FILES[1])?,
         },
         changes: store.listen().await?,
         running: Default::default(),

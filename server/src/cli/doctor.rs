@@ -4,18 +4,21 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use sqlx::ConnectOptions;
+use anyhow::{Result, bail};
 
 use super::client::Client;
 use super::printable;
 use crate::launch::{self, LaunchOptions, Launcher, LauncherKind, Launchers, StartWorkers};
-use crate::postgres::Tools;
-use crate::store::JobPage;
+use crate::postgres::{Server, Tools};
+use crate::store::{JobPage, connection};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-pub fn run(data_dir: &Path, options: &LaunchOptions) -> Result<ExitCode> {
+pub fn run(
+    data_dir: &Path,
+    options: &LaunchOptions,
+    database_url: Option<&str>,
+) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
@@ -44,7 +47,10 @@ pub fn run(data_dir: &Path, options: &LaunchOptions) -> Result<ExitCode> {
         Err(fault) if has_worker => tell("launchers", Err(fault)),
         Err(_) => {}
     }
-    tell("Postgres", runtime.block_on(postgres(data_dir)));
+    tell(
+        "Postgres",
+        runtime.block_on(postgres(data_dir, database_url)),
+    );
     match Client::find(data_dir)
         .and_then(|client| client.get::<JobPage>("/jobs?limit=1").map(|_| client.url))
     {
@@ -105,11 +111,8 @@ async fn attempt(
     Ok(found.ok_or(exited.unwrap_or(hung)))
 }
 
-async fn postgres(data_dir: &Path) -> Result<String> {
-    let Some(url) = std::env::var("DATABASE_URL")
-        .ok()
-        .filter(|url| !url.is_empty())
-    else {
+async fn postgres(data_dir: &Path, url: Option<&str>) -> Result<String> {
+    let Some(url) = url else {
         let tools = Tools::find(&std::path::absolute(data_dir)?.join("postgres"))?;
         return Ok(format!(
             "a private cluster in {}, from {}",
@@ -117,9 +120,11 @@ async fn postgres(data_dir: &Path) -> Result<String> {
             tools.bin.display()
         ));
     };
-    let options = url.parse().context("DATABASE_URL cannot be read")?;
-    sqlx::postgres::PgConnectOptions::connect(&options)
-        .await
-        .context("the server in DATABASE_URL does not answer")?;
-    Ok("the server in DATABASE_URL answers".into())
+    let server = Server::at(url)?;
+    let warnings = connection::check(&server).await?.warnings;
+    let notes = warnings.iter().map(|warning| format!("\nnote  {warning}"));
+    Ok(format!(
+        "the server in the database URL will do{}",
+        String::from_iter(notes)
+    ))
 }

@@ -1,5 +1,6 @@
 //! The command line. Exit codes: 0 fine, 1 the job failed or has errors, 2 wrong usage.
 
+mod backup;
 mod check;
 mod client;
 mod doctor;
@@ -17,7 +18,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::{self, Config};
+use crate::config::{self, Config, DatabaseOption};
 use crate::launch::LaunchOptions;
 use crate::supervise::Supervise;
 
@@ -47,7 +48,16 @@ enum Command {
     #[command(flatten)]
     Job(jobs::JobCommand),
     /// Try MPI and Postgres, and say what to mend
-    Doctor(LaunchOptions),
+    Doctor {
+        #[command(flatten)]
+        launch: LaunchOptions,
+        #[command(flatten)]
+        database: DatabaseOption,
+    },
+    /// Write the database, the uploads and the tokens to a new folder
+    Backup(backup::Backup),
+    /// Fill a new data folder and its database from a backup
+    Restore(backup::Backup),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
@@ -88,7 +98,9 @@ pub fn main() -> ExitCode {
         Command::Replay(command) => command.run(&data_dir),
         Command::Trace(command) => command.run(&data_dir),
         Command::Job(command) => command.run(&data_dir),
-        Command::Doctor(options) => doctor::run(&data_dir, &options),
+        Command::Doctor { launch, database } => doctor::run(&data_dir, &launch, database.url()),
+        Command::Backup(backup) => backup.write(&data_dir),
+        Command::Restore(backup) => backup.restore(&data_dir),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "gatherboard", &mut script);

@@ -55,19 +55,28 @@ impl Identity {
         if !is_root() {
             return Ok(Self::Own);
         }
+        let parent = dir
+            .ancestors()
+            .skip(1)
+            .find(|dir| dir.exists())
+            .unwrap_or(dir);
+        // The package's data folder is open to its own user alone.
+        let folders_owner = fs::metadata(parent).ok().filter(|owner| owner.uid() != 0);
+        let folders_owner = folders_owner.map(|owner| Self::User {
+            uid: owner.uid(),
+            gid: owner.gid(),
+        });
         let candidates = match fs::metadata(dir.join("PG_VERSION")) {
             Ok(owner) if owner.uid() == 0 => vec![Self::Namespace],
             Ok(owner) => vec![Self::User {
                 uid: owner.uid(),
                 gid: owner.gid(),
             }],
-            Err(_) => vec![postgres_user(), Self::Namespace],
+            Err(_) => [postgres_user(), Self::Namespace]
+                .into_iter()
+                .chain(folders_owner)
+                .collect(),
         };
-        let parent = dir
-            .ancestors()
-            .skip(1)
-            .find(|dir| dir.exists())
-            .unwrap_or(dir);
         let enters = |identity: &Self| {
             let mut probe = identity.command(Path::new("test"));
             probe

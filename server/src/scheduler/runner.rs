@@ -21,6 +21,7 @@ use crate::{jobs, uploads};
 const SILENCE: Duration = Duration::from_secs(90);
 /// The master enforces a job's time limit, and can name the ranks. This is for when it does not.
 const TIMEOUT_GRACE: Duration = Duration::from_secs(20);
+const OUTAGE: Duration = Duration::from_secs(120);
 /// How long MPI gets to shut down by itself.
 const EXIT_GRACE: Duration = Duration::from_secs(10);
 
@@ -38,7 +39,7 @@ pub async fn run(app: App, job: Job) {
         "started"
     );
     let started = async {
-        let running = Arc::new(prepare(&app, &job).await?);
+        let running = Arc::new(despite_outage(&app, || prepare(&app, &job)).await?);
         held.open(running.clone());
         let request = Request {
             id: job.id,
@@ -72,7 +73,8 @@ pub async fn run(app: App, job: Job) {
             ending = Ending::failed(cause);
         }
         if !process.output().trim().is_empty() {
-            let _ = app.store.add_launcher_log(job.id, &process.output()).await;
+            let output = process.output();
+            let _ = despite_outage(&app, || app.store.add_launcher_log(job.id, &output)).await;
         }
     } else if job.spec.verify {
         let _ = timeout(EXIT_GRACE, process.exited()).await;
@@ -92,6 +94,24 @@ pub async fn run(app: App, job: Job) {
     process.stop().await;
 }
 
+/// Repeats a step while the database is down or read-only, for as long as a master would.
+pub(super) async fn despite_outage<T, F>(app: &App, step: impl Fn() -> F) -> Result<T>
+where
+    F: Future<Output = Result<T>>,
+{
+    let deadline = Instant::now() + OUTAGE;
+    loop {
+        match step().await {
+            Err(problem)
+                if problem.is_passing()
+                    && Instant::now() < deadline
+                    && !app.stopping.is_cancelled() => {}
+            outcome => return outcome,
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}
+
 /// Tries until the database takes it.
 async fn finish(app: &App, id: i64, ending: Ending) {
     tracing::info!(job = id, state = ending.state.as_str(), "ended");
@@ -99,7 +119,7 @@ async fn finish(app: &App, id: i64, ending: Ending) {
         .store
         .finish(id, &ending)
         .await
-        .is_err_and(|problem| problem.status >= 500)
+        .is_err_and(|problem| problem.status >= 500 || problem.is_passing())
     {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }

@@ -12,6 +12,7 @@ use wire::frame::{Batch, Chunk, Contribution, Frame, SliceState};
 use wire::spec::Kind;
 
 use super::chunks::{self, NewChunk};
+use super::connection::FLUSH_LOG;
 use super::{Store, changes, contributions, details, json, ledger, logs, queue, report};
 use crate::error::{Problem, Result};
 
@@ -183,11 +184,8 @@ impl Store {
                 }
             }
             tx.commit().await?;
-            // This writes to the log and commits in the usual way, which waits until the log is on
-            // disk up to here. Had Postgres restarted meanwhile, this connection would be gone.
-            sqlx::query("SELECT pg_logical_emit_message(true, 'gatherboard', '')::text")
-                .execute(&mut *connection)
-                .await?;
+            // Had Postgres restarted since that commit, this connection would be gone.
+            sqlx::query(FLUSH_LOG).execute(&mut *connection).await?;
             return Ok(());
         }
         Err(Problem::new(

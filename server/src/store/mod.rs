@@ -2,6 +2,7 @@
 
 mod changes;
 mod chunks;
+pub mod connection;
 mod contributions;
 mod details;
 mod files;
@@ -14,12 +15,8 @@ mod report;
 mod results;
 mod retention;
 
-use std::time::Duration;
-
-use anyhow::Context;
 use serde::Serialize;
 use sqlx::PgPool;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 
 pub use self::changes::Changes;
 pub use self::contributions::{ContributionQuery, Sort, Totals};
@@ -30,6 +27,7 @@ pub use self::logs::{LogEntry, LogQuery};
 pub use self::queue::{Ending, NewJob};
 pub use self::results::{ChunkEntry, StoredChunk};
 use crate::error::Result;
+use crate::postgres::Server;
 
 #[derive(Clone)]
 pub struct Store {
@@ -38,18 +36,13 @@ pub struct Store {
 
 impl Store {
     /// Connects, and applies the migrations that the database lacks.
-    pub async fn open(options: PgConnectOptions) -> anyhow::Result<Self> {
-        use sqlx::{ConnectOptions, Connection};
-        let options = options
-            .application_name("gatherboard")
-            .disable_statement_logging();
-        // A pool would retry a refused connection until it times out, and then hide the cause.
-        let mut first = options
-            .connect()
-            .await
-            .context("cannot connect to Postgres")?;
+    pub async fn open(server: &Server) -> anyhow::Result<Self> {
+        let mut checked = connection::check(server).await?;
+        for warning in &checked.warnings {
+            tracing::warn!("{warning}");
+        }
         let migrations = sqlx::migrate!("../migrations");
-        if let Err(error) = migrations.run(&mut first).await {
+        if let Err(error) = migrations.run(&mut checked.connection).await {
             let remedy = match error {
                 sqlx::migrate::MigrateError::VersionMissing(_) => {
                     "a newer release has used this database; install that, or restore a backup"
@@ -58,11 +51,7 @@ impl Store {
             };
             anyhow::bail!("{remedy} ({error})");
         }
-        first.close().await?;
-        let pool = PgPoolOptions::new()
-            .max_connections(24)
-            .acquire_timeout(Duration::from_secs(10))
-            .connect_lazy_with(options);
+        let pool = checked.into_pool(server).await?;
         Ok(Self { pool })
     }
 

@@ -104,7 +104,7 @@ fn other_split(plan: &Plan) -> Option<(JobSpec, String)> {
 
 /// The first run has succeeded with `ending`, which this adds to.
 pub async fn verify(app: &App, first: &Running, ending: Ending) -> Ending {
-    match attempt(app, first, &ending.summary).await {
+    match runner::despite_outage(app, || attempt(app, first, &ending.summary)).await {
         Ok(ending) => ending,
         Err(problem) => Ending::failed(format!(
             "{} It could not be verified. {problem}",
