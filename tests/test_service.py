@@ -116,10 +116,14 @@ def test_an_ordinary_user_runs_it_away_from_the_checkout(start_service, commons)
 def test_a_first_start_runs_the_examples_once(start_service):
     own = start_service("--examples", "--log-format", "json")
     jobs = [own.wait(job["id"]) for job in own.get("/jobs").json()["jobs"] if job["verifies"] is None]
-    assert {job["state"] for job in jobs} == {"succeeded"}
+    assert {job["state"] for job in jobs if job["kind"] != "trace"} == {"succeeded"}
+    [traced] = [job for job in jobs if job["kind"] == "trace"]
+    finding = own.report(traced)["findings"][0]
+    assert (finding["rule"], finding["location"]["line"]) == ("buffer-overrun", 36)
     assert {job["name"]: job["verdict"] for job in jobs if job["verdict"] != "passed"} == {
         "Gatherv into a short buffer": "errors",
         "Scatterv with shared edges": "warnings",
+        "Trace a heap overrun": "errors",
     }
     own.stop()
     logged = [json.loads(line) for line in own.log.read_text().splitlines() if line.startswith("{")]
@@ -128,6 +132,13 @@ def test_a_first_start_runs_the_examples_once(start_service):
     }
     own.start()
     assert len(own.get("/jobs").json()["jobs"]) == len(jobs)
+
+
+def test_a_first_start_leaves_out_the_examples_that_cannot_run(start_service, tmp_path):
+    (tmp_path / "mpicc").symlink_to("/bin/false")
+    own = start_service("--examples", "--max-ranks", 4, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    names = {job["name"] for job in own.get("/jobs").json()["jobs"]}
+    assert "Score a table" in names and not names & {"Trace a heap overrun", "Logistic map sweep"}
 
 
 def test_retention_frees_the_space(start_service):

@@ -1,6 +1,7 @@
 //! The examples that travel in the binary, for a first start and for the new-job page.
 
 use std::convert::Infallible;
+use std::process::Stdio;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
@@ -23,6 +24,9 @@ pub struct Example {
     /// Whether a first start runs it.
     #[serde(default)]
     pub first: bool,
+    /// A command that must succeed on the service's host, for a first start to run it.
+    #[serde(default)]
+    needs: Vec<String>,
     pub spec: JobSpec,
 }
 
@@ -37,6 +41,15 @@ impl Example {
         ALL.iter()
             .find(|example| example.id == id)
             .ok_or_else(missing)
+    }
+
+    async fn can_run_here(&self) -> bool {
+        let Some((program, arguments)) = self.needs.split_first() else {
+            return true;
+        };
+        let mut trial = tokio::process::Command::new(program);
+        let trial = trial.args(arguments).stdin(Stdio::null()).output().await;
+        trial.is_ok_and(|trial| trial.status.success())
     }
 
     /// Uploads the example's files, and gives its spec with their ids.
@@ -60,9 +73,19 @@ impl Example {
     }
 }
 
+/// An example that this service refuses, as it does one with too many ranks, is left out.
 pub async fn submit_first(app: &App) -> Result<()> {
     for example in ALL.iter().filter(|example| example.first) {
-        jobs::submit(app, example.install(app).await?, None).await?;
+        if !example.can_run_here().await {
+            let needs = example.needs.join(" ");
+            tracing::info!(example = example.id, "left out, because `{needs}` fails");
+            continue;
+        }
+        match jobs::submit(app, example.install(app).await?, None).await {
+            Err(problem) if problem.status >= 500 => return Err(problem),
+            Err(problem) => tracing::info!(example = example.id, "left out: {problem}"),
+            Ok(_) => {}
+        }
     }
     Ok(())
 }
