@@ -1,5 +1,7 @@
 //! What the service tells a job's master: where to report, and what to do.
 
+use std::path::Path;
+
 use mpi_model::Datatype;
 use serde::{Deserialize, Serialize};
 use table::split::{Span, Tile};
@@ -30,6 +32,25 @@ pub struct Plan {
     /// What those slices wrote ahead of their rows.
     pub heading: Option<Heading>,
     pub tuning: Tuning,
+}
+
+impl Plan {
+    /// The command, where the uploads are in `scratch`. If the job runs in another folder, a word
+    /// that names an upload, and nothing in that folder, becomes the upload's path.
+    pub fn command(&self, scratch: &Path) -> Vec<String> {
+        let word = |(index, word): (usize, &String)| {
+            let name = word.strip_prefix("./").unwrap_or(word);
+            let is_sought_on_path = index == 0 && name == word;
+            let is_upload = !is_sought_on_path && self.files.iter().any(|file| file.name == name);
+            match &self.spec.cwd {
+                Some(cwd) if is_upload && !Path::new(cwd).join(name).exists() => {
+                    scratch.join(name).to_string_lossy().into_owned()
+                }
+                _ => word.clone(),
+            }
+        };
+        self.spec.command.iter().enumerate().map(word).collect()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

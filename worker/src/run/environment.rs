@@ -26,17 +26,15 @@ const HIDDEN: [&str; 14] = [
 pub fn command(plan: &Plan, index: usize, rank: u32, scratch: &Path) -> Command {
     let (spec, slice) = (&plan.spec, &plan.slices[index]);
     let cwd = spec.cwd.as_deref().map_or(scratch, Path::new);
-    let name = &spec.command[0];
+    let words = plan.command(scratch);
+    let name = &words[0];
     // Whether a relative path is taken from the old folder or the new is left open by Rust.
     let mut command = if name.contains('/') {
         Command::new(cwd.join(name.trim_start_matches("./")))
     } else {
         Command::new(name)
     };
-    command
-        .args(&spec.command[1..])
-        .current_dir(cwd)
-        .env_clear();
+    command.args(&words[1..]).current_dir(cwd).env_clear();
     command.envs(std::env::vars_os().filter(|(name, _)| {
         !HIDDEN
             .iter()

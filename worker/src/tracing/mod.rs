@@ -60,7 +60,8 @@ fn run(arguments: &[OsString]) -> Result<()> {
     match &arguments[..split] {
         [] => {
             let uplink = Uplink::connect()?;
-            let plan = uplink.plan()?;
+            let mut plan = uplink.plan()?;
+            plan.spec.command = plan.command(&files);
             std::fs::create_dir_all(&files)?;
             uplink.fetch_files(&plan, &files)?;
             let mut outlet = service::Service::new(&uplink, plan.spec.worker_ranks());
