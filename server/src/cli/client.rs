@@ -1,6 +1,8 @@
 //! The command line's side of the REST API.
 
-use std::io::{Read, Write};
+mod retry;
+
+use std::io::{Read, Seek, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 
@@ -11,8 +13,9 @@ use ureq::http::{Method, Request, Response};
 use ureq::{AsSendBody, Body};
 use wire::spec::JobSpec;
 
+use self::retry::{Failure, broke_off, with_retries};
 use super::Usage;
-use crate::data_dir::{Access, access_file};
+use crate::data_dir::{Access, access_file, random_token};
 use crate::store::{File, Job, JobPage};
 
 #[derive(Clone)]
@@ -62,46 +65,78 @@ impl Client {
         })
     }
 
-    /// `path` is under `/api/v1`. What the service refuses as invalid is a [`Usage`] error.
-    pub fn send(
+    /// One attempt. `path` is under `/api/v1`. What the service refuses as invalid is a [`Usage`] error.
+    fn attempt(
         &self,
-        method: Method,
+        method: &Method,
         path: &str,
+        key: &str,
         body: impl AsSendBody,
-    ) -> Result<Response<Body>> {
+    ) -> Result<Response<Body>, Failure> {
         let mut request = Request::builder()
             .method(method)
-            .uri(format!("{}/api/v1{path}", self.url));
+            .uri(format!("{}/api/v1{path}", self.url))
+            .header("authorization", format!("Bearer {}", self.token));
+        if !key.is_empty() {
+            request = request.header("idempotency-key", key);
+        }
         if path.starts_with("/files") {
             // Or a refusal would be lost behind a connection that breaks while we still send.
             request = request.header("expect", "100-continue");
         }
         let request = request
-            .header("authorization", format!("Bearer {}", self.token))
-            .body(body)?;
+            .body(body)
+            .map_err(|error| Failure::Final(error.into()))?;
         let mut response = self.agent.run(request).map_err(|error| {
-            anyhow!(
-                "the service at {} does not answer ({error}). {START_ONE}",
-                self.url
-            )
+            let silent = format!("the service at {} does not answer ({error})", self.url);
+            match broke_off(&error) {
+                true => Failure::Lost(anyhow!(silent)),
+                false => Failure::Unreached(anyhow!("{silent}. {START_ONE}")),
+            }
         })?;
-        match response.status().as_u16() {
-            200..300 => Ok(response),
-            413 | 422 => Err(Usage(wire::http::refusal(&mut response)).into()),
-            _ => Err(anyhow!(wire::http::refusal(&mut response))),
+        let status = response.status().as_u16();
+        if (200..300).contains(&status) {
+            return Ok(response);
         }
+        let refusal = wire::http::refusal(&mut response);
+        Err(match status {
+            404 => Failure::Missing(anyhow!(refusal)),
+            413 | 422 => Failure::Final(Usage(refusal).into()),
+            // A proxy, or the service itself, lost the answer of what is behind it.
+            502..=504 => Failure::Lost(anyhow!(refusal)),
+            _ => Failure::Final(anyhow!(refusal)),
+        })
+    }
+
+    /// Deletes what is at `path`. An attempt whose answer was lost may have done so already.
+    pub fn delete(&self, path: &str) -> Result<()> {
+        with_retries(
+            |is_retry| match self.attempt(&Method::DELETE, path, "", ()) {
+                Err(Failure::Missing(_)) if is_retry => Ok(()),
+                answer => answer.map(drop),
+            },
+        )
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        json(self.send(Method::GET, path, ())?)
+        with_retries(|_| json(self.attempt(&Method::GET, path, "", ())?))
     }
 
-    pub fn post<T: DeserializeOwned>(&self, path: &str, body: impl AsSendBody) -> Result<T> {
-        json(self.send(Method::POST, path, body)?)
+    /// Every attempt has the same `Idempotency-Key`, so together they make one job at most.
+    pub fn post<T: DeserializeOwned>(&self, path: &str, body: impl AsSendBody + Copy) -> Result<T> {
+        let (key, mut was_lost) = (random_token(), false);
+        let answer = with_retries(|is_retry| {
+            was_lost = is_retry;
+            json(self.attempt(&Method::POST, path, &key, body)?)
+        });
+        answer.map_err(|error| match was_lost && !error.is::<Usage>() {
+            true => anyhow!("{error}\nThe request may have got through: see `gatherboard jobs` before you repeat it."),
+            false => error,
+        })
     }
 
     pub fn submit(&self, spec: &JobSpec) -> Result<Job> {
-        self.post("/jobs", serde_json::to_vec(spec)?)
+        self.post("/jobs", serde_json::to_vec(spec)?.as_slice())
     }
 
     /// Uploads a file, or stdin for `-`, and gives its id.
@@ -118,17 +153,27 @@ impl Client {
             "/files?name={}",
             utf8_percent_encode(&name, NON_ALPHANUMERIC)
         );
-        // A file's length lets the service refuse it at once. A pipe has none.
+        // A file's length lets the service refuse it at once. A pipe has none, and can be read only once.
         let upload: File = match path.is_file() && file.metadata()?.len() > 0 {
-            true => self.post(&target, file)?,
-            false => self.post(&target, ureq::SendBody::from_owned_reader(file))?,
+            true => with_retries(|_| {
+                (&file)
+                    .rewind()
+                    .map_err(|error| Failure::Final(unreadable(&error).into()))?;
+                json(self.attempt(&Method::POST, &target, "", &file)?)
+            })?,
+            false => {
+                let body = ureq::SendBody::from_owned_reader(file);
+                let answer = self.attempt(&Method::POST, &target, "", body);
+                answer.and_then(json).map_err(Failure::into_error)?
+            }
         };
         Ok(upload.id)
     }
 
     /// Copies an answer to `out`. One that breaks off is an error.
     pub fn download(&self, path: &str, out: &mut impl Write) -> Result<()> {
-        let mut body = self.send(Method::GET, path, ())?.into_body().into_reader();
+        let response = with_retries(|_| self.attempt(&Method::GET, path, "", ()))?;
+        let mut body = response.into_body().into_reader();
         let mut buffer = vec![0; 256 << 10];
         loop {
             match body.read(&mut buffer).map_err(|error| {
@@ -162,7 +207,14 @@ impl Client {
     }
 }
 
-fn json<T: DeserializeOwned>(response: Response<Body>) -> Result<T> {
+fn json<T: DeserializeOwned>(response: Response<Body>) -> Result<T, Failure> {
     let reader = std::io::BufReader::new(response.into_body().into_reader());
-    serde_json::from_reader(reader).context("the service's answer cannot be read")
+    serde_json::from_reader(reader).map_err(|error| {
+        let is_cut_short = error.is_io() || error.is_eof();
+        let error = anyhow!("the service's answer cannot be read: {error}");
+        match is_cut_short {
+            true => Failure::Lost(error),
+            false => Failure::Final(error),
+        }
+    })
 }

@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 use clap::{Subcommand, ValueEnum};
 use rules::Report;
 use serde::Deserialize;
-use ureq::http::Method;
 use wire::frame::Contribution;
 
 use super::client::Client;
@@ -195,7 +194,7 @@ impl JobCommand {
             }
             Self::Delete { jobs } => {
                 for job in jobs {
-                    client.send(Method::DELETE, &path(&job)?, ())?;
+                    client.delete(&path(&job)?)?;
                 }
             }
         }
