@@ -1,5 +1,7 @@
 //! Who may ask what: tokens, the sign-in cookie, and the host names that the service answers to.
 
+mod session;
+
 use std::net::IpAddr;
 
 use axum::extract::{Request, State};
@@ -10,8 +12,8 @@ use axum::response::Response;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use self::session::Sessions;
 use crate::app::App;
-use crate::config::Config;
 use crate::error::{Problem, Result};
 
 /// A request's extensions hold one once its token or cookie is known.
@@ -58,53 +60,61 @@ impl Tokens {
         format!("gatherboard_{}", &derived("name", &self.full)[..8])
     }
 
-    pub fn caller(&self, headers: &HeaderMap) -> Option<Caller> {
-        if headers.contains_key(header::AUTHORIZATION)
-            && let Some(given) = bearer(headers)
-        {
-            return self.find(|token| same(given, token));
-        }
+    /// The values of our cookie in a request.
+    fn cookies<'a>(&self, headers: &'a HeaderMap) -> impl Iterator<Item = &'a str> {
         let name = self.cookie_name();
-        let cookies = headers
-            .get_all(header::COOKIE)
-            .iter()
-            .filter_map(|value| value.to_str().ok());
-        let pairs = cookies
+        let lines = headers.get_all(header::COOKIE).iter();
+        lines
+            .filter_map(|value| value.to_str().ok())
             .flat_map(|line| line.split(';'))
-            .filter_map(|pair| pair.trim().split_once('='));
-        pairs
-            .filter(|pair| pair.0 == name)
-            .find_map(|(_, given)| self.find(|token| same(given, &derived("cookie", token))))
+            .filter_map(|pair| pair.trim().split_once('='))
+            .filter_map(move |(key, value)| (key == name).then_some(value))
     }
+}
 
-    /// The `Set-Cookie` value that signs in the holder of `token`, if that is one of ours.
-    pub fn sign_in(&self, config: &Config, token: &str) -> Option<String> {
-        let token = token.trim();
-        self.find(|known| same(token, known))?;
-        Some(self.cookie(config, &derived("cookie", token), 30 * 86_400))
+pub fn caller(app: &App, headers: &HeaderMap) -> Option<Caller> {
+    if let Some(given) = bearer(headers) {
+        return app.tokens.find(|token| same(given, token));
     }
+    let sessions = Sessions::of(app.data_dir.path());
+    let mut cookies = app.tokens.cookies(headers);
+    cookies.find_map(|cookie| app.tokens.find(|token| sessions.has(token, cookie)))
+}
 
-    /// The `Set-Cookie` value that signs out.
-    pub fn sign_out(&self, config: &Config) -> String {
-        self.cookie(config, "", 0)
+/// The `Set-Cookie` value that signs in the holder of `token`, if that is one of ours. It takes
+/// the place of any cookie in `headers`.
+pub fn sign_in(app: &App, headers: &HeaderMap, token: &str) -> Result<Option<String>> {
+    let token = token.trim();
+    if app.tokens.find(|known| same(token, known)).is_none() {
+        return Ok(None);
     }
+    let cookie = Sessions::of(app.data_dir.path()).start(token)?;
+    sign_out(app, headers)?;
+    Ok(Some(set_cookie(app, &cookie, session::LIFETIME.as_secs())))
+}
 
-    fn cookie(&self, config: &Config, value: &str, seconds: u32) -> String {
-        let https = config
-            .public_url
-            .as_ref()
-            .is_some_and(|url| url.origin.starts_with("https:"));
-        let path = if config.prefix().is_empty() {
-            "/"
-        } else {
-            config.prefix()
-        };
-        let secure = if https { "; Secure" } else { "" };
-        format!(
-            "{}={value}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}",
-            self.cookie_name()
-        )
+/// Ends the sign-in in `headers`, for every copy of its cookie. Gives the `Set-Cookie` value that removes it.
+pub fn sign_out(app: &App, headers: &HeaderMap) -> Result<String> {
+    let sessions = Sessions::of(app.data_dir.path());
+    for cookie in app.tokens.cookies(headers) {
+        sessions.end(&app.tokens.full, cookie)?;
+        sessions.end(&app.tokens.read_only, cookie)?;
     }
+    Ok(set_cookie(app, "", 0))
+}
+
+fn set_cookie(app: &App, value: &str, seconds: u64) -> String {
+    let public_url = app.config.public_url.as_ref();
+    let https = public_url.is_some_and(|url| url.origin.starts_with("https:"));
+    let path = match app.config.prefix() {
+        "" => "/",
+        prefix => prefix,
+    };
+    let secure = if https { "; Secure" } else { "" };
+    format!(
+        "{}={value}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}",
+        app.tokens.cookie_name()
+    )
 }
 
 /// Refuses a request without a token, and a change asked for with the read-only one.
@@ -114,14 +124,14 @@ pub async fn require_token(
     next: Next,
 ) -> Result<Response> {
     let path = request.uri().path();
-    let caller = app.tokens.caller(request.headers());
+    let caller = caller(&app, request.headers());
     // A master's routes check the job's own token.
-    let open = ["/healthz", "/sign-in"].contains(&path)
+    let open = ["/healthz", "/sign-in", "/sign-out"].contains(&path)
         || ["/static/", "/master/"]
             .iter()
             .any(|start| path.starts_with(start));
     let only_reads = [Method::GET, Method::HEAD].contains(request.method())
-        || ["/check", "/api/v1/check", "/sign-out"].contains(&path);
+        || ["/check", "/api/v1/check"].contains(&path);
     match caller {
         _ if open => {}
         None => {

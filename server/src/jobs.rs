@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use wire::SpecError;
 use wire::plan::{Array, Slice};
 use wire::spec::{JobSpec, Kind};
 
@@ -58,6 +59,22 @@ async fn upload(app: &App, id: &str, field: &str) -> Result<File> {
         .ok_or_else(missing)
 }
 
+/// What this service does not allow, of a spec that another might run.
+pub fn beyond_service(app: &App, spec: &JobSpec) -> Vec<SpecError> {
+    let most = app.config.max_ranks;
+    let too_many = (spec.worker_ranks() > most).then(|| {
+        let remedy = "Ask for fewer, or raise --max-ranks.";
+        SpecError::new(
+            "ranks",
+            format!("This service starts at most {most} ranks. {remedy}"),
+        )
+    });
+    too_many
+        .into_iter()
+        .chain(app.launchers.admit(spec).err())
+        .collect()
+}
+
 /// Checks a spec against this service and its uploads, and cuts its input. Stores nothing.
 pub async fn resolve(app: &App, mut spec: JobSpec) -> Result<Resolved> {
     let source = match &spec.input {
@@ -71,16 +88,9 @@ pub async fn resolve(app: &App, mut spec: JobSpec) -> Result<Resolved> {
         input::settle_format(source, &mut spec)?;
     }
     spec.validate()?;
-    let most = app.config.max_ranks;
-    if spec.worker_ranks() > most {
-        return Err(Problem::invalid(
-            "ranks",
-            format!(
-                "This service starts at most {most} ranks. Ask for fewer, or raise --max-ranks."
-            ),
-        ));
+    if let Some(fault) = beyond_service(app, &spec).into_iter().next() {
+        return Err(fault.into());
     }
-    app.launchers.admit(&spec)?;
     let mut files: Vec<File> = Vec::new();
     for id in &spec.files {
         let file = upload(app, id, "files").await?;
@@ -118,7 +128,12 @@ pub fn can_rerun_failed(job: &Job) -> bool {
 }
 
 /// Submits a job's spec again. With `only_failed`, the slices that succeeded are copied, not run.
-pub async fn rerun(app: &App, id: i64, only_failed: bool) -> Result<Job> {
+pub async fn rerun(
+    app: &App,
+    id: i64,
+    only_failed: bool,
+    idempotency_key: Option<&str>,
+) -> Result<Job> {
     let earlier = app.store.job(id).await?;
     if only_failed && !can_rerun_failed(&earlier) {
         return Err(Problem::conflict(format!(
@@ -126,7 +141,10 @@ pub async fn rerun(app: &App, id: i64, only_failed: bool) -> Result<Job> {
         )));
     }
     let resolved = resolve(app, app.store.secret_spec(&earlier).await?).await?;
+    // A key counts for this rerun alone. No header holds a newline, so no submitted job has this one.
+    let key = idempotency_key.map(|key| format!("{key}\nrerun {id} {only_failed}"));
     let new = NewJob {
+        idempotency_key: key.as_deref(),
         rerun_of: Some(id),
         keep_good_slices: only_failed,
         ..resolved.into_new_job()

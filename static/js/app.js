@@ -2,6 +2,7 @@
 
 import "./charts.js";
 import "./live.js";
+import "./post.js";
 
 function toggleTheme() {
   const root = document.documentElement;
@@ -54,6 +55,11 @@ document.addEventListener("click", ({ target }) => {
   if (target.closest("#theme")) toggleTheme();
   const copier = target.closest("[data-copy]");
   if (copier) copy(copier);
+  const share = target.closest("#share");
+  if (share) {
+    share.search = new URLSearchParams({ page: location.pathname + location.search });
+    share.hash = location.hash;
+  }
 });
 
 document.addEventListener("keydown", (event) => {
@@ -67,6 +73,9 @@ document.addEventListener("keydown", (event) => {
     search.focus();
   }
 });
+
+// What follows the `#` never reaches the service, so it is handed on here. Redirects keep it.
+for (const part of document.querySelectorAll("[data-with-hash]")) part[part.dataset.withHash] += location.hash;
 
 addEventListener("hashchange", openTarget);
 openTarget();

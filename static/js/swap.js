@@ -11,9 +11,13 @@ export function setOffline(offline) {
   notice.textContent = offline ? "No connection to the service." : "";
 }
 
+export function parse(html) {
+  return new DOMParser().parseFromString(html, "text/html");
+}
+
 export async function fetchDocument(url, options) {
   const response = await fetch(url, options);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const page = parse(await response.text());
   if (response.status >= 500 || !page.querySelector("main")) throw new Error(`The service answered ${response.status}.`);
   return page;
 }
@@ -33,10 +37,12 @@ export function morph(old, fresh) {
     (log) => log.scrollTop + log.clientHeight >= log.scrollHeight - 8,
   );
   Idiomorph.morph(old, fresh, {
-    ignoreActiveValue: true,
+    // Idiomorph would skip all that is inside the focused element, be it a map, a table or <main>.
+    ignoreActiveValue: document.activeElement.matches("input, textarea"),
     callbacks: {
-      beforeAttributeUpdated: (name) => name !== "open",
-      beforeNodeMorphed: (node) => !node.hasAttribute?.("data-keep"),
+      // `data-keep` keeps an input's value, and the whole of anything else.
+      beforeAttributeUpdated: (name, node) => name !== "open" && !(name === "value" && node.matches("[data-keep]")),
+      beforeNodeMorphed: (node) => !node.matches?.("[data-keep]:not(input)"),
     },
   });
   for (const log of followers) log.scrollTop = log.scrollHeight;
@@ -89,6 +95,16 @@ export function filled(form) {
   return new URLSearchParams(
     [...new FormData(form)].filter(([, value]) => typeof value === "string" && value !== ""),
   );
+}
+
+/** Sets a form's controls to `fields`, as `filled` gives them. */
+export function fill(form, fields) {
+  for (const control of form.querySelectorAll("[name]:not(button, [type=file], [type=hidden])")) {
+    if (control.type === "checkbox") control.checked = fields.getAll(control.name).includes(control.value);
+    else control.value = fields.get(control.name) ?? "";
+    if (control.selectedIndex < 0) control.selectedIndex = 0;
+    if (fields.has(control.name)) control.closest("details")?.setAttribute("open", "");
+  }
 }
 
 function submit(form) {

@@ -42,6 +42,10 @@ int main(int argc, char **argv) {
 """
 
 
+def choose(tab, label, name, text):
+    tab.get_by_label(label).set_input_files({"name": name, "mimeType": "text/plain", "buffer": text.encode()})
+
+
 def gated(folder):
     """A command whose rank 0 ends at once, and whose others wait for the file `folder/go`."""
     wait = f'[ "$GATHERBOARD_RANK" = 0 ] || until [ -e {folder}/go ]; do sleep 0.1; done'

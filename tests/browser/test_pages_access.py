@@ -29,6 +29,7 @@ def test_every_page_is_accessible_and_fits(open_tab, service, scenes, scheme, wi
     jobs = [scenes.squares, scenes.failed, scenes.tiles, scenes.replay, scenes.trace]
     parts = [f"{scenes.squares}/{part}" for part in ["results", "ranks/1", "rounds/0", "logs"]]
     others = ["/", "/jobs/new", "/check?finding=0", "/rules", "/rules/gap", "/docs", "/sign-in"]
+    others.append("/share")
     faults = []
     for path in [*jobs, *parts, *others, "/jobs/0"]:
         assert tab.goto(path).status == (404 if path == "/jobs/0" else 200)

@@ -7,7 +7,7 @@ import subprocess
 import pandas as pd
 from harness import until
 from playwright.sync_api import expect
-from scenes import SQUARE, TABLE, gated
+from scenes import SQUARE, TABLE, choose, gated
 
 
 def column(tab, table, heading):
@@ -15,10 +15,6 @@ def column(tab, table, heading):
     head = f'ancestor::table[1]//th[normalize-space()="{heading}"]'
     under = f"{head} and count(preceding-sibling::td) = count({head}/preceding-sibling::th)"
     return tab.locator(table).locator(f"xpath=.//td[{under}]")
-
-
-def choose(tab, label, name, text):
-    tab.get_by_label(label).set_input_files({"name": name, "mimeType": "text/plain", "buffer": text.encode()})
 
 
 def export(tab, label):

@@ -42,6 +42,20 @@ fn refuse(wrong: bool, field: &str, message: &str) -> Checked {
     }
 }
 
+#[derive(Default)]
+struct Faults(Vec<SpecError>);
+
+impl Faults {
+    fn add(&mut self, wrong: bool, field: &str, message: &str) {
+        self.0.extend(refuse(wrong, field, message).err());
+    }
+
+    /// The value, unless it is a fault.
+    fn take<T>(&mut self, result: Result<T, SpecError>) -> Option<T> {
+        result.map_err(|fault| self.0.push(fault)).ok()
+    }
+}
+
 impl JobSpec {
     /// Reads a spec, which is then to be validated.
     pub fn read(json: &[u8]) -> Result<Self, SpecError> {
@@ -70,49 +84,58 @@ impl JobSpec {
         Ok(spec)
     }
 
+    /// Refuses a spec for the first of its [faults](Self::faults).
     pub fn validate(&self) -> Checked {
-        self.fields_fit_the_kind()?;
+        self.faults().into_iter().next().map_or(Ok(()), Err)
+    }
+
+    /// All that is wrong with a spec, for a form to show at once.
+    pub fn faults(&self) -> Vec<SpecError> {
+        let mut faults = Faults::default();
+        self.fields_fit_the_kind(&mut faults);
         if let Some(name) = &self.name {
             let too_long = name.chars().count() > MAX_NAME_CHARS;
-            refuse(
+            faults.add(
                 too_long,
                 "name",
                 &format!("Give at most {MAX_NAME_CHARS} characters."),
-            )?;
-            refuse(
+            );
+            faults.add(
                 name.contains(char::is_control),
                 "name",
                 "Leave out control characters.",
-            )?;
+            );
         }
         for (field, seconds) in [("timeout_s", self.timeout_s), ("stall_s", self.stall_s)] {
             let wrong = seconds.is_some_and(|seconds| !(seconds > 0.0 && seconds <= MAX_TIMEOUT_S));
-            refuse(
+            faults.add(
                 wrong,
                 field,
                 "Give a number of seconds above 0 and at most a year.",
-            )?;
+            );
         }
         if self.kind == Kind::Replay {
-            return self.validate_replay();
+            faults.take(self.validate_replay());
+            return faults.0;
         }
         let ranks_fit = self
             .ranks
             .is_some_and(|ranks| (1..=MAX_RANKS).contains(&ranks));
-        refuse(
+        faults.add(
             !ranks_fit,
             "ranks",
             &format!("Give a number of ranks from 1 to {MAX_RANKS}."),
-        )?;
-        self.validate_program()?;
+        );
+        self.validate_program(&mut faults);
         if let Some(input) = &self.input {
-            self.validate_input(input)?;
+            self.validate_input(input, &mut faults);
         }
-        self.validate_split()?;
-        self.validate_output(&self.output.clone().unwrap_or_default())
+        self.validate_split(&mut faults);
+        self.validate_output(&self.output.clone().unwrap_or_default(), &mut faults);
+        faults.0
     }
 
-    fn fields_fit_the_kind(&self) -> Checked {
+    fn fields_fit_the_kind(&self, faults: &mut Faults) {
         use Kind::{Replay, Run, Trace};
         let fields: [(&str, bool, &[Kind]); 13] = [
             ("command", !self.command.is_empty(), &[Run, Trace]),
@@ -133,9 +156,9 @@ impl JobSpec {
             "A {} job does not take this field. Leave it out.",
             self.kind.as_str()
         );
-        fields.iter().try_for_each(|(field, given, kinds)| {
-            refuse(*given && !kinds.contains(&self.kind), field, &remedy)
-        })
+        for (field, given, kinds) in fields {
+            faults.add(given && !kinds.contains(&self.kind), field, &remedy);
+        }
     }
 
     fn validate_replay(&self) -> Checked {
@@ -163,27 +186,27 @@ impl JobSpec {
         )
     }
 
-    fn validate_program(&self) -> Checked {
+    fn validate_program(&self, faults: &mut Faults) {
         let no_program = self.command.first().is_none_or(String::is_empty);
-        refuse(
+        faults.add(
             no_program,
             "command",
             r#"Give the program and its arguments, such as ["python3", "score.py"]."#,
-        )?;
+        );
         let no_nul = "A program cannot be given a NUL character. Leave it out.";
-        refuse(
+        faults.add(
             self.command.iter().any(|word| word.contains('\0')),
             "command",
             no_nul,
-        )?;
+        );
         for (name, value) in &self.env {
             let bad_name = name.is_empty() || name.contains(['=', '\0']);
-            refuse(
+            faults.add(
                 bad_name,
                 "env",
                 "Give each variable a name, with no `=` or NUL in it.",
-            )?;
-            refuse(value.contains('\0'), "env", no_nul)?;
+            );
+            faults.add(value.contains('\0'), "env", no_nul);
         }
         let words = self
             .command
@@ -191,145 +214,142 @@ impl JobSpec {
             .chain(self.env.keys())
             .chain(self.env.values());
         let too_long = words.map(|word| word.len() + 1).sum::<usize>() > MAX_COMMAND_BYTES;
-        refuse(
+        faults.add(
             too_long,
             "command",
             "The command and env may hold 128 KiB together. Upload the rest as a file.",
-        )?;
-        refuse(
+        );
+        faults.add(
             self.files.len() > MAX_FILES,
             "files",
             &format!("Give at most {MAX_FILES} files."),
-        )?;
+        );
         let bad_cwd = self
             .cwd
             .as_ref()
             .is_some_and(|cwd| !cwd.starts_with('/') || cwd.contains('\0'));
-        refuse(
+        faults.add(
             bad_cwd,
             "cwd",
             "Give an absolute path, such as /home/me/work.",
-        )
+        );
     }
 
-    fn validate_input(&self, input: &Input) -> Checked {
+    fn validate_input(&self, input: &Input, faults: &mut Faults) {
         let format = self.input_format().unwrap_or(Format::Csv);
         if let Some(dialect) = &input.dialect {
-            dialect.validate(format).map_err(|bad| {
+            faults.take(dialect.validate(format).map_err(|bad| {
                 SpecError::new(format!("input.dialect.{}", bad.field), bad.message)
-            })?;
+            }));
         }
         let only_binary = "Only binary input takes this field. Set input.format to binary.";
-        refuse(
+        faults.add(
             format != Format::Binary && input.datatype.is_some(),
             "input.datatype",
             only_binary,
-        )?;
-        refuse(
+        );
+        faults.add(
             format != Format::Binary && input.shape.is_some(),
             "input.shape",
             only_binary,
-        )?;
+        );
         let bad_shape = input
             .shape
             .as_ref()
             .is_some_and(|shape| !(1..=32).contains(&shape.len()));
-        refuse(
+        faults.add(
             bad_shape,
             "input.shape",
             "Give from 1 to 32 axes, such as [61, 81].",
-        )?;
-        input
-            .datatype
-            .iter()
-            .try_for_each(|datatype| element(datatype, "input.datatype").map(drop))
+        );
+        if let Some(datatype) = &input.datatype {
+            faults.take(element(datatype, "input.datatype"));
+        }
     }
 
-    fn validate_split(&self) -> Checked {
+    fn validate_split(&self, faults: &mut Faults) {
         let split = self.split();
         let needs_input = split.by != SplitBy::Block || split.halo > 0;
-        refuse(
+        faults.add(
             needs_input && self.input.is_none(),
             "split",
-            "There is no input to split. Give input.file, or leave split out.",
-        )?;
-        refuse(
+            "There is no input to split. Give input.file, or do not split.",
+        );
+        faults.add(
             split.rows.is_some() && split.by != SplitBy::Dynamic,
             "split.rows",
             "Only a dynamic split takes rows. Set split.by to dynamic.",
-        )?;
-        refuse(
+        );
+        faults.add(
             split.rows == Some(0),
             "split.rows",
             "Give at least 1 row for each slice.",
-        )?;
-        refuse(
+        );
+        faults.add(
             split.grid.is_some() && split.by != SplitBy::Tiles,
             "split.grid",
             "Only tiles take a grid. Set split.by to tiles.",
-        )?;
+        );
         if split.by == SplitBy::Tiles {
             let grid = split.grid.unwrap_or_default();
             let tiles = grid
                 .iter()
                 .fold(1u64, |tiles, &parts| tiles.saturating_mul(parts));
             let fits = (2..=3).contains(&grid.len()) && (1..=MAX_SLICES).contains(&tiles);
-            refuse(
+            faults.add(
                 !fits,
                 "split.grid",
                 &format!(
                     "Give the tiles along each of 2 or 3 axes, such as [2, 2]: from 1 to {MAX_SLICES} in all."
                 ),
-            )?;
-            refuse(
+            );
+            faults.add(
                 self.input_format() != Some(Format::Binary),
                 "input.format",
                 "Tiles need an array: a .npy file, or binary input with a shape.",
-            )?;
-            refuse(
+            );
+            faults.add(
                 self.output_format() != Format::Binary,
                 "output.format",
                 "A program writes its tile as binary.",
-            )?;
+            );
         }
-        Ok(())
     }
 
-    fn validate_output(&self, output: &Output) -> Checked {
+    fn validate_output(&self, output: &Output, faults: &mut Faults) {
         let format = self.output_format();
         let only_binary = "Only binary output takes this field. Set output.format to binary.";
-        refuse(
+        faults.add(
             format != Format::Binary && output.datatype.is_some(),
             "output.datatype",
             only_binary,
-        )?;
-        refuse(
+        );
+        faults.add(
             format != Format::Binary && output.reduce.is_some(),
             "output.reduce",
             only_binary,
-        )?;
+        );
         let element = self
             .output_datatype()
-            .map(|datatype| element(datatype, "output.datatype"))
-            .transpose()?;
+            .and_then(|datatype| faults.take(element(datatype, "output.datatype")));
         // Binary input may be a .npy file, and then the program's own output names its datatype.
         let untyped = element.is_none() && self.input_format() != Some(Format::Binary);
         if output.reduce.is_some() {
-            refuse(
+            faults.add(
                 output.index.is_some(),
                 "output.index",
-                "Choose one of reduce and index.",
-            )?;
-            refuse(
+                "Choose one of output.reduce and output.index.",
+            );
+            faults.add(
                 self.split().halo > 0,
                 "split.halo",
                 "A reduction would count the halo's rows twice. Leave the halo out.",
-            )?;
-            refuse(
+            );
+            faults.add(
                 untyped,
                 "output.datatype",
                 "A reduction combines raw binary arrays, not text. Say what they hold, such as MPI_DOUBLE.",
-            )?;
+            );
             let numbers = element
                 .iter()
                 .flat_map(|element| &element.columns)
@@ -339,39 +359,38 @@ impl JobSpec {
                         Scalar::Signed | Scalar::Unsigned | Scalar::Float
                     )
                 });
-            refuse(
+            faults.add(
                 !numbers,
                 "output.datatype",
                 "Only integers and floats can be reduced.",
-            )?;
+            );
         }
-        refuse(
+        faults.add(
             output.length.is_some() && output.index.is_none(),
             "output.length",
             "Only output placed by index takes a length. Give output.index.",
-        )?;
+        );
         if let Some(index) = &output.index {
-            refuse(
+            faults.add(
                 format == Format::Lines,
                 "output.index",
                 "Lines have no columns. Set output.format to csv or binary.",
-            )?;
-            refuse(
+            );
+            faults.add(
                 self.split().by == SplitBy::Tiles,
                 "output.index",
-                "Tiles have their own places. Leave index out.",
-            )?;
+                "Tiles have their own places. Leave output.index out.",
+            );
             let has_field =
                 |element: &Element| element.columns.iter().any(|column| &column.name == index);
             let missing =
                 format == Format::Binary && (untyped || !element.as_ref().is_none_or(has_field));
-            refuse(
+            faults.add(
                 missing,
                 "output.index",
                 "Name a field of the struct in output.datatype.",
-            )?;
+            );
         }
-        Ok(())
     }
 }
 

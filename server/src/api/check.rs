@@ -21,7 +21,9 @@ pub fn routes() -> Routes {
 }
 
 /// Judge a layout, without running it
-#[utoipa::path(post, path = "/check", tag = "layouts", request_body = Layout,
+#[utoipa::path(post, path = "/check", tag = "layouts",
+    request_body(content = Layout, example = json!({
+        "collective": "gatherv", "datatype": "MPI_INT", "counts": [1, 2, 4, 6], "displs": [0, 1, 3, 7], "buffer_len": 10})),
     responses((status = 200, description = "The findings, the checks made and a corrected layout", body = Report)))]
 async fn check(body: Body) -> Result<Json<Report>> {
     let json = read_body(body, rules::limits::MAX_JSON_BYTES).await?;

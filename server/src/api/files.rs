@@ -23,7 +23,7 @@ pub fn routes() -> Routes {
 struct Named {
     /// The name that a program finds the file under.
     #[serde(default)]
-    #[param(required = true)]
+    #[param(required = true, example = "data.csv")]
     name: String,
 }
 
@@ -31,7 +31,7 @@ struct Named {
 ///
 /// The body is the file itself. Its id goes in a job's `input.file` or `files`.
 #[utoipa::path(post, path = "/files", tag = "files", params(Named),
-    request_body(content = String, content_type = "application/octet-stream"),
+    request_body(content = String, content_type = "application/octet-stream", example = "x,y\n1,2\n"),
     responses((status = 201, description = "The upload", body = File)))]
 async fn upload(
     State(app): State<App>,

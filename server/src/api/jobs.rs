@@ -39,11 +39,7 @@ fn created(app: &App, job: Job) -> Response {
         .into_response()
 }
 
-/// Submit a job
-#[utoipa::path(post, path = "/jobs", tag = "jobs", request_body = JobSpec,
-    params(("Idempotency-Key" = Option<String>, Header, description = "The same key and spec give the same job")),
-    responses((status = 201, description = "The job", body = Job)))]
-async fn submit_job(State(app): State<App>, headers: HeaderMap, body: Body) -> Result<Response> {
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>> {
     let key = headers.get("idempotency-key").map(|key| {
         let key = key
             .to_str()
@@ -53,10 +49,19 @@ async fn submit_job(State(app): State<App>, headers: HeaderMap, body: Body) -> R
             Problem::invalid("Idempotency-Key", "Give from 1 to 255 ASCII characters.")
         })
     });
+    key.transpose()
+}
+
+/// Submit a job
+#[utoipa::path(post, path = "/jobs", tag = "jobs",
+    request_body(content = JobSpec, example = json!({"kind": "run", "ranks": 2, "command": ["hostname"]})),
+    params(("Idempotency-Key" = Option<String>, Header, description = "The same key and spec give the same job")),
+    responses((status = 201, description = "The job", body = Job)))]
+async fn submit_job(State(app): State<App>, headers: HeaderMap, body: Body) -> Result<Response> {
     let spec = JobSpec::read(&read_body(body, MAX_SPEC_BYTES).await?)?;
     Ok(created(
         &app,
-        jobs::submit(&app, spec, key.transpose()?).await?,
+        jobs::submit(&app, spec, idempotency_key(&headers)?).await?,
     ))
 }
 
@@ -123,15 +128,17 @@ struct Rerun {
 }
 
 /// Run a job again, as a new job
-#[utoipa::path(post, path = "/jobs/{id}/rerun", tag = "jobs", params(("id" = i64, Path), Rerun),
+#[utoipa::path(post, path = "/jobs/{id}/rerun", tag = "jobs", params(("id" = i64, Path), Rerun,
+        ("Idempotency-Key" = Option<String>, Header, description = "The same key and rerun give the same job")),
     responses((status = 201, description = "The new job", body = Job)))]
 async fn rerun_job(
     State(app): State<App>,
     Path(id): Path<i64>,
     Query(query): Query<Rerun>,
+    headers: HeaderMap,
 ) -> Result<Response> {
     Ok(created(
         &app,
-        jobs::rerun(&app, id, query.only.is_some()).await?,
+        jobs::rerun(&app, id, query.only.is_some(), idempotency_key(&headers)?).await?,
     ))
 }

@@ -1,10 +1,15 @@
 //! The REST API for people, rendered from its OpenAPI description.
 
 use askama::Template;
+use axum::extract::State;
 use serde_json::Value;
+use wire::spec::Kind;
 
+use super::curl::{Curl, json_body, quoted};
 use super::frame::Frame;
 use super::{Page, render};
+use crate::app::App;
+use crate::store::{self, JobFilter};
 
 /// A type in words, and the schema that it leads to, if any.
 #[derive(Default)]
@@ -43,6 +48,7 @@ struct Schema {
 #[template(path = "api_docs.html")]
 struct ApiDocs {
     frame: Frame,
+    curl: Curl,
     description: String,
     groups: Vec<(String, Vec<Operation>)>,
     schemas: Vec<Schema>,
@@ -109,7 +115,68 @@ fn body(name: &str, body: &Value) -> Row {
     }
 }
 
-fn operation(method: &str, path: String, about: &Value) -> Operation {
+/// The newest job of each kind that has something to read.
+async fn sample_jobs(app: &App) -> Vec<(Kind, i64)> {
+    let mut samples = Vec::new();
+    for kind in Kind::ALL {
+        let filter = JobFilter {
+            kind: Some(kind),
+            state: (kind != Kind::Trace).then_some(store::State::Succeeded),
+            limit: Some(1),
+            ..JobFilter::default()
+        };
+        // The page is of use without a database too.
+        let found = app.store.jobs(&filter).await.map(|page| page.jobs);
+        let Ok(jobs) = found else { break };
+        samples.extend(jobs.iter().map(|job| (kind, job.id)));
+    }
+    samples
+}
+
+/// The shell's word for the job in `path`. Only a command that reads falls back on a sample.
+fn job_word(method: &str, path: &str, samples: &[(Kind, i64)]) -> String {
+    let wanted = match path.rsplit('/').next().unwrap_or_default() {
+        "replay" => Kind::Replay,
+        "sites" | "sites.csv" => Kind::Trace,
+        _ => Kind::Run,
+    };
+    match samples.iter().find(|(kind, _)| *kind == wanted) {
+        Some((_, id)) if method == "get" => format!("${{JOB:-{id}}}"),
+        _ => "${JOB:?set it to the id of a job}".into(),
+    }
+}
+
+/// A whole request, made of the description's examples.
+fn command(curl: &Curl, method: &str, target: &str, about: &Value) -> String {
+    let needed =
+        items(&about["parameters"]).filter(|one| one["in"] == "query" && one["required"] == true);
+    let query: Vec<_> = needed
+        .map(|one| (text(&one["name"]), text(&one["example"])))
+        .collect();
+    let target = match serde_urlencoded::to_string(query) {
+        Ok(query) if !query.is_empty() => format!("{target}?{query}"),
+        _ => target.to_owned(),
+    };
+    let request = curl.request(&target);
+    let answers = &about["responses"]["200"]["content"];
+    let only_gives = |media: &str| entries(answers).map(|(name, _)| name).eq([media]);
+    match entries(&about["requestBody"]["content"]).next() {
+        Some((media, body)) if media == "application/json" => {
+            request + &json_body(&body["example"])
+        }
+        Some((_, body)) => {
+            let lines = quoted(&text(&body["example"]).replace('\n', "\\n"));
+            format!("printf {lines} | {request} \\\n  --data-binary @-")
+        }
+        None if method != "get" => format!("{request} -X {}", method.to_uppercase()),
+        None if only_gives("text/event-stream") => request + " --no-buffer",
+        // curl does not write binary data to a terminal.
+        None if only_gives("application/octet-stream") => request + " --remote-name",
+        None => request,
+    }
+}
+
+fn operation(method: &str, path: String, about: &Value, curl: String) -> Operation {
     let parameter = |parameter: &Value| Row {
         name: text(&parameter["name"]),
         note: format!("in {}", text(&parameter["in"])),
@@ -117,21 +184,9 @@ fn operation(method: &str, path: String, about: &Value) -> Operation {
         description: text(&parameter["description"]),
     };
     let sent = about.get("requestBody").map(|sent| body("body", sent));
-    let verb = match method {
-        "get" => String::new(),
-        _ => format!(" -X {}", method.to_uppercase()),
-    };
-    let data = match sent.as_ref().map(|row| row.note.as_str()) {
-        Some("application/json") => " --json @body.json",
-        Some(_) => " --data-binary @FILE",
-        None => "",
-    };
     let responses = entries(&about["responses"]);
     Operation {
-        curl: format!(
-            "curl{verb} -H \"Authorization: Bearer $GATHERBOARD_TOKEN\"{data} \"$GATHERBOARD_URL{}\"",
-            path.replace("{id}", "$ID")
-        ),
+        curl,
         method: method.into(),
         path,
         summary: text(&about["summary"]),
@@ -148,7 +203,7 @@ fn forms(schema: &Value) -> Vec<Vec<Row>> {
     let property = |(name, property): (&String, &Value)| {
         let required = items(&schema["required"]).any(|other| other == name);
         let mut described = std::iter::once(property).chain(alternatives(property));
-        Row {
+        let row = Row {
             name: name.clone(),
             note: if required { "required" } else { "" }.into(),
             kind: type_name(property),
@@ -156,30 +211,37 @@ fn forms(schema: &Value) -> Vec<Vec<Row>> {
                 .find_map(|part| part.get("description"))
                 .map(text)
                 .unwrap_or_default(),
-        }
+        };
+        // An object that has no schema of its own is spelt out here.
+        let within = forms(property).into_iter().flatten().map(|inner| Row {
+            name: format!("{name}.{}", inner.name),
+            ..inner
+        });
+        std::iter::once(row).chain(within).collect::<Vec<_>>()
     };
-    let own: Vec<Row> = entries(&schema["properties"]).map(property).collect();
+    let own: Vec<Row> = entries(&schema["properties"]).flat_map(property).collect();
     let own = Some(own).filter(|rows| !rows.is_empty());
     own.into_iter()
         .chain(alternatives(schema).flat_map(forms))
         .collect()
 }
 
-pub async fn show(frame: Frame) -> Page {
-    render(ApiDocs::new(
-        frame,
-        &serde_json::json!(*crate::api::DESCRIPTION),
-    ))
+pub async fn show(State(app): State<App>, frame: Frame) -> Page {
+    let (curl, samples) = (Curl::new(&app, &frame), sample_jobs(&app).await);
+    let openapi = serde_json::json!(*crate::api::DESCRIPTION);
+    render(ApiDocs::new(frame, curl, &samples, &openapi))
 }
 
 impl ApiDocs {
-    fn new(frame: Frame, openapi: &Value) -> Self {
+    fn new(frame: Frame, curl: Curl, samples: &[(Kind, i64)], openapi: &Value) -> Self {
         let mut groups: Vec<(String, Vec<Operation>)> = Vec::new();
         for (path, methods) in entries(&openapi["paths"]) {
             let path = format!("/api/v1{}", path.trim_start_matches("/api/v1"));
             for (method, about) in entries(methods).filter(|(_, about)| about.is_object()) {
                 let tag = super::words::capitalised(about["tags"][0].as_str().unwrap_or("routes"));
-                let found = operation(method, path.clone(), about);
+                let target = path.replace("{id}", &job_word(method, &path, samples));
+                let command = command(&curl, method, &target, about);
+                let found = operation(method, path.clone(), about, command);
                 match groups.iter_mut().find(|(name, _)| *name == tag) {
                     Some((_, operations)) => operations.push(found),
                     None => groups.push((tag, vec![found])),
@@ -194,6 +256,7 @@ impl ApiDocs {
         };
         Self {
             frame,
+            curl,
             description: text(&openapi["info"]["description"]),
             groups,
             schemas: entries(&openapi["components"]["schemas"])

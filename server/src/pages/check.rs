@@ -14,10 +14,13 @@ use super::form::{Control, Filled, Mistake, Spec};
 use super::frame::Frame;
 use super::{Page, layout_map, render};
 use crate::api::read_body;
+use crate::error::Problem;
 
 /// Proxies refuse long addresses. A longer layout travels after the `#`, where a script reads it.
 const LONGEST_QUERY: usize = 4000;
+/// For a link in a page, and for the browser's own address.
 const LONGEST_LINK: usize = 64 << 10;
+const LONGEST_ADDRESS: usize = 1_000_000;
 
 const JSON: &[Spec] = &[Spec::new("layout", "A layout as JSON", Control::Area)
     .hint("As gatherboard check and the API take it. It replaces the fields above.")];
@@ -73,8 +76,6 @@ struct Judged {
     /// Or why there is none.
     figure: Result<Figure, String>,
     fix: Option<Fix>,
-    /// For the button that replays it.
-    json: String,
 }
 
 #[derive(Template)]
@@ -90,17 +91,12 @@ fn judge(frame: &Frame, form: &Filled) -> Result<Judged, Vec<Mistake>> {
     let layout = check_form::read(form)?;
     let report = rules::check(&layout).map_err(|error| vec![check_form::mistake(error)])?;
     let figure = layout_map::figure(&frame.address, &layout, &report.findings, &[]);
-    let short = frame.can_write && frame.address.text("long").is_empty();
     Ok(Judged {
         figure: figure.map_err(|error| error.to_string()),
         fix: report
             .fixed
             .as_ref()
             .map(|fixed| Fix::new(frame, &layout, fixed)),
-        json: short
-            .then(|| serde_json::to_string(&layout).ok())
-            .flatten()
-            .unwrap_or_default(),
         report,
     })
 }
@@ -111,12 +107,13 @@ fn fill(sent: &Address) -> Filled {
     let typed = sent.pairs().iter().filter(|(name, _)| known(name));
     let mut form = Filled {
         values: typed.cloned().collect(),
+        brief: sent.text("whole").is_empty(),
         ..Filled::default()
     };
     let json = match sent.text("layout").trim() {
         "" if !form.values.is_empty() => return form,
         "" if !sent.text("long").is_empty() => {
-            let message = "This layout is too long for an address, so its link needs scripts. Paste it again.";
+            let message = "This layout is too long for an address, so only the part of its link after the # holds it, which needs scripts. Open the whole link, or paste the layout again.";
             form.mistakes.push(Mistake::new("", message));
             return form;
         }
@@ -134,6 +131,26 @@ fn fill(sent: &Address) -> Filled {
     form
 }
 
+/// The layout that a posted form holds.
+pub fn layout_of(sent: &Address) -> Result<Layout, Problem> {
+    match sent.text("layout") {
+        "" if !sent.text("collective").is_empty() => {
+            check_form::read(&fill(sent)).map_err(|mistakes| {
+                let messages: Vec<&str> =
+                    mistakes.iter().map(|mistake| &*mistake.message).collect();
+                Problem::invalid("layout", messages.join(" "))
+            })
+        }
+        json => Ok(Layout::parse(json.as_bytes())?),
+    }
+}
+
+pub async fn read_form(body: Body) -> Result<Address, Problem> {
+    let body = read_body(body, MAX_JSON_BYTES).await?;
+    let parse = move || Address::of_form(&String::from_utf8_lossy(&body));
+    Ok(tokio::task::spawn_blocking(parse).await?)
+}
+
 /// The page's own address, from which its links are made.
 fn canonical(frame: &Frame, sent: &Address, form: &Filled) -> Address {
     let fields = check_form::specs().map(|spec| (spec.name, form.text(spec.name)));
@@ -149,19 +166,17 @@ fn canonical(frame: &Frame, sent: &Address, form: &Filled) -> Address {
 }
 
 pub async fn show(frame: Frame) -> Page {
-    let sent = frame.address.clone();
-    tokio::task::spawn_blocking(move || render(CheckPage::new(frame, &sent))).await?
+    // What fits in an address fits in the form.
+    let sent = frame.address.changed(&[("whole", "true")]);
+    draw(frame, sent).await
 }
 
 pub async fn posted(frame: Frame, body: Body) -> Page {
-    let body = read_body(body, MAX_JSON_BYTES).await?;
-    let page = move || {
-        render(CheckPage::new(
-            frame,
-            &Address::of_form(&String::from_utf8_lossy(&body)),
-        ))
-    };
-    tokio::task::spawn_blocking(page).await?
+    draw(frame, read_form(body).await?).await
+}
+
+async fn draw(frame: Frame, sent: Address) -> Page {
+    tokio::task::spawn_blocking(move || render(CheckPage::new(frame, &sent))).await?
 }
 
 impl CheckPage {

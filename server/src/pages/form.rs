@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use askama::Template;
 
-/// Longer text is not sent back in the page.
+/// Longer text is not sent back in a brief form.
 const ECHO_LIMIT: usize = 32 << 10;
 
 #[derive(Clone, Copy)]
@@ -92,6 +92,8 @@ impl Mistake {
 pub struct Filled {
     pub values: HashMap<String, String>,
     pub mistakes: Vec<Mistake>,
+    /// Whether very long values are left out of the page, to keep it small.
+    pub brief: bool,
 }
 
 #[derive(Template)]
@@ -130,7 +132,7 @@ impl Filled {
     pub fn fields(&self, specs: &[Spec]) -> Vec<Field<'_>> {
         let field = |&spec: &Spec| {
             let value = self.values.get(spec.name).map_or("", String::as_str);
-            let too_long = value.len() > ECHO_LIMIT;
+            let too_long = self.brief && value.len() > ECHO_LIMIT;
             Field {
                 spec,
                 value: if too_long { "" } else { value },
@@ -139,6 +141,11 @@ impl Filled {
             }
         };
         specs.iter().map(field).collect()
+    }
+
+    /// Whether the form on the page holds all that was sent.
+    pub fn is_whole(&self) -> bool {
+        !self.brief || self.values.values().all(|value| value.len() <= ECHO_LIMIT)
     }
 
     /// Whether a folded group of fields has something to show.

@@ -3,15 +3,20 @@
 use std::convert::Infallible;
 
 use axum::extract::FromRequestParts;
+use axum::http::header;
 use axum::http::request::Parts;
+use axum::http::uri::Authority;
 use rules::Rule;
 
 use super::address::{Address, Choice};
 use super::assets;
 use crate::app::App;
+use crate::auth;
 
 #[derive(Clone, Default)]
 pub struct Frame {
+    /// The scheme, host and port by which the reader came.
+    pub origin: String,
     /// The path prefix, without a final slash.
     pub prefix: String,
     pub address: Address,
@@ -29,9 +34,20 @@ impl FromRequestParts<App> for Frame {
 
 impl Frame {
     pub fn of(request: &Parts, app: &App) -> Self {
-        let (prefix, caller) = (app.config.prefix(), app.tokens.caller(&request.headers));
+        let (prefix, caller) = (app.config.prefix(), auth::caller(app, &request.headers));
         let path = format!("{prefix}{}", request.uri.path());
+        let host = request.headers.get(header::HOST);
+        let host = host.and_then(|host| host.to_str().ok()?.parse::<Authority>().ok());
+        let origin = match (&app.config.public_url, host) {
+            (Some(public), _) => public.origin.clone(),
+            (None, Some(host)) => match host.port() {
+                Some(port) => format!("http://{}:{port}", host.host()),
+                None => format!("http://{}", host.host()),
+            },
+            (None, None) => app.url.clone(),
+        };
         Self {
+            origin,
             prefix: prefix.into(),
             address: Address::new(path, request.uri.query().unwrap_or_default()),
             signed_in: caller.is_some(),
@@ -49,6 +65,16 @@ impl Frame {
             true => format!("{}{path}", self.prefix),
             false => String::new(),
         }
+    }
+
+    /// For use outside the page.
+    pub fn absolute(&self, path: &str) -> String {
+        format!("{}{}", self.origin, self.url(path))
+    }
+
+    /// Where the read-only link to this page is offered.
+    pub fn share(&self) -> String {
+        Address::new(self.url("/share"), "").with(&[("page", &self.address.href())])
     }
 
     pub fn asset(&self, name: &str) -> String {

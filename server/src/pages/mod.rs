@@ -1,11 +1,13 @@
 //! The dashboard: pages rendered on the server, which read the same store as the API.
 
+mod actions;
 mod address;
 mod api_docs;
 mod assets;
 mod chart;
 mod check;
 mod check_form;
+mod curl;
 mod figure;
 mod findings;
 mod fix;
@@ -42,7 +44,7 @@ pub fn router() -> Router<App> {
     Router::new()
         .route("/", get(job_list::show))
         .route("/jobs/new", get(new_job::show).merge(submit))
-        .route("/jobs/replay", post(new_job::replay))
+        .route("/jobs/replay", post(actions::replay))
         .route("/jobs/{id}", get(job::overview))
         .route("/jobs/{id}/results", get(job::results))
         .route("/jobs/{id}/logs", get(job::log_page))
@@ -51,14 +53,15 @@ pub fn router() -> Router<App> {
         .route("/jobs/{id}/ranks/{rank}", get(job::rank))
         .route("/jobs/{id}/rounds/{round}", get(job::round::show))
         .route("/jobs/{id}/sites/{site}", get(job::site))
-        .route("/jobs/{id}/cancel", post(job::cancel))
-        .route("/jobs/{id}/rerun", post(job::rerun))
-        .route("/jobs/{id}/delete", post(job::delete))
+        .route("/jobs/{id}/cancel", post(actions::cancel))
+        .route("/jobs/{id}/rerun", post(actions::rerun))
+        .route("/jobs/{id}/delete", post(actions::delete))
         .route("/check", get(check::show).post(check::posted))
         .route("/rules", get(rules::list))
         .route("/rules/{rule}", get(rules::show))
         .route("/docs", get(api_docs::show))
         .route("/sign-in", get(sign_in::by_link).post(sign_in::by_form))
+        .route("/share", get(sign_in::share))
         .route("/sign-out", post(sign_in::out))
         .route("/static/{version}/{*name}", get(assets::serve))
 }

@@ -1,14 +1,15 @@
-//! Trades a token for the sign-in cookie.
+//! Trades a token for the sign-in cookie, and offers the link that signs in to read only.
 
 use askama::Template;
 use axum::extract::State;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 
 use super::address::Address;
 use super::frame::Frame;
 use super::{Page, render};
 use crate::app::App;
+use crate::auth;
 use crate::error::Result;
 
 #[derive(Template)]
@@ -40,15 +41,16 @@ fn local(next: &str) -> &str {
     }
 }
 
-fn admit(app: &App, frame: Frame, sent: &Address) -> Result<Response> {
+fn admit(app: &App, frame: Frame, headers: &HeaderMap, sent: &Address) -> Result<Response> {
     let next = local(sent.text("next"));
     // People paste the whole sign-in link as often as the token.
     let token = sent
         .text("token")
         .rsplit("token=")
         .next()
+        .and_then(|rest| rest.split(['&', '#']).next())
         .unwrap_or_default();
-    Ok(match app.tokens.sign_in(&app.config, token) {
+    Ok(match auth::sign_in(app, headers, token)? {
         Some(cookie) => (
             [(header::SET_COOKIE, cookie)],
             Redirect::to(&frame.url(next)),
@@ -65,21 +67,52 @@ fn admit(app: &App, frame: Frame, sent: &Address) -> Result<Response> {
     })
 }
 
-pub async fn by_link(State(app): State<App>, frame: Frame) -> Result<Response> {
+pub async fn by_link(State(app): State<App>, frame: Frame, headers: HeaderMap) -> Result<Response> {
     let sent = frame.address.clone();
     match sent.text("token") {
         "" => Ok(page(frame, local(sent.text("next")).into(), "")?.into_response()),
-        _ => admit(&app, frame, &sent),
+        _ => admit(&app, frame, &headers, &sent),
     }
 }
 
-pub async fn by_form(State(app): State<App>, frame: Frame, body: String) -> Result<Response> {
-    admit(&app, frame, &Address::of_form(&body))
+pub async fn by_form(
+    State(app): State<App>,
+    frame: Frame,
+    headers: HeaderMap,
+    body: String,
+) -> Result<Response> {
+    admit(&app, frame, &headers, &Address::of_form(&body))
 }
 
-pub async fn out(State(app): State<App>, frame: Frame) -> Response {
-    let cookie = [(header::SET_COOKIE, app.tokens.sign_out(&app.config))];
-    (cookie, Redirect::to(&frame.url("/sign-in"))).into_response()
+pub async fn out(State(app): State<App>, frame: Frame, headers: HeaderMap) -> Result<Response> {
+    let cookie = [(header::SET_COOKIE, auth::sign_out(&app, &headers)?)];
+    Ok((cookie, Redirect::to(&frame.url("/sign-in"))).into_response())
+}
+
+#[derive(Template)]
+#[template(path = "share.html")]
+struct Share {
+    frame: Frame,
+    /// The page that is shared, without the path prefix.
+    next: String,
+    link: String,
+    is_loopback: bool,
+}
+
+/// A page of its own, so that the token is in no page that someone saves or photographs.
+pub async fn share(State(app): State<App>, frame: Frame) -> Page {
+    let page = frame.address.text("page");
+    let next = local(page.strip_prefix(&frame.prefix).unwrap_or(page));
+    let query = [("token", app.tokens.read_only.as_str()), ("next", next)];
+    let host = frame.origin.split_once("//").unwrap_or_default().1;
+    render(Share {
+        link: Address::new(frame.absolute("/sign-in"), "").with(&query),
+        next: next.into(),
+        is_loopback: ["localhost", "127.", "[::1]"]
+            .iter()
+            .any(|own| host.starts_with(own)),
+        frame,
+    })
 }
 
 #[cfg(test)]

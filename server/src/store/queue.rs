@@ -9,7 +9,7 @@ use super::{Job, Launch, State, Store, changes, json, ledger, report, text};
 use crate::error::{Problem, Result};
 use crate::input::About;
 
-/// Held while a job is added, so that the queue's limit and idempotency keys hold under races.
+/// Held while a job is added, so that the queue's limit holds under races.
 const SUBMIT_LOCK: i64 = 0x6761_7468_6572;
 const LEASE_S: f64 = 15.0;
 
@@ -45,6 +45,13 @@ impl Store {
     pub async fn insert_job(&self, new: NewJob<'_>, max_queued: u32) -> Result<Job> {
         let (spec, env) = (json(&new.spec.redacted()), json(&new.spec.env));
         let mut tx = self.pool.begin().await?;
+        // A second request with this key waits here, and then finds the job of the first.
+        if let Some(key) = new.idempotency_key {
+            sqlx::query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))")
+                .bind(key)
+                .execute(&mut *tx)
+                .await?;
+        }
         if !new.keep_good_slices {
             sqlx::query("SELECT pg_advisory_xact_lock($1)")
                 .bind(SUBMIT_LOCK)

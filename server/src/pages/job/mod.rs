@@ -18,7 +18,7 @@ use askama::Template;
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::header;
 use axum::http::request::Parts as Request;
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Response};
 use trace::Profile;
 use wire::spec::{Kind, SplitBy};
 
@@ -267,25 +267,4 @@ pub async fn site(context: Context) -> Page {
     overview::site(&context, site, &site.findings, on_map, &mut parts);
     parts.add(sites::ranks(&context.frame.address, site));
     context.page(&title, parts)
-}
-
-pub async fn cancel(context: Context) -> Result<Redirect> {
-    // The job may have ended since its page was drawn, which that page will now say.
-    if !context.job.state.has_ended() {
-        crate::jobs::cancel(&context.app, context.job.id).await?;
-    }
-    Ok(Redirect::to(&context.url("")))
-}
-
-pub async fn rerun(context: Context) -> Result<Redirect> {
-    let failed_only = context.frame.address.get("failed").unwrap_or(false);
-    let job = crate::jobs::rerun(&context.app, context.job.id, failed_only).await?;
-    Ok(Redirect::to(
-        &context.frame.url(&format!("/jobs/{}", job.id)),
-    ))
-}
-
-pub async fn delete(context: Context) -> Result<Redirect> {
-    crate::jobs::delete(&context.app, context.job.id).await?;
-    Ok(Redirect::to(&context.frame.url("/")))
 }

@@ -5,6 +5,7 @@ use rules::{Counts, parse_array, parse_number};
 use serde_json::{Value, json};
 use wire::spec::JobSpec;
 
+use super::command;
 use crate::pages::form::Control::{Area, Code, File, Files, Select, Text, Tick};
 use crate::pages::form::{Filled, Mistake, Spec};
 
@@ -30,12 +31,15 @@ pub const PROGRAM: &[Spec] = &[
     Spec::new("kind", "Kind", Select(KINDS)).half(),
     Spec::new("name", "Name", Text).example("Optional").half(),
     Spec::new("files", "Script and other files", Files)
-        .hint("They are put in the folder where the program runs."),
-    Spec::new("command", "Command", Code)
+        .hint("The command can name them without a path."),
+    Spec::new("command", "Command", Area)
         .example("python3 score.py")
-        .hint("Quote words as in a shell. No shell runs it."),
+        .hint(
+            "Quote words as in a shell. No shell runs it, so #, $ and * are ordinary characters.",
+        ),
     Spec::new("ranks", "Ranks", Code).third(),
     Spec::new("keep_going", "Go on after a call that would overrun", Tick),
+    Spec::new("stall_s", "Seconds of waiting that count as a stall", Code).example("Automatic"),
 ];
 
 pub const INPUT: &[Spec] = &[
@@ -89,7 +93,7 @@ pub const SETTING: &[Spec] = &[
     Spec::new("env", "Environment", Area)
         .example("WINDOW=5")
         .hint("One NAME=value on each line."),
-    Spec::new("cwd", "Folder to run in", Code).example("A scratch folder"),
+    Spec::new("cwd", "Folder to run in", Code).example("A scratch folder").hint("On the service's host. An upload is then found only where a word of the command is its name."),
     Spec::new("timeout_s", "Time limit, seconds", Code).half(),
     Spec::new("launcher", "Launcher", Code)
         .example("The default")
@@ -103,11 +107,11 @@ pub fn specs() -> impl Iterator<Item = &'static Spec> {
 }
 
 /// Whether the field is on show, given what is chosen in the others. The style sheet agrees.
-fn applies(name: &str, form: &Filled) -> bool {
+pub fn applies(name: &str, form: &Filled) -> bool {
     let traced = form.text("kind") == "trace";
     match name.split('.').next() {
         Some("input" | "split" | "output" | "verify") if traced => false,
-        _ if name == "keep_going" => traced,
+        Some("keep_going" | "stall_s") => traced,
         _ if name == "split.rows" => form.text("split.by") == "dynamic",
         _ if name == "split.grid" => form.text("split.by") == "tiles",
         _ => true,
@@ -131,20 +135,21 @@ fn variable(line: &str) -> Result<(String, Value), String> {
 fn value(name: &str, text: &str) -> Result<Value, String> {
     let message = |error: LayoutError| error.to_string();
     Ok(match name {
-        "command" => json!(shlex::split(text).ok_or("A quote is left open. Close it.")?),
+        "command" => json!(command::words(text)?),
         "env" => {
             let lines = text.lines().filter(|line| !line.trim().is_empty());
             Value::Object(lines.map(variable).collect::<Result<_, _>>()?)
         }
         "verify" | "keep_going" => json!(true),
-        "timeout_s" => {
+        "timeout_s" | "stall_s" => {
             let seconds = text
                 .parse()
                 .ok()
                 .filter(|seconds: &f64| seconds.is_finite());
             json!(seconds.ok_or("Give a number of seconds, such as 600.")?)
         }
-        "ranks" | "split.halo" | "split.rows" | "output.length" | "input.dialect.skip_lines" => {
+        "ranks" => json!(natural(parse_number(text).map_err(message)?)?.min(u32::MAX.into())),
+        "split.halo" | "split.rows" | "output.length" | "input.dialect.skip_lines" => {
             json!(natural(parse_number(text).map_err(message)?)?)
         }
         "split.grid" | "input.shape" => match parse_array(&text.replace(['x', '×'], ","))
@@ -159,7 +164,8 @@ fn value(name: &str, text: &str) -> Result<Value, String> {
             Counts::PerRank(_) => return Err("Give one number for each axis, such as 2, 2.".into()),
         },
         "input.datatype" | "output.datatype" if text.starts_with('{') => {
-            serde_json::from_str(text).map_err(|error| format!("This is not JSON: {error}."))?
+            let datatype = serde_json::from_str::<Datatype>(text);
+            json!(datatype.map_err(|error| format!("This is not a datatype as JSON: {error}."))?)
         }
         "input.datatype" | "output.datatype" => json!(Datatype::named(text).map_err(message)?),
         "input.dialect.delimiter" => match text {
@@ -172,8 +178,9 @@ fn value(name: &str, text: &str) -> Result<Value, String> {
     })
 }
 
-/// The job that the form describes. `files` and `input` are the ids of its uploads.
-pub fn read(form: &Filled, files: Vec<&str>, input: Option<&str>) -> Result<JobSpec, Vec<Mistake>> {
+/// The job that the readable fields describe, and what is wrong with the others. `files` and
+/// `input` are the ids of its uploads.
+pub fn read(form: &Filled, files: Vec<&str>, input: Option<&str>) -> (JobSpec, Vec<Mistake>) {
     let mut spec = json!({"kind": "run", "files": files});
     if let Some(id) = input.filter(|_| applies("input.file", form)) {
         spec["input"]["file"] = json!(id);
@@ -194,6 +201,7 @@ pub fn read(form: &Filled, files: Vec<&str>, input: Option<&str>) -> Result<JobS
         }
     }
     if spec["input"].is_object() && input.is_none() {
+        spec["input"]["file"] = json!("");
         mistakes.push(Mistake::new(
             "input.file",
             "Choose a file, or clear the fields on how it is read.",
@@ -205,19 +213,43 @@ pub fn read(form: &Filled, files: Vec<&str>, input: Option<&str>) -> Result<JobS
             "Give the program and its arguments, such as python3 score.py.",
         ));
     }
-    if !mistakes.is_empty() {
-        return Err(mistakes);
-    }
-    JobSpec::read(spec.to_string().as_bytes())
-        .map_err(|error| vec![mistake(&error.field, &error.message)])
+    let spec = JobSpec::read(spec.to_string().as_bytes()).unwrap_or_else(|error| {
+        mistakes.push(mistake(&error.field, &error.message));
+        JobSpec::default()
+    });
+    (spec, mistakes)
+}
+
+/// `message` with the form's labels for the fields that it names as the API or the command line does.
+fn with_labels(message: &str) -> String {
+    let label = |word: &str| {
+        let bare = word.trim_matches('`');
+        let option = bare.trim_start_matches("--").replace('-', "_");
+        let is_named = |spec: &&Spec| match spec.name.strip_prefix("input.dialect.") {
+            Some(last) if word != option && last == option => true,
+            _ => spec.name == bare && bare.contains('.'),
+        };
+        specs().find(is_named).map(|spec| spec.label)
+    };
+    let relabel = |piece: &str| {
+        let word = piece
+            .trim_end_matches([' ', '.', ',', ':', ';', ')'])
+            .trim_start_matches('(');
+        match label(word) {
+            Some(label) => piece.replacen(word, &format!("“{label}”"), 1),
+            None => piece.to_owned(),
+        }
+    };
+    message.split_inclusive(' ').map(relabel).collect()
 }
 
 /// A mistake about the split or the input as a whole is shown beside the input.
 pub fn mistake(field: &str, message: &str) -> Mistake {
-    match field {
-        "split" | "input" | "input.dialect" => Mistake::new("input.file", message),
-        _ => Mistake::new(field, message),
-    }
+    let field = match field {
+        "split" | "input" | "input.dialect" => "input.file",
+        _ => field,
+    };
+    Mistake::new(field, with_labels(message))
 }
 
 /// The fields that `read` would turn into `spec`, less its uploads.
@@ -242,6 +274,7 @@ pub fn write(spec: &JobSpec) -> Filled {
             ("split.by", by) if by == "block" => continue,
             ("input.dialect.delimiter", tab) if tab == "\t" => "tab".into(),
             ("input.dialect.delimiter", space) if space == " " => "space".into(),
+            ("split.halo", none) if none == 0 => continue,
             (_, Value::String(text)) => text.clone(),
             (_, other) => other.to_string(),
         };
@@ -260,7 +293,45 @@ mod tests {
             "files": ["f"], "env": {"X": "a=b"}, "input": {"file": "i", "datatype": "MPI_DOUBLE", "shape": [61, 81]},
             "split": {"by": "tiles", "grid": [2, 2], "halo": 1}, "verify": true, "timeout_s": 1.5}"#;
         let spec = JobSpec::read(json).unwrap();
-        assert_eq!(read(&write(&spec), vec!["f"], Some("i")), Ok(spec));
+        assert_eq!(
+            read(&write(&spec), vec!["f"], Some("i")),
+            (spec, Vec::new())
+        );
+    }
+
+    #[test]
+    fn a_message_names_fields_by_their_labels() {
+        assert_eq!(
+            with_labels(
+                "`decimal` needs a decimal. Set input.dialect.decimal, --encoding or output.format."
+            ),
+            "“Decimal mark” needs a decimal. Set “Decimal mark”, “Encoding” or “Output format”."
+        );
+    }
+
+    /// What has no field would be dropped, without a word, by "Edit and run again".
+    #[test]
+    fn every_part_of_a_spec_has_a_field() {
+        const OF_REPLAYS: [&str; 3] = ["layout", "store", "piece_bytes"];
+        let schemas = &json!(*crate::api::DESCRIPTION)["components"]["schemas"];
+        let parts = [
+            ("", "JobSpec"),
+            ("input.", "Input"),
+            ("input.dialect.", "Dialect"),
+            ("split.", "Split"),
+            ("output.", "Output"),
+        ];
+        for (path, schema) in parts {
+            for name in schemas[schema]["properties"].as_object().unwrap().keys() {
+                let name = format!("{path}{name}");
+                let is_part = parts.iter().any(|(path, _)| *path == format!("{name}."));
+                let has_field = specs().any(|spec| spec.name == name);
+                assert!(
+                    has_field || is_part || OF_REPLAYS.contains(&&*name),
+                    "{name}"
+                );
+            }
+        }
     }
 
     #[test]
@@ -273,7 +344,7 @@ mod tests {
         ] {
             form.set(name, text);
         }
-        let mistakes = read(&form, Vec::new(), None).unwrap_err();
+        let (_, mistakes) = read(&form, Vec::new(), None);
         let fields: Vec<&str> = mistakes.iter().map(|mistake| &*mistake.field).collect();
         assert_eq!(fields, ["command", "ranks", "env"]);
     }

@@ -10,6 +10,7 @@ use crate::input::Input;
 use crate::pages::chart::Canvas;
 use crate::pages::chart::map::{Piece, Scene};
 use crate::pages::chart::picture::shape;
+use crate::pages::curl::{Curl, json_body, quoted};
 use crate::pages::grid::{Cell, Column, Grid, Row};
 use crate::pages::words;
 use crate::store::File;
@@ -112,22 +113,19 @@ impl Preview {
     }
 }
 
-fn quoted(word: &str) -> String {
-    words::command(&[word.to_owned()])
-}
-
-/// Commands that upload the files from the current folder and submit the job. An upload's id
-/// follows from its name and content, so the ids in the spec hold for the same files on any service.
-pub fn curl(spec: &JobSpec, files: &[&File]) -> String {
-    const CURL: &str = "curl -sS -H \"Authorization: Bearer $GATHERBOARD_TOKEN\"";
-    let upload = |file: &&File| {
+/// Commands that upload the files, where the current folder has them, and submit the job. An upload's
+/// id follows from its name and content, so the ids in the spec hold for the same files on any service.
+pub fn commands<'a>(curl: &Curl, spec: &JobSpec, files: impl Iterator<Item = &'a File>) -> String {
+    let upload = |file: &File| {
         let query = serde_urlencoded::to_string([("name", &file.name)]).unwrap_or_default();
-        let path = quoted(&format!("@./{}", file.name));
-        format!("{CURL} \\\n  --data-binary {path} \"$GATHERBOARD_URL/api/v1/files?{query}\"\n")
+        let request = curl.request(&format!("/api/v1/files?{query}"));
+        let path = quoted(&format!("./{}", file.name));
+        format!("test ! -e {path} || {request} \\\n  --data-binary @{path}\n")
     };
-    let json = json!(spec).to_string().replace('\'', "'\\''");
     let submit = format!(
-        "{CURL} \\\n  \"$GATHERBOARD_URL/api/v1/jobs\" \\\n  -H 'Content-Type: application/json' -d '{json}'\n"
+        "{}{}\n",
+        curl.request("/api/v1/jobs"),
+        json_body(&json!(spec))
     );
-    files.iter().map(upload).chain([submit]).collect()
+    files.map(upload).chain([submit]).collect()
 }

@@ -1,0 +1,72 @@
+//! The buttons that start, cancel and delete jobs. Sent twice, each does what it does when sent once.
+
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::response::Redirect;
+use sha2::{Digest, Sha256};
+use wire::spec::{JobSpec, Kind};
+
+use super::address::Address;
+use super::check;
+use super::frame::Frame;
+use crate::app::App;
+use crate::error::Result;
+use crate::jobs;
+
+fn to_job(frame: &Frame, id: i64) -> Redirect {
+    Redirect::to(&frame.url(&format!("/jobs/{id}")))
+}
+
+/// The idempotency key for a form's `key`. A form that is changed and sent again asks for another job.
+fn key_for(key: &str, spec: &JobSpec) -> Option<String> {
+    let both = serde_json::json!([key, spec]).to_string();
+    (!key.is_empty()).then(|| hex::encode(Sha256::digest(both)))
+}
+
+/// Submits what a form describes, once for each `key`, and leads to the job.
+pub async fn submit(app: &App, frame: &Frame, spec: JobSpec, key: &str) -> Result<Redirect> {
+    let key = key_for(key, &spec);
+    let job = jobs::submit(app, spec, key.as_deref()).await?;
+    Ok(to_job(frame, job.id))
+}
+
+/// Replays the layout in the form of `/check`.
+pub async fn replay(State(app): State<App>, frame: Frame, body: Body) -> Result<Redirect> {
+    let sent = check::read_form(body).await?;
+    let key = sent.text("key").to_owned();
+    let layout = tokio::task::spawn_blocking(move || check::layout_of(&sent)).await??;
+    let spec = JobSpec {
+        kind: Kind::Replay,
+        layout: Some(layout),
+        ..JobSpec::default()
+    };
+    submit(&app, &frame, spec, &key).await
+}
+
+pub async fn rerun(
+    State(app): State<App>,
+    Path(id): Path<i64>,
+    frame: Frame,
+    body: String,
+) -> Result<Redirect> {
+    let only_failed = frame.address.get("failed").unwrap_or(false);
+    let key = key_for(Address::of_form(&body).text("key"), &JobSpec::default());
+    let job = jobs::rerun(&app, id, only_failed, key.as_deref()).await?;
+    Ok(to_job(&frame, job.id))
+}
+
+pub async fn cancel(State(app): State<App>, Path(id): Path<i64>, frame: Frame) -> Result<Redirect> {
+    match jobs::cancel(&app, id).await {
+        // A conflict means that the job has ended by itself, which its page will now say.
+        Err(problem) if problem.status != StatusCode::CONFLICT => Err(problem),
+        _ => Ok(to_job(&frame, id)),
+    }
+}
+
+pub async fn delete(State(app): State<App>, Path(id): Path<i64>, frame: Frame) -> Result<Redirect> {
+    match jobs::delete(&app, id).await {
+        Err(problem) if problem.status != StatusCode::NOT_FOUND => Err(problem),
+        _ => Ok(Redirect::to(&frame.url("/"))),
+    }
+}
