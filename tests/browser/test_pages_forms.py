@@ -159,6 +159,15 @@ def test_back_brings_the_form_back_and_it_makes_another_job(tab, service):
     assert second["id"] > first["id"] and second["spec"] == first["spec"]
 
 
+@pytest.mark.parametrize("dialect", [{"quotes": False, "delimiter": "\t"}, {"verbatim": True}])
+def test_editing_a_job_keeps_how_its_input_is_read(tab, service, dialect):
+    given = {"file": service.upload("ditto.tsv", 'a\tb\n1\tx\n2\t"\n'), "dialect": dialect}
+    first = service.run(ranks=1, command=["cat"], input=given)
+    tab.goto(f"/jobs/new?from={first['id']}")
+    run(tab)
+    assert made(tab, service)["spec"] == first["spec"]
+
+
 def test_a_job_is_edited_and_run_again_with_its_files_and_hidden_variables(tab, service):
     first = service.run(
         ranks=1,

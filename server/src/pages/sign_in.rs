@@ -103,6 +103,12 @@ struct Share {
 pub async fn share(State(app): State<App>, frame: Frame) -> Page {
     let page = frame.address.text("page");
     let next = local(page.strip_prefix(&frame.prefix).unwrap_or(page));
+    // The reader may not open the New job form.
+    let next = if next.starts_with("/jobs/new") {
+        "/"
+    } else {
+        next
+    };
     let query = [("token", app.tokens.read_only.as_str()), ("next", next)];
     let host = frame.origin.split_once("//").unwrap_or_default().1;
     render(Share {

@@ -26,6 +26,11 @@ const FORMATS: &[(&str, &str)] = &[
 ];
 const REDUCTIONS: &[(&str, &str)] = &[("", "None"), ("sum", "sum"), ("min", "min"), ("max", "max")];
 const DECIMALS: &[(&str, &str)] = &[("", "Automatic"), (".", "Point"), (",", "Comma")];
+const QUOTES: &[(&str, &str)] = &[
+    ("", "Automatic"),
+    ("true", "true: a \" quotes a cell"),
+    ("false", "false: a \" is text"),
+];
 
 pub const PROGRAM: &[Spec] = &[
     Spec::new("kind", "Kind", Select(KINDS)).half(),
@@ -79,6 +84,9 @@ pub const READING: &[Spec] = &[
     Spec::new("input.dialect.skip_lines", "Lines above the header", Code)
         .example("Automatic")
         .half(),
+    Spec::new("input.dialect.quotes", "Quotes", Select(QUOTES)).half(),
+    Spec::new("input.dialect.verbatim", "Verbatim", Tick)
+        .hint("The program gets the file's own lines, with no byte changed."),
 ];
 
 pub const OUTPUT: &[Spec] = &[
@@ -140,7 +148,9 @@ fn value(name: &str, text: &str) -> Result<Value, String> {
             let lines = text.lines().filter(|line| !line.trim().is_empty());
             Value::Object(lines.map(variable).collect::<Result<_, _>>()?)
         }
-        "verify" | "keep_going" => json!(true),
+        "verify" | "keep_going" | "input.dialect.verbatim" | "input.dialect.quotes" => {
+            json!(text != "false")
+        }
         "timeout_s" | "stall_s" => {
             let seconds = text
                 .parse()
@@ -221,22 +231,27 @@ pub fn read(form: &Filled, files: Vec<&str>, input: Option<&str>) -> (JobSpec, V
 }
 
 /// `message` with the form's labels for the fields that it names as the API or the command line does.
-fn with_labels(message: &str) -> String {
+/// A message `of_dialect` may also name the dialect's fields without their path.
+fn with_labels(message: &str, of_dialect: bool) -> String {
     let label = |word: &str| {
-        let bare = word.trim_matches('`');
-        let option = bare.trim_start_matches("--").replace('-', "_");
-        let is_named = |spec: &&Spec| match spec.name.strip_prefix("input.dialect.") {
-            Some(last) if word != option && last == option => true,
-            _ => spec.name == bare && bare.contains('.'),
+        let is_named = |spec: &&Spec| {
+            let short = spec.name.strip_prefix("input.dialect.");
+            spec.name.contains('.') && word.trim_matches('`') == spec.name
+                || short.is_some_and(|short| {
+                    word.trim_matches('`') == format!("--{}", short.replace('_', "-"))
+                        || of_dialect && word == format!("`{short}`")
+                })
         };
         specs().find(is_named).map(|spec| spec.label)
     };
     let relabel = |piece: &str| {
-        let word = piece
-            .trim_end_matches([' ', '.', ',', ':', ';', ')'])
-            .trim_start_matches('(');
+        let word = piece.trim_matches([' ', '.', ',', ':', ';', '(', ')']);
+        let name = match word.ends_with('`') {
+            true => word,
+            false => word.trim_start_matches('`'),
+        };
         match label(word) {
-            Some(label) => piece.replacen(word, &format!("“{label}”"), 1),
+            Some(label) => piece.replacen(name, &format!("“{label}”"), 1),
             None => piece.to_owned(),
         }
     };
@@ -249,7 +264,10 @@ pub fn mistake(field: &str, message: &str) -> Mistake {
         "split" | "input" | "input.dialect" => "input.file",
         _ => field,
     };
-    Mistake::new(field, with_labels(message))
+    Mistake::new(
+        field,
+        with_labels(message, field.starts_with("input.dialect.")),
+    )
 }
 
 /// The fields that `read` would turn into `spec`, less its uploads.
@@ -303,9 +321,14 @@ mod tests {
     fn a_message_names_fields_by_their_labels() {
         assert_eq!(
             with_labels(
-                "`decimal` needs a decimal. Set input.dialect.decimal, --encoding or output.format."
+                "`decimal` needs a decimal. Set input.dialect.decimal, --encoding or output.format.",
+                true
             ),
             "“Decimal mark” needs a decimal. Set “Decimal mark”, “Encoding” or “Output format”."
+        );
+        assert_eq!(
+            with_labels("Line 2 has `quotes`. Give `--quotes false`.", false),
+            "Line 2 has `quotes`. Give `“Quotes” false`."
         );
     }
 
