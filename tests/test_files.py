@@ -136,3 +136,21 @@ def test_a_raw_tile_is_given_with_its_halo(service):
     logs = service.get(f"/jobs/{job['id']}/logs").text
     for tile in [image[:4, :5], image[:4, 3:], image[2:, :5], image[2:, 3:]]:
         assert json.dumps(tile.ravel().tolist()) in logs
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_layout_is_read_as_windows_saves_it(service, encoding):
+    layout = json.dumps({"collective": "gather", "datatype": "MPI_INT", "count": 1, "ranks": 4})
+    headers = {"Content-Type": "application/json"}
+    plain, saved = (
+        service.request("POST", "/check", data=layout.encode(name), headers=headers)
+        for name in ("utf-8", encoding)
+    )
+    assert (saved.status_code, saved.json()) == (200, plain.json())
+
+
+def test_slices_are_not_kept_from_a_job_that_read_other_rows(service):
+    job = service.run(**spec(service, "n\n1\n2\n", ranks=1, command=["false"]))
+    service.sql(f"UPDATE jobs SET input = jsonb_set(input::jsonb, '{{rows}}', '1') WHERE id = {job['id']}")
+    answer = service.request("POST", f"/jobs/{job['id']}/rerun", params={"only": "failed"})
+    assert (answer.status_code, "other rows" in answer.json()["detail"]) == (409, True)

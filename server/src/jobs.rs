@@ -55,8 +55,11 @@ async fn upload(app: &App, id: &str, field: &str) -> Result<File> {
         )
     };
     let file = app.store.use_file(id).await?;
-    file.filter(|file| uploads::path(app, file).exists())
-        .ok_or_else(missing)
+    let file = file
+        .filter(|file| uploads::path(app, file).exists())
+        .ok_or_else(missing)?;
+    uploads::check(app, &file, field).await?;
+    Ok(file)
 }
 
 /// What this service does not allow, of a spec that another might run.
@@ -141,6 +144,12 @@ pub async fn rerun(
         )));
     }
     let resolved = resolve(app, app.store.secret_spec(&earlier).await?).await?;
+    let rows_now = resolved.input.as_ref().map(|input| input.about.rows);
+    if only_failed && earlier.input.as_ref().map(|about| about.rows) != rows_now {
+        return Err(Problem::conflict(format!(
+            "This release finds other rows in the input than job {id} did, so its slices cannot be kept. Rerun it whole."
+        )));
+    }
     // A key counts for this rerun alone. No header holds a newline, so no submitted job has this one.
     let key = idempotency_key.map(|key| format!("{key}\nrerun {id} {only_failed}"));
     let new = NewJob {

@@ -20,6 +20,19 @@ pub fn path(app: &App, file: &File) -> PathBuf {
     app.data_dir.uploads().join(&file.hash)
 }
 
+/// Refuses an upload whose bytes no longer have their hash. `field` is the one that names it.
+pub async fn check(app: &App, file: &File, field: &str) -> Result<()> {
+    let (path, hash) = (path(app, file), file.hash.clone());
+    if tokio::task::spawn_blocking(move || input::has_hash(&path, &hash)).await? {
+        return Ok(());
+    }
+    let message = format!(
+        "The upload `{}` is damaged in the service's data folder: it cannot be read, or no longer has its SHA-256. Upload the file again, which replaces it.",
+        file.name
+    );
+    Err(Problem::invalid(field, message))
+}
+
 pub fn too_large(app: &App) -> Problem {
     let limit = size::text(app.config.max_upload);
     Problem::too_large(format!(
