@@ -25,7 +25,7 @@ pub(crate) fn quad(bits: u128) -> Value<'static> {
     wide(top, leading | bits & ((1 << 112) - 1), 112, 37)
 }
 
-/// `digits` is one more than the format needs when rounded, because these are cut off.
+/// The digits are truncated, not rounded, so `digits` is one more than the format would need.
 fn wide(top: u16, mantissa: u128, fraction_bits: i32, digits: usize) -> Value<'static> {
     const LIMB: u64 = 1_000_000_000;
     let (sign, exponent) = (

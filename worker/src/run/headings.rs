@@ -1,8 +1,8 @@
 //! Decides whose heading is the result's.
 //!
-//! The first to arrive is, but only for as long as a slice that wrote it may yet succeed: a program
-//! that fails often prints its complaint where the header would be. A rank that wrote another waits
-//! until that is settled.
+//! The first heading to arrive is used, unless every slice that wrote it fails: a failing program
+//! often prints its error where the header would be. A rank that wrote another heading waits until
+//! that is known.
 
 use std::collections::BTreeSet;
 

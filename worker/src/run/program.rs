@@ -19,7 +19,7 @@ use wire::plan::Plan;
 use super::cutter::Cutter;
 use super::protocol::{Failure, Note, Outcome, Piece};
 use super::stderr::Stderr;
-use super::{environment, pipes};
+use super::{environment, pipes, program_files};
 use crate::barriers;
 
 /// Pieces that may wait on each side of the program.
@@ -251,7 +251,7 @@ impl Driver {
             stdout.rewind().map_err(no_scratch)?;
             self.read_all(&mut stdout)?;
         }
-        // Only a program that ended well has its last, unended row counted.
+        // A last row with no newline counts only if the program succeeded.
         self.cut(true)
     }
 
@@ -362,12 +362,7 @@ fn out_of_space(what: &str) -> Failure {
 
 fn cannot_start(command: &Command, error: &io::Error) -> Failure {
     let cwd = command.get_current_dir().unwrap_or(Path::new("."));
-    let name = Path::new(command.get_program());
-    let search = command.get_envs().find(|(name, _)| *name == "PATH");
-    // An absolute name takes the place of each folder.
-    let places: Vec<_> = std::env::split_paths(search.and_then(|path| path.1).unwrap_or_default())
-        .map(|folder| cwd.join(folder).join(name))
-        .collect();
+    let places = program_files::search_path(command);
     let why = match error.kind() {
         _ if let Some(why) = barriers::of_folder(cwd) => format!("the folder {} {why}", cwd.display()),
         io::ErrorKind::PermissionDenied
@@ -405,7 +400,7 @@ fn signal_name(signal: i32) -> &'static str {
     }
 }
 
-/// Whether there is something to read within `timeout`; false if there is none left.
+/// Whether there is something to read within `timeout`. `None` means that the time is up.
 fn readable(source: &File, timeout: Option<Duration>) -> bool {
     timeout.is_some_and(|timeout| pipes::poll(source, libc::POLLIN, timeout.as_millis() as i32))
 }

@@ -46,7 +46,10 @@ impl ProgramFiles {
                 .iter()
                 .flat_map(|&argument| possible_paths(argument))
         };
-        let program = locate(command, cwd).map(|path| (name, path));
+        let program = search_path(command)
+            .into_iter()
+            .find(|path| regular_file(path).as_ref().is_some_and(is_executable))
+            .map(|path| (name, path));
         let mut found = Self {
             mpi_program: arguments
                 .iter()
@@ -119,7 +122,7 @@ impl ProgramFiles {
             let is_script = SCRIPTS
                 .iter()
                 .any(|known| extension.eq_ignore_ascii_case(known));
-            if !is_script && before.mode() & 0o111 == 0 {
+            if !is_script && !is_executable(before) {
                 file.is_output = true;
                 continue;
             }
@@ -133,13 +136,18 @@ impl ProgramFiles {
     }
 }
 
-/// Where the command's program is found, by its own PATH.
-fn locate(command: &Command, cwd: &Path) -> Option<PathBuf> {
+/// Each place where the command's own PATH would look for its program.
+pub fn search_path(command: &Command) -> Vec<PathBuf> {
+    let cwd = command.get_current_dir().unwrap_or(Path::new("."));
     let search = command.get_envs().find(|(name, _)| *name == "PATH");
     // An absolute name takes the place of each folder.
     std::env::split_paths(search.and_then(|path| path.1).unwrap_or_default())
         .map(|folder| cwd.join(folder).join(command.get_program()))
-        .find(|path| regular_file(path).is_some_and(|file| file.mode() & 0o111 != 0))
+        .collect()
+}
+
+fn is_executable(file: &Metadata) -> bool {
+    file.mode() & 0o111 != 0
 }
 
 /// An argument and the words in it, as in `--config=a.toml` or `sh -c 'python3 a.py | sort'`.

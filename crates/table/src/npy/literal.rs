@@ -11,7 +11,7 @@ pub(super) enum Literal {
     Bool(bool),
     Tuple(Vec<Literal>),
     List(Vec<Literal>),
-    /// Keys and values by turns.
+    /// Keys and values, alternating.
     Dict(Vec<Literal>),
 }
 

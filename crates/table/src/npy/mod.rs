@@ -75,7 +75,7 @@ pub struct Header {
 }
 
 impl Header {
-    /// Whether the data is little-endian and in C order as it lies.
+    /// Whether the data is little-endian and in C order already.
     pub fn is_plain(&self) -> bool {
         !self.big_endian && !self.is_transposed()
     }

@@ -25,7 +25,7 @@ pub fn copy_in_c_order(
         Vec::new()
     };
     let item = header.item_bytes as usize;
-    // The array is a matrix: its first axis by all the others. C order needs no turning.
+    // The array is treated as a matrix: its first axis by all the others. Only Fortran order is transposed.
     let (height, others) = match &header.shape[..] {
         [height, others @ ..] if header.is_transposed() => (*height, others),
         _ => (header.data_bytes / header.item_bytes, &[][..]),

@@ -9,7 +9,7 @@ use wire::plan::{Plan, Slice};
 use super::{Failure, Ready, not_row_for_row};
 
 pub struct Binary {
-    /// Until the first bytes show otherwise, what the spec and the input say.
+    /// Taken from the spec and the input, unless the output starts with a `.npy` header.
     heading: Heading,
     begun: bool,
     may_be_npy: bool,
@@ -117,7 +117,7 @@ impl Binary {
         Ok(Some(header.data_offset as usize))
     }
 
-    /// Whether the next elements are kept, and for how many that holds.
+    /// Whether the next elements are kept or dropped as halo, and how many that applies to.
     fn next_run(&self) -> (bool, u64) {
         let Some(window) = &self.window else {
             return (true, u64::MAX);

@@ -28,7 +28,7 @@ impl Text {
         }
     }
 
-    /// Whether the next rows are kept, and for how many that holds.
+    /// Whether the next rows are kept or dropped as halo, and how many rows that applies to.
     fn next_run(&self) -> (bool, u64) {
         match self.trimmed {
             _ if self.wants_header => (false, 1),
