@@ -20,6 +20,7 @@ doc=$root/usr/share/doc/gatherboard
 
 install -D -s -t "$root/usr/bin" "$built/gatherboard" "$built/gatherboard-worker"
 install -D -m 644 -t "$root/lib/systemd/system" packaging/gatherboard.service
+install -D -t "$root/usr/libexec/gatherboard" packaging/own-data-folder
 # It may come to hold a database's password.
 install -D -m 600 packaging/default "$root/etc/default/gatherboard"
 for place in bash:bash-completion/completions/gatherboard zsh:zsh/vendor-completions/_gatherboard \

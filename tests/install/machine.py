@@ -15,6 +15,8 @@ for folder in etc usr var; do
     mkdir "$scratch/$folder" "$scratch/$folder.work"
     mount -t overlay none -o "lowerdir=/$folder,upperdir=$scratch/$folder,workdir=$scratch/$folder.work" /$folder
 done
+# Only in the overlay: what root's own service or an installed package keeps there.
+rm -rf /var/lib/gatherboard
 cp -r "$scratch/given" /var/given
 chmod -R a+rX /var/given
 for folder in "$checkout" /root /home /run /tmp /dev/shm; do

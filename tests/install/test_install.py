@@ -83,14 +83,40 @@ def test_the_deb_has_completions_docs_licences_and_what_it_needs(with_deb):
     assert run("dpkg --verify gatherboard") == ""
 
 
+def start_unit(machine):
+    """Does what systemd would. Returns a function that stops the service."""
+    unit = configparser.ConfigParser()
+    unit.read_string(machine.run(f"cat {UNIT}"))
+    service = unit["Service"]
+    machine.run(service["ExecStartPre"].removeprefix("+"))
+    return machine.serve(f"setpriv --no-new-privs {service['ExecStart']}", service["User"], "~")
+
+
+@pytest.mark.parametrize("first", ["root", "package"])
+def test_root_and_the_unit_take_turns_with_the_data_folder(new_machine, first):
+    machine = new_machine("GATHERBOARD_TEST_DEB")
+    run, install = machine.run, "dpkg --install /var/given/*.deb 2>&1"
+    run("dpkg --extract /var/given/*.deb /var/built; seq 3 >/var/in.txt")
+    own = "/var/built/usr/bin/gatherboard"
+    if first == "package":
+        run(install)
+    for turn in (1, 2):
+        stop = machine.serve(f"{own} serve", "root", "/var/lib/gatherboard")
+        assert "Another service is using" in run(install)
+        run(f"cd /var; echo {turn} >>in.txt")
+        rows = run(f"cd /var; {own} run -n 2 --input in.txt -- cat")
+        stop()
+        stop = start_unit(machine)
+        # The rerun reads the upload that root's service stored.
+        assert run(f"gatherboard rerun {2 * turn - 1}") == rows == run("cat /var/in.txt")
+        stop()
+
+
 def test_the_units_command_works_as_its_user_and_a_purge_keeps_the_data(with_deb):
     run = with_deb.run
     assert "gatherboard" not in run(f"systemd-analyze verify {UNIT} 2>&1")
     assert run("find /etc/systemd -name 'gatherboard*'") == ""
-    unit = configparser.ConfigParser()
-    unit.read_string(run(f"cat {UNIT}"))
-    service = unit["Service"]
-    stop = with_deb.serve(f"setpriv --no-new-privs {service['ExecStart']}", service["User"], "~")
+    stop = start_unit(with_deb)
     # Root's client finds this service by itself, and no other user can read its token.
     assert run("cd /; gatherboard run -n 2 -- id -un") == "gatherboard\n" * 2
     run("cat /var/lib/gatherboard/token", "newcomer", code=1)
