@@ -53,7 +53,7 @@ build_worker() {
 }
 
 scripts/setup.sh test
-install_quietly dropbear-bin iproute2 libmpich-dev mpich munge openssl slurm-client slurmctld slurmd
+install_quietly dropbear-bin environment-modules iproute2 libmpich-dev mpich munge openssl slurm-client slurmctld slurmd
 cargo build --locked
 build_worker mpich /usr/bin/mpicc.mpich
 builds=openmpi4,mpich

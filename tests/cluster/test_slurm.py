@@ -3,10 +3,12 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import jobs
+import psutil
 import pytest
 from harness import GATHERBOARD, clean_env, named, until
 from lab import BUILDS, LAB, MPICH, OPENMPI4, SHARED, sh
@@ -30,6 +32,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 KillWait=5
+MessageTimeout=5
 ReturnToService=2
 NodeName=node[1-2] CPUs=3
 PartitionName=pair Nodes=node[1-2] Default=YES
@@ -203,6 +206,69 @@ def test_refusals_come_in_the_launchers_own_words(serve):
     for name, (_, cause) in causes.items():
         job = service.run(ranks=2, command=["true"], launcher=name)
         assert job["state"] == "failed" and cause in job["summary"], job["summary"]
+
+
+def test_the_setup_may_load_a_module(serve):
+    (SHARED / "modules").mkdir()
+    (SHARED / "modules" / "site").write_text("#%Module\nsetenv SITE {north hall}\n")
+    setups = {name: f"module use {SHARED}/modules\nmodule load {name}" for name in ("site", "absent")}
+    service = serve(**{name: {"kind": "slurm", "setup": setup} for name, setup in setups.items()})
+    job = service.run(ranks=1, command=["sh", "-c", 'echo "$SITE"'])
+    assert job["state"] == "succeeded" and service.result(job) == b"north hall\n", job["summary"]
+    job = service.run(ranks=1, command=["true"], launcher="absent")
+    assert job["state"] == "failed" and "Unable to locate a modulefile for 'absent'" in job["summary"]
+
+
+@pytest.mark.parametrize("command", [["mpiexec"], ["srun", "--mpi=pmix"]], ids=["mpiexec", "srun"])
+def test_a_program_may_use_mpi_by_itself(serve, command):
+    service = serve(batch={"kind": "slurm", "command": command})
+    program = "import os; from mpi4py import MPI; print(MPI.COMM_WORLD.size, os.environ['SLURM_JOB_ID'])"
+    job = service.run(ranks=4, command=[sys.executable, "-c", program])
+    assert job["state"] == "succeeded", job["summary"]
+    assert service.result(job).decode() == f"1 {job['launch']['slurm_id']}\n" * 4
+
+
+def test_sbatchs_defaults_neither_hide_the_job_nor_multiply_it(serve):
+    defaults = {"SBATCH_WAIT": "1", "SBATCH_ARRAY_INX": "1-3", "SBATCH_ACCOUNT": "physics"}
+    service = serve(batch={"kind": "slurm", "env": defaults, "sbatch_options": ["--hold"]})
+    job = waits_for(service, service.submit(ranks=1, command=["true"]), "JobHeldUser")
+    assert (field(job, "ArrayTaskID"), field(job, "Account")) == ("N/A", "physics")
+    jobs.cancel(service, job)
+
+
+def test_a_job_that_was_queued_after_sbatch_gave_up_is_followed(serve):
+    service = serve(batch={"kind": "slurm"})
+    controller = psutil.Process(int((LAB / "slurm" / "slurmctld.pid").read_text()))
+    controller.suspend()
+    try:
+        job_id = service.submit(ranks=2, command=["echo", "once"])
+        [sbatch] = until(lambda: service.job_processes("sbatch"))
+        until(lambda: not sbatch.is_running())
+    finally:
+        controller.resume()
+    job = service.wait(job_id)
+    assert job["state"] == "succeeded" and service.result(job) == b"once\n" * 2, job["summary"]
+    until(lambda: field(job, "State") == "COMPLETED")
+
+
+def test_a_revoked_job_ends(serve, tmp_path):
+    # Only a federation revokes a job, and the lab has one cluster: its answer is reworded.
+    (tmp_path / "squeue").write_text('#!/bin/sh\n/usr/bin/squeue "$@" | sed s/^PENDING/REVOKED/\n')
+    (tmp_path / "squeue").chmod(0o755)
+    path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    service = serve(batch={"kind": "slurm", "env": path, "sbatch_options": ["--hold"]})
+    job = service.run(ranks=1, command=["true"])
+    assert job["state"] == "failed" and "REVOKED, another cluster" in job["summary"]
+    assert field(job, "State") == "CANCELLED"
+
+
+@pytest.mark.parametrize("victim", ["supervise", "watch-launcher"])
+def test_a_killed_supervisor_cancels_its_job(serve, victim):
+    service = serve(batch={"kind": "slurm", "sbatch_options": ["--hold"]})
+    job = waits_for(service, service.submit(ranks=2, command=["true"]), "JobHeldUser")
+    service.job_processes(victim)[0].kill()
+    until(lambda: field(job, "State") == "CANCELLED", 20)
+    assert service.wait(job["id"])["state"] == "failed"
 
 
 def test_doctor_asks_sbatch(tmp_path):

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use wire::plan::Plan;
 
-/// A program that inherits MPI's variables and uses MPI itself would fail or hang.
-const HIDDEN: [&str; 14] = [
+/// A program that inherits MPI's or Slurm's variables and uses MPI itself would fail or hang.
+const HIDDEN: &[&str] = &[
     "OMPI_",
     "OPAL_",
     "ORTE_",
@@ -17,10 +17,19 @@ const HIDDEN: [&str; 14] = [
     "HYDI_",
     "MPIR_",
     "MPI_LOCAL",
+    "SLURM_",
+    "SLURMD_",
     "GATHERBOARD_",
     "DATABASE_URL",
     "PGPASS",
     "EVENT_NOEPOLL",
+];
+/// These only describe the allocation, and no MPI takes them for a launch by Slurm.
+const SHOWN: [&str; 4] = [
+    "SLURM_CONF",
+    "SLURM_CPUS_PER_TASK",
+    "SLURM_JOB_ID",
+    "SLURM_TMPDIR",
 ];
 
 pub fn command(plan: &Plan, index: usize, rank: u32, scratch: &Path) -> Command {
@@ -36,9 +45,10 @@ pub fn command(plan: &Plan, index: usize, rank: u32, scratch: &Path) -> Command 
     };
     command.args(&words[1..]).current_dir(cwd).env_clear();
     command.envs(std::env::vars_os().filter(|(name, _)| {
-        !HIDDEN
-            .iter()
-            .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+        SHOWN.iter().any(|shown| name == shown)
+            || !HIDDEN
+                .iter()
+                .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
     }));
     command.env("PWD", cwd).envs(&spec.env);
 
