@@ -99,6 +99,7 @@ def test_a_full_temporary_folder_is_named(start_service, commons):
     is_blamed(command=["cat"], input=array(41))
     is_blamed(command=["cat"], input=array(24))
     is_blamed(command=["sh", "-c", 'cat /dev/zero >"$TMPDIR/own" 2>/dev/null'])
+    is_blamed(kind="trace", command=["sh", "-c", 'cat /dev/zero >"$TMPDIR/own" 2>/dev/null'])
     summed = {"format": "binary", "datatype": "MPI_DOUBLE", "reduce": "sum"}
     is_blamed(ranks=2, command=["head", "-c", "48M", "/dev/zero"], output=summed)
     assert "is full" not in own.run(ranks=1, command=["false"])["summary"]

@@ -116,9 +116,8 @@ impl Supervise {
                 Ok(SIGCHLD) => {
                     while let Some((ended, status)) = reap(WaitOptions::NOHANG) {
                         if ended == pid {
-                            if status != 0 {
-                                self.report_full_scratch();
-                            }
+                            // A trace's collector exits with 0 even if its program failed.
+                            self.report_full_scratch();
                             return Ok(status);
                         }
                     }

@@ -33,9 +33,12 @@ pub fn full_message(folder: &Path) -> String {
         name.as_encoded_bytes().starts_with(b"gatherboard-")
     };
     let lasting = folder.ancestors().find(|folder| !is_jobs_own(folder));
-    format!(
-        "The temporary folder {} on {} is full. Free some space, or set TMPDIR to a larger folder.",
-        lasting.unwrap_or(folder).display(),
-        host_name()
-    )
+    let lasting = lasting.unwrap_or(folder);
+    // A launcher's shared folder is not chosen by TMPDIR.
+    let or_move = match std::env::temp_dir().starts_with(lasting) {
+        true => ", or set TMPDIR to a larger folder",
+        false => "",
+    };
+    let (lasting, host) = (lasting.display(), host_name());
+    format!("The temporary folder {lasting} on {host} is full. Free some space{or_move}.")
 }

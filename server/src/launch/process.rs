@@ -3,8 +3,8 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use process_tree::Notice;
 use process_tree::tree::shell_code;
+use process_tree::{Notice, scratch};
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -33,7 +33,7 @@ pub struct Process {
     master_host: Option<String>,
     failed: Option<String>,
     killed: Option<String>,
-    _scratch: TempDir,
+    scratch: TempDir,
 }
 
 impl Process {
@@ -81,7 +81,7 @@ impl Process {
             master_host: None,
             failed: None,
             killed: None,
-            _scratch: recipe.scratch,
+            scratch: recipe.scratch,
         })
     }
 
@@ -155,6 +155,12 @@ impl Process {
                 return how;
             }
         }
+    }
+
+    /// Says so if the disk of the job's scratch folder is full. Stopping the job removes the folder.
+    pub fn full_scratch(&self) -> Option<String> {
+        let folder = self.scratch.path();
+        scratch::is_full(folder).then(|| scratch::full_message(folder))
     }
 
     /// Why the cluster ended the job, if it did. It is known once the job is stopped.

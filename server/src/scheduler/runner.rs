@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 use wire::plan::{self, Kept, Plan, Tuning};
-use wire::spec::JobSpec;
+use wire::spec::{JobSpec, Kind};
 
 use super::{Running, verify};
 use crate::app::App;
@@ -68,6 +68,13 @@ pub async fn run(app: App, job: Job) {
     };
     let mut ending = watch(&app, &running, &mut process, waiting).await;
     if ending.state != State::Succeeded {
+        // A run's ranks tell this themselves. A traced program only dies, often of SIGBUS.
+        if job.kind == Kind::Trace
+            && ending.state == State::Failed
+            && let Some(full) = process.full_scratch()
+        {
+            ending = Ending::failed(format!("{full} {}", ending.summary));
+        }
         process.stop().await;
         if let Some(cause) = process.cause().filter(|_| ending.state == State::Failed) {
             ending = Ending::failed(cause);
