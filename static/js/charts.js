@@ -1,4 +1,4 @@
-// Hover, zoom and keys for the buffer map, and tooltips for every chart.
+// Hover, zoom and keys for the buffer map, tooltips for every chart, and jumps in tables.
 
 import { show } from "./swap.js";
 
@@ -6,6 +6,7 @@ const tooltip = document.getElementById("tooltip");
 const DRAG = 6;
 let drag = null;
 let dragged = false;
+let jumpedIn = null;
 
 // A shape's <title> serves readers without scripts. Left in, it would show a second tooltip.
 function description(shape) {
@@ -107,6 +108,15 @@ document.addEventListener("pointerover", ({ target }) => lightRelated(target));
 document.addEventListener("focusin", ({ target }) => lightRelated(target));
 document.addEventListener("focusout", () => tell(""));
 document.addEventListener("scroll", () => tell(""), { passive: true });
+
+// Only the redraw that answers a jump scrolls, so that a live page stays where its reader puts it.
+document.addEventListener("submit", ({ target }) => {
+  jumpedIn = target.matches("[data-jump]") ? target.closest(".card").id : null;
+});
+document.addEventListener("swapped", () => {
+  if (jumpedIn) document.getElementById(`${jumpedIn}-chosen`)?.scrollIntoView({ block: "nearest" });
+  jumpedIn = null;
+});
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") tell("");

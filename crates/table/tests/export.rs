@@ -82,11 +82,11 @@ fn a_text_column_counts_its_numbers_gaps_and_words() {
     let schema = Schema::Csv(vec!["a".into(), "b".into()]);
     let mut totals = Totals::new(4, 1);
     totals.add(
-        &Digest::new(&schema, b"1,x\n\n\"3\",\n,inf\n5,007", 16),
+        &Digest::new(&schema, 0, b"1,x\n\n\"3\",\n,inf\n5,007", &[], 16),
         Some(0),
         0,
     );
-    let overview = totals.finish(&schema.names());
+    let overview = totals.finish(&schema.names(), 0);
     let [a, b] = &overview.columns[..] else {
         panic!()
     };
@@ -111,12 +111,12 @@ fn a_plot_stays_small_and_keeps_its_spike_when_ranks_take_turns() {
             f64::from(row % 7)
         };
         totals.add(
-            &Digest::new(&doubles(), &value.to_le_bytes(), 16),
+            &Digest::new(&doubles(), 0, &value.to_le_bytes(), &[], 16),
             Some(row % 100),
             row.into(),
         );
     }
-    let column = totals.finish(&["value"]).columns.remove(0);
+    let column = totals.finish(&["value"], 0).columns.remove(0);
     assert!(column.points.len() <= 770 && column.histogram.unwrap().series.len() == 25);
     let spike = column.points.iter().find(|point| point.max == 1e9).unwrap();
     assert!((spike.index..spike.index + spike.rows).contains(&12_345));
@@ -124,7 +124,7 @@ fn a_plot_stays_small_and_keeps_its_spike_when_ranks_take_turns() {
 
 #[test]
 fn a_digest_survives_storage_and_another_version_is_not_misread() {
-    let digest = Digest::new(&Schema::Lines, b"1\nx\n2.5\n", 16);
+    let digest = Digest::new(&Schema::Lines, 0, b"1\nx\n2.5\n", &[], 16);
     let mut bytes = digest.to_bytes();
     assert_eq!(Digest::from_bytes(&bytes), Some(digest));
     bytes[0] += 1;
@@ -145,7 +145,7 @@ fn an_image_painted_chunk_by_chunk_shows_the_right_elements() {
             .collect();
         let mut image = Image::blank(shape).unwrap();
         for (chunk, index) in bytes.chunks(4 * 997).zip((0..).step_by(997)) {
-            image.paint(index, &image.sample(&element, index, chunk));
+            image.paint(index, &image.sample(&element, 0, index, chunk));
         }
         assert_eq!((image.height, image.width), size);
         assert_eq!(
@@ -180,9 +180,9 @@ proptest! {
         let mut totals = Totals::new(values.len() as u64, 3);
         for (at, part) in values.chunks(chunk).enumerate() {
             let bytes: Vec<u8> = part.iter().flat_map(|value| value.to_le_bytes()).collect();
-            totals.add(&Digest::new(&doubles(), &bytes, 4), Some(at as u32 % 3), (at * chunk) as u64);
+            totals.add(&Digest::new(&doubles(), 0, &bytes, &[], 4), Some(at as u32 % 3), (at * chunk) as u64);
         }
-        let column = totals.finish(&["value"]).columns.remove(0);
+        let column = totals.finish(&["value"], 0).columns.remove(0);
         let count = values.len() as f64;
         let mean = values.iter().sum::<f64>() / count;
         let deviation = (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
@@ -204,9 +204,9 @@ proptest! {
         let mut totals = Totals::new(0, 1);
         for part in bits.chunks(3).chain([&[f64::MAX, f64::MIN, 0.0, 5e-324].map(f64::to_bits)[..], &[0]]) {
             let bytes: Vec<u8> = part.iter().flat_map(|bits| bits.to_le_bytes()).collect();
-            totals.add(&Digest::new(&doubles(), &bytes, 4), None, 0);
+            totals.add(&Digest::new(&doubles(), 0, &bytes, &[], 4), None, 0);
         }
-        let column = totals.finish(&["value"]).columns.remove(0);
+        let column = totals.finish(&["value"], 0).columns.remove(0);
         let histogram = column.histogram.unwrap();
         prop_assert!(histogram.start.is_finite() && histogram.width.is_finite());
         prop_assert_eq!(histogram.series[0].counts.iter().sum::<u64>(), column.numbers);

@@ -32,6 +32,8 @@ pub enum Frame {
     /// A program's output, in the frame's data.
     Log {
         rank: Option<u32>,
+        /// Of a run.
+        slice: Option<u32>,
         stream: Stream,
     },
     /// The assembled chunks are all sent. Each slice's data starts at its displacement in them.
@@ -265,6 +267,7 @@ mod tests {
     fn a_batch_reads_back_and_no_cut_inside_a_frame_passes() {
         let frame = Frame::Log {
             rank: Some(2),
+            slice: None,
             stream: Stream::Stderr,
         };
         let mut bytes = begin(7);

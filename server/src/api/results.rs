@@ -76,6 +76,14 @@ struct Window {
     limit: Option<u32>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Columns {
+    /// A column, from 0. The answer has the group of 32 that it is in.
+    #[serde(default)]
+    column: usize,
+}
+
 /// The job, if its result is whole or a part will do.
 async fn with_result(app: &App, id: i64, Partial { partial }: Partial) -> Result<Job> {
     let job = app.store.job(id).await?;
@@ -207,16 +215,17 @@ async fn results_rows(
 }
 
 /// Figures, a plot and a histogram for each column of the result
-#[utoipa::path(get, path = "/jobs/{id}/results/summary", tag = "results", params(("id" = i64, Path), Partial), responses(
-    (status = 200, description = "The first 32 columns, over every row", body = Overview),
+#[utoipa::path(get, path = "/jobs/{id}/results/summary", tag = "results", params(("id" = i64, Path), Partial, Columns), responses(
+    (status = 200, description = "Up to 32 columns, over every row", body = Overview),
 ))]
 async fn results_summary(
     State(app): State<App>,
     Path(id): Path<i64>,
     Query(partial): Query<Partial>,
+    Query(Columns { column }): Query<Columns>,
 ) -> Result<Json<Overview>> {
     let job = with_result(&app, id, partial).await?;
-    Ok(Json(results::overview(&app.store, &job).await?))
+    Ok(Json(results::summary(&app.store, &job, column).await?))
 }
 
 /// The contributions as CSV

@@ -97,10 +97,13 @@ fn show_log(entry: &LogEntry, output: ProgramOutput) -> io::Result<()> {
 
 pub fn write_log(out: &mut impl Write, entry: &LogEntry, labelled: bool) -> io::Result<()> {
     match entry.rank.filter(|_| labelled) {
-        Some(rank) => entry
-            .text
-            .lines()
-            .try_for_each(|line| writeln!(out, "[{rank}] {line}"))?,
+        Some(rank) => entry.text.lines().try_for_each(|line| {
+            // A terminal redraws the line from its start at each `\r`, label included.
+            let line = line
+                .trim_end_matches('\r')
+                .replace('\r', &format!("\r[{rank}] "));
+            writeln!(out, "[{rank}] {line}")
+        })?,
         None => out.write_all(entry.text.as_bytes())?,
     }
     out.flush()

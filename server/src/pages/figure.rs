@@ -10,6 +10,8 @@ use super::chart::map::{MarkKind, Scene, Spotlight, Style, Unit, length};
 /// The names in a query that choose what the map shows.
 pub const VIEW: [&str; 5] = ["from", "to", "unit", "finding", "buffer"];
 
+const WOVEN: &str = "texture woven";
+
 /// A buffer that can be drawn.
 #[derive(Default)]
 pub struct Subject {
@@ -59,6 +61,14 @@ impl Figure {
     /// With a link that opens its layout in `/check`.
     pub fn linked(self, check_href: String) -> Self {
         Self { check_href, ..self }
+    }
+
+    /// Where a piece's holes are positions that nobody wrote, and not other ranks' data.
+    pub fn with_unwritten_holes(mut self) -> Self {
+        for (_, name) in self.legend.iter_mut().filter(|entry| entry.0 == WOVEN) {
+            *name = "Has gaps too fine to draw: zoom in to see them";
+        }
+        self
     }
 
     /// With the place in the source where its call is made.
@@ -209,10 +219,7 @@ fn legend(scene: &Scene) -> Vec<(String, &'static str)> {
         .map(|(m, _)| entry(m.kind, m.severity))
         .collect();
     if scene.pieces.iter().any(|piece| piece.woven) {
-        legend.push((
-            "texture woven".into(),
-            "Interleaved: zoom in to see the blocks",
-        ));
+        legend.push((WOVEN.into(), "Interleaved: zoom in to see the blocks"));
     }
     if scene
         .pieces

@@ -37,10 +37,6 @@ impl Cell {
         Self::Number(words::seconds(seconds))
     }
 
-    pub fn real(value: f64) -> Self {
-        Self::Number(words::real(value))
-    }
-
     pub fn text(text: impl AsRef<str>) -> Self {
         Self::Text(words::clipped(text.as_ref(), 400))
     }
@@ -113,7 +109,7 @@ impl Column {
 
 #[derive(Default)]
 pub struct Row {
-    /// `faulty`, `chosen` or empty.
+    /// `faulty`, `chosen` or empty. A jump scrolls to the chosen row.
     pub class: &'static str,
     pub rank: Option<u32>,
     pub cells: Vec<Cell>,
@@ -138,10 +134,14 @@ impl Row {
     }
 }
 
-/// A form that goes to a row by its number.
+/// A form that goes to a row by its number, or to a column by its name.
 pub struct Jump {
     pub address: Address,
-    pub last: u64,
+    pub label: String,
+    /// The field's name in the query.
+    pub name: &'static str,
+    /// The highest number, if it takes a number.
+    pub last: Option<u64>,
 }
 
 #[derive(Default, Template)]

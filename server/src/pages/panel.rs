@@ -57,7 +57,8 @@ pub struct Log {
     pub title: String,
     pub note: String,
     pub text: String,
-    pub href: String,
+    /// Each a label and an address.
+    pub links: Vec<(String, String)>,
 }
 
 /// The verdict, or how far the job has come.
@@ -70,6 +71,18 @@ pub struct Banner {
     pub more: String,
     pub detail: String,
     pub progress: Option<(u32, u32)>,
+}
+
+impl Banner {
+    /// The bold start and the rest. A sentence that starts with the label does not get it twice.
+    fn words(&self) -> (String, String) {
+        let label = self.look.label;
+        match self.sentence.strip_prefix(label) {
+            Some(rest) if rest.starts_with(' ') => (label.into(), rest.into()),
+            Some(rest) if rest.starts_with('.') => (format!("{label}."), rest[1..].into()),
+            _ => (format!("{label}."), format!(" {}", self.sentence)),
+        }
+    }
 }
 
 /// The heading of a page about one rank, round or call site.

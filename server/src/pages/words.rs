@@ -67,21 +67,48 @@ pub fn percent(fraction: f64) -> String {
     format!("{:.1}%", fraction * 100.0)
 }
 
-/// A measured value to six significant digits.
+/// A measured value to six significant digits, but with all those before its point.
 pub fn real(value: f64) -> String {
+    real_to(value, 0.0)
+}
+
+/// One of several values that lie within `spread`, with the digits that tell them apart.
+pub fn real_among(value: f64, spread: f64) -> String {
+    real_to(value, spread / 100.0)
+}
+
+/// As [`real`], and with every digit down to the first of `step`.
+pub fn real_to(value: f64, step: f64) -> String {
+    /// Up to here a double holds every whole number.
+    const WHOLE: f64 = (1u64 << 53) as f64;
     let size = value.abs();
     if !value.is_finite() {
-        value.to_string()
-    } else if value.fract() == 0.0 && size < 1e12 {
-        number(value as i64)
-    } else {
-        let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
-        let text = match size {
-            1e-4..1e6 => rounded.to_string(),
-            _ => format!("{rounded:e}"),
-        };
-        text.replace('-', "−")
+        return value.to_string();
+    } else if value.fract() == 0.0 && size <= WHOLE {
+        return number(value as i64);
     }
+    let power = |value: f64| value.log10().floor();
+    let mut decimals = 5f64;
+    if size < WHOLE {
+        decimals = decimals.max(power(size));
+    }
+    if step > 0.0 {
+        decimals = decimals.max(power(size) - power(step));
+    }
+    let decimals = decimals.min(16.0) as usize;
+    let rounded = format!("{value:.decimals$e}").parse().ok();
+    let rounded = rounded
+        .filter(|rounded: &f64| rounded.is_finite())
+        .unwrap_or(value);
+    let text = match rounded.abs() {
+        1e-4..1e6 => rounded.to_string(),
+        1e6..WHOLE => {
+            let digits = rounded.to_string();
+            number(rounded as i64) + digits.find('.').map_or("", |point| &digits[point..])
+        }
+        _ => format!("{rounded:e}"),
+    };
+    text.replace('-', "−")
 }
 
 /// At most `limit` characters of `text`, with an ellipsis if there were more.
@@ -159,6 +186,16 @@ mod tests {
         assert_eq!(real(0.1 + 0.2), "0.3");
         assert_eq!(real(-1.234_567_89e-7), "−1.23457e−7");
         assert_eq!(real(f64::NAN), "NaN");
+    }
+
+    #[test]
+    fn close_values_keep_the_digits_that_differ() {
+        assert_eq!(real(1_700_000_150_000.4), "1,700,000,150,000");
+        assert_eq!(real_among(-1_700_000_000.256, 3.0), "−1,700,000,000.26");
+        assert_eq!(real_among(1.000_000_12, 2e-7), "1.00000012");
+        assert_eq!(real_among(1.700_000_15e18, 3e11), "1.70000015e18");
+        assert_eq!(real_among(1.0 / 3.0, 1e9), "0.333333");
+        assert_eq!(real_among(f64::MAX, f64::INFINITY), "1.79769e308");
     }
 
     #[test]

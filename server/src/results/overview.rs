@@ -1,26 +1,26 @@
 //! Summaries and pictures of a result. They come from digests made as its chunks were stored, and
 //! once the job has ended they are worked out only once.
 
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 use table::{
+    element::Element,
     schema::Schema,
     split::Tile,
-    summary::{Digest, Image, Overview, Totals},
+    summary::{Digest, Image, MAX_COLUMNS, Overview, Totals},
 };
 use tokio::task::spawn_blocking;
-use utoipa::ToSchema;
 use wire::{
     frame::{Chunk, Heading},
     spec::{Assembly, JobSpec},
 };
 
-use super::{Form, page::shortened, read};
+use super::{Form, View, page::shortened, read};
 use crate::{
     error::Result,
-    store::{ChunkEntry, ContributionQuery, Job, Store},
+    store::{ChunkEntry, ContributionQuery, Job, Store, StoredChunk},
 };
 
-/// Pairs in a stored envelope.
+/// Points for each column of a stored digest.
 const POINTS: usize = 32;
 /// A smaller chunk is as quick to read as a digest of it.
 const LEAST_CHUNK_BYTES: usize = 8 << 10;
@@ -35,12 +35,16 @@ pub fn digest(spec: &JobSpec, heading: &Heading, chunk: &Chunk, data: &[u8]) -> 
         return None;
     }
     let schema = Form::new(spec, heading).schema().ok()?;
-    let mut digest = Digest::new(&schema, data, POINTS);
+    let mut digest = Digest::new(&schema, 0, data, &chunk.owners, POINTS);
     if let (Some(Assembly::Tiles), Some(shape), Schema::Binary(element)) =
         (spec.assembly(), &heading.shape, &schema)
     {
-        digest.pixels = Image::blank(shape)
-            .map(|image| (shape.clone(), image.sample(element, chunk.first_row, data)));
+        digest.pixels = Image::blank(shape).map(|image| {
+            (
+                shape.clone(),
+                image.sample(element, 0, chunk.first_row, data),
+            )
+        });
     }
     Some(digest.to_bytes()).filter(|bytes| bytes.len() * 10 < data.len())
 }
@@ -48,7 +52,7 @@ pub fn digest(spec: &JobSpec, heading: &Heading, chunk: &Chunk, data: &[u8]) -> 
 /// A chunk's digest, or else its bytes.
 enum Known {
     Digest(Digest),
-    Bytes(bytes::Bytes),
+    Bytes(StoredChunk),
 }
 
 /// Folds the chunks into `state` in order, reading a chunk's bytes only if it has no `usable` digest.
@@ -56,7 +60,7 @@ async fn fold<S: Send + 'static>(
     store: &Store,
     id: i64,
     entries: Vec<ChunkEntry>,
-    usable: impl Fn(&Digest) -> bool,
+    usable: impl Fn(&ChunkEntry, &Digest) -> bool,
     mut state: S,
     add: fn(&mut S, &ChunkEntry, Known),
 ) -> Result<S> {
@@ -68,8 +72,10 @@ async fn fold<S: Send + 'static>(
     };
     for batch in read::batches(entries, cost) {
         let summaries = store.chunk_summaries(id, &batch).await?;
-        let decode = |summary: Option<Vec<u8>>| Digest::from_bytes(&summary?).filter(&usable);
-        let digests: Vec<_> = summaries.into_iter().map(decode).collect();
+        let decode = |(summary, entry): (Option<Vec<u8>>, _)| {
+            Digest::from_bytes(&summary?).filter(|digest| usable(entry, digest))
+        };
+        let digests: Vec<_> = summaries.into_iter().zip(&batch).map(decode).collect();
         let lacking: Vec<_> = batch
             .iter()
             .zip(&digests)
@@ -79,7 +85,7 @@ async fn fold<S: Send + 'static>(
         let mut chunks = store.chunks(id, &lacking).await?.into_iter();
         let task = spawn_blocking(move || {
             for (entry, digest) in batch.iter().zip(digests) {
-                let bytes = || chunks.next().map(|chunk| Known::Bytes(chunk.data));
+                let bytes = || chunks.next().map(Known::Bytes);
                 if let Some(known) = digest.map(Known::Digest).or_else(bytes) {
                     add(&mut state, entry, known);
                 }
@@ -91,100 +97,130 @@ async fn fold<S: Send + 'static>(
     Ok(state)
 }
 
-pub async fn overview(store: &Store, job: &Job) -> Result<Overview> {
-    let Ok(schema) = Form::of(job).schema() else {
-        return Ok(Overview::default());
-    };
-    if let Some(kept) = store.detail(job.id, "overview", 0).await? {
+/// What `work` gives, which for a job that has ended is stored under `kind` and `key`.
+pub(super) async fn kept<T, Work>(
+    store: &Store,
+    job: &Job,
+    kind: &'static str,
+    key: usize,
+    work: impl FnOnce(Store, Job) -> Work,
+) -> Result<T>
+where
+    T: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static,
+    Work: Future<Output = Result<T>> + Send + 'static,
+{
+    if let Some(kept) = store.detail(job.id, kind, key as i64).await? {
         return Ok(kept);
     }
-    let entries = store.chunk_entries(job).await?;
+    let work = work(store.clone(), job.clone());
+    if !job.state.has_ended() {
+        return work.await;
+    }
+    let (store, id) = (store.clone(), job.id);
+    // A task of its own finishes even if the reader, or a proxy, does not wait for it.
+    let task = tokio::spawn(async move {
+        let body = work.await?;
+        // Failing to keep it, on a full disk say, only costs the next reader time.
+        if let Err(problem) = store.put_detail(id, kind, key as i64, &body).await {
+            tracing::warn!(job = id, %problem, "cannot keep the {kind}");
+        }
+        Ok(body)
+    });
+    task.await?
+}
+
+/// The API's overview of the 32 columns that `column` is among.
+pub async fn summary(store: &Store, job: &Job, column: usize) -> Result<Overview> {
+    let Some(view) = View::stored(job) else {
+        return Ok(Overview::default());
+    };
+    // What 0.1.0 kept is given as it was. Pages cannot draw it: its points hide gaps and ranks.
+    if column < MAX_COLUMNS
+        && let Some(released) = store.detail(job.id, "overview", 0).await?
+    {
+        let total_columns = view.schema.names().len();
+        return Ok(Overview {
+            total_columns,
+            ..released
+        });
+    }
+    overview(store, job, &view, column).await
+}
+
+/// Of the 32 columns that `column` is among, or of the last ones if there is no such column.
+pub async fn overview(store: &Store, job: &Job, view: &View, column: usize) -> Result<Overview> {
+    let last = view.schema.names().len().saturating_sub(1);
+    let first_column = column.min(last) / MAX_COLUMNS * MAX_COLUMNS;
+    let kind = if view.width > 1 {
+        "array columns"
+    } else {
+        "columns"
+    };
+    let work = |store, job| add_up(store, job, view.clone(), first_column);
+    kept(store, job, kind, first_column, work).await
+}
+
+async fn add_up(store: Store, job: Job, view: View, first_column: usize) -> Result<Overview> {
+    let entries = store.chunk_entries(&job).await?;
     let is_small = entries.iter().map(|entry| entry.bytes).sum::<u64>() <= SMALL_BYTES;
-    let totals = Totals::new(
-        entries.last().map_or(0, |last| last.index + last.rows),
-        job.ranks,
-    );
-    let (totals, schema) = fold(
-        store,
+    let rows = entries.last().map_or(0, |last| last.index + last.rows);
+    let totals = Totals::new(rows / view.width, job.ranks);
+    // Stored digests are of the first columns of the stored rows.
+    let (fits, blank) = (first_column == 0 && view.width == 1, totals.clone());
+    let usable = |entry: &ChunkEntry, digest: &Digest| {
+        fits && !is_small && digest.has_ranks == entry.is_shared && blank.shows_gaps(digest)
+    };
+    let (totals, view, ..) = fold(
+        &store,
         job.id,
         entries,
-        |_| !is_small,
-        (totals, schema),
-        |(totals, schema), entry, known| {
+        usable,
+        (totals, view, first_column, Vec::new()),
+        |(totals, view, first_column, left), entry, known| {
             let digest = match known {
                 Known::Digest(digest) => digest,
-                Known::Bytes(bytes) => Digest::new(schema, &bytes, totals.points_for(entry.rows)),
+                Known::Bytes(chunk) => {
+                    let bytes = view.whole_rows(left, chunk.data);
+                    let points = totals.points_for(entry.rows.div_ceil(view.width));
+                    Digest::new(&view.schema, *first_column, &bytes, &chunk.owners, points)
+                }
             };
-            totals.add(&digest, entry.rank, entry.index);
+            totals.add(&digest, entry.rank, entry.index / view.width);
         },
     )
     .await?;
-    let mut overview = totals.finish(&schema.names());
+    let mut overview = totals.finish(&view.schema.names(), first_column);
     overview
         .columns
         .iter_mut()
         .for_each(|column| column.name = shortened(std::mem::take(&mut column.name)));
-    keep(store, job, "overview", &overview).await;
     Ok(overview)
 }
 
-/// Failing to keep it, on a full disk say, only costs the next reader time.
-async fn keep(store: &Store, job: &Job, kind: &str, body: &(impl Serialize + Sync)) {
-    if job.state.has_ended()
-        && let Err(problem) = store.put_detail(job.id, kind, 0, body).await
-    {
-        tracing::warn!(job = job.id, %problem, "cannot keep the {kind}");
-    }
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct Picture {
     pub image: Image,
+    /// The columns of an element, and which of them is shown.
+    pub names: Vec<String>,
+    pub column: usize,
     /// The first 4096, each with its rank.
     pub tiles: Vec<(u32, Tile)>,
 }
 
-/// `None` unless the job's tiles have been put together.
-pub async fn image(store: &Store, job: &Job) -> Result<Option<Picture>> {
+/// Of `column`, or else of the first. `None` unless the job's tiles have been put together.
+pub async fn image(store: &Store, job: &Job, column: usize) -> Result<Option<Picture>> {
     let form = Form::of(job);
     let is_tiled = job.assembled && job.spec.assembly() == Some(Assembly::Tiles);
     let (true, Ok(Schema::Binary(element))) = (is_tiled, form.schema()) else {
         return Ok(None);
     };
-    let image = match store.detail(job.id, "image", 0).await? {
-        Some(kept) => kept,
-        None => {
-            let shape = form.shape(job.result_rows);
-            let Some(blank) = Image::blank(&shape) else {
-                return Ok(None);
-            };
-            let mut entries = store.chunk_entries(job).await?;
-            entries.retain(|entry| {
-                !blank
-                    .pixels(entry.index..entry.index + entry.rows)
-                    .is_empty()
-            });
-            let usable =
-                |digest: &Digest| digest.pixels.as_ref().is_some_and(|(of, _)| *of == shape);
-            let (image, _) = fold(
-                store,
-                job.id,
-                entries,
-                usable,
-                (blank, element),
-                |(image, element), entry, known| {
-                    let values = match known {
-                        Known::Digest(digest) => digest.pixels.unwrap_or_default().1,
-                        Known::Bytes(bytes) => image.sample(element, entry.index, &bytes),
-                    };
-                    image.paint(entry.index, &values);
-                },
-            )
-            .await?;
-            keep(store, job, "image", &image).await;
-            image
-        }
+    let Some(blank) = Image::blank(&form.shape(job.result_rows)) else {
+        return Ok(None);
     };
+    let names: Vec<_> = element.columns.iter().map(|one| one.name.clone()).collect();
+    let column = if column < names.len() { column } else { 0 };
+    let work = |store, job| paint(store, job, blank, element, column);
+    let image = kept(store, job, "image", column, work).await?;
     let wanted = ContributionQuery {
         limit: Some(MAX_SHOWN_TILES),
         ..ContributionQuery::default()
@@ -195,6 +231,55 @@ pub async fn image(store: &Store, job: &Job) -> Result<Option<Picture>> {
         .filter_map(|one| Some((one.rank, one.tile?)));
     Ok(Some(Picture {
         image,
+        names,
+        column,
         tiles: tiles.collect(),
     }))
+}
+
+async fn paint(
+    store: Store,
+    job: Job,
+    blank: Image,
+    element: Element,
+    column: usize,
+) -> Result<Image> {
+    let mut entries = store.chunk_entries(&job).await?;
+    entries.retain(|entry| {
+        !blank
+            .pixels(entry.index..entry.index + entry.rows)
+            .is_empty()
+    });
+    let shape = blank.shape.clone();
+    let usable = |_: &ChunkEntry, digest: &Digest| {
+        column == 0 && digest.pixels.as_ref().is_some_and(|(of, _)| *of == shape)
+    };
+    let (image, ..) = fold(
+        &store,
+        job.id,
+        entries,
+        usable,
+        (blank, element, column),
+        |(image, element, column), entry, known| {
+            let values = match known {
+                Known::Digest(digest) => digest.pixels.unwrap_or_default().1,
+                Known::Bytes(chunk) => image.sample(element, *column, entry.index, &chunk.data),
+            };
+            image.paint(entry.index, &values);
+        },
+    )
+    .await?;
+    Ok(image)
+}
+
+/// Works out what a job's pages show first, so that its first reader does not wait for it.
+pub async fn prepare(store: &Store, job: &Job) -> Result<()> {
+    if let Some(view) = View::of(job) {
+        overview(store, job, &view, 0).await?;
+    }
+    image(store, job, 0).await?;
+    if job.assembled && matches!(job.spec.assembly(), Some(Assembly::Place { .. })) {
+        super::placement(store, job, 0..0, 1).await?;
+    }
+    Ok(())
 }

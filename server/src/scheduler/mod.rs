@@ -49,8 +49,7 @@ pub async fn run(app: App) {
 async fn summarise(app: App, id: i64) -> Result<()> {
     let job = app.store.job(id).await?;
     if job.result_bytes > LARGE_RESULT_BYTES {
-        results::overview(&app.store, &job).await?;
-        results::image(&app.store, &job).await?;
+        results::prepare(&app.store, &job).await?;
     }
     Ok(())
 }

@@ -59,7 +59,10 @@ pub struct Totals {
     /// From start to end of the slices that have ended, `waited_ms` included.
     pub busy_ms: i64,
     pub waited_ms: i64,
-    pub started_ms: i64,
+    /// Of the slices that ran in this job and were not kept from another: the first start, if
+    /// there are any, and the time spent computing.
+    pub started_ms: Option<i64>,
+    pub computed_ms: i64,
     pub ended_ms: Option<i64>,
     pub peak_memory_bytes: Option<i64>,
 }
@@ -157,7 +160,9 @@ impl Store {
             "SELECT min(rank) AS rank, min(host) AS host, count(DISTINCT rank) AS ranks, count(*) AS slices,
                     count(*) FILTER (WHERE trouble > 1) AS failed, sum(count)::bigint AS count, sum(bytes)::bigint AS bytes,
                     coalesce(sum(ended_ms - started_ms), 0)::bigint AS busy_ms, sum(waited_ms)::bigint AS waited_ms,
-                    min(started_ms) AS started_ms, coalesce(max(ended_ms) FILTER (WHERE kept_from IS NULL), max(0) FILTER (WHERE kept_from IS NOT NULL)) AS ended_ms,
+                    min(started_ms) FILTER (WHERE kept_from IS NULL) AS started_ms,
+                    coalesce(sum(ended_ms - started_ms - waited_ms) FILTER (WHERE kept_from IS NULL), 0)::bigint AS computed_ms,
+                    coalesce(max(ended_ms) FILTER (WHERE kept_from IS NULL), max(0) FILTER (WHERE kept_from IS NOT NULL)) AS ended_ms,
                     max(peak_memory_bytes) AS peak_memory_bytes
              FROM contributions WHERE job_id = $1 GROUP BY CASE WHEN $2 THEN host ELSE rank::text END ORDER BY 1",
         );

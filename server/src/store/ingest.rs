@@ -251,7 +251,11 @@ async fn apply(
             }
             Frame::Contribution(contribution) => tally.report(contribution),
             Frame::Round(round) => rounds.push(round),
-            Frame::Log { rank, stream } => lines.push((*rank, *stream, *data)),
+            Frame::Log {
+                rank,
+                slice,
+                stream,
+            } => lines.push((*rank, *slice, *stream, *data)),
             Frame::Detail { kind, key, body } => {
                 details::put(&mut *tx, id, kind, *key, body).await?
             }

@@ -17,6 +17,8 @@ pub struct ChunkEntry {
     pub index: u64,
     pub rows: u64,
     pub rank: Option<u32>,
+    /// Several ranks wrote it, each its own rows.
+    pub is_shared: bool,
     pub bytes: u64,
     pub summary_bytes: Option<u64>,
 }
@@ -98,9 +100,10 @@ impl Store {
         base: i64,
         most: i64,
     ) -> Result<Vec<ChunkEntry>> {
-        type Listed = (i32, i64, i64, Option<i32>, i32, i32, Option<i32>);
+        type Listed = (i32, i64, i64, Option<i32>, bool, i32, i32, Option<i32>);
         let query = sqlx::query_as(
-            "SELECT slice, first_row, rows, rank, block_bytes, octet_length(data), octet_length(summary) FROM chunks
+            "SELECT slice, first_row, rows, rank, owners IS NOT NULL, block_bytes, octet_length(data), octet_length(summary)
+             FROM chunks
              WHERE job_id = $1 AND ($2 >= 0 OR slice = -1) AND (slice, first_row) >= ($2, (
                  SELECT coalesce(max(first_row), 0) FROM chunks WHERE job_id = $1 AND slice = $2 AND first_row <= $3))
              ORDER BY slice, first_row LIMIT $4",
@@ -113,20 +116,22 @@ impl Store {
             .fetch_all(&self.pool)
             .await?;
         let mut next = base;
-        let entry = |(at, first_row, rows, rank, block_bytes, rest, summary_bytes): Listed| {
-            let index = if at == slice { base + first_row } else { next };
-            next = index + rows;
-            ChunkEntry {
-                slice: at,
-                first_row,
-                has_blocks: block_bytes > 0,
-                index: index.cast_unsigned(),
-                rows: rows.cast_unsigned(),
-                rank: rank.map(i32::cast_unsigned),
-                bytes: (block_bytes + rest) as u64,
-                summary_bytes: summary_bytes.map(|bytes| bytes as u64),
-            }
-        };
+        let entry =
+            |(at, first_row, rows, rank, is_shared, block_bytes, rest, summary_bytes): Listed| {
+                let index = if at == slice { base + first_row } else { next };
+                next = index + rows;
+                ChunkEntry {
+                    slice: at,
+                    first_row,
+                    has_blocks: block_bytes > 0,
+                    index: index.cast_unsigned(),
+                    rows: rows.cast_unsigned(),
+                    rank: rank.map(i32::cast_unsigned),
+                    is_shared,
+                    bytes: (block_bytes + rest) as u64,
+                    summary_bytes: summary_bytes.map(|bytes| bytes as u64),
+                }
+            };
         Ok(listed.into_iter().map(entry).collect())
     }
 

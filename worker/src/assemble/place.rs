@@ -7,8 +7,8 @@ use std::ops::Range;
 use anyhow::{Context, Result, anyhow, bail};
 use rules::{Check, Finding, Rule, Span};
 use table::Format;
-use table::element::{Column, Value};
 use table::records::{self, Splitter};
+use table::schema::Schema;
 
 use super::Job;
 use super::sorter::Sorter;
@@ -18,81 +18,35 @@ const RUN_PIECES: usize = 32;
 const NAMED: usize = 5;
 
 /// Where a row holds its position.
-enum Index {
-    Cell {
-        column: usize,
-        columns: usize,
-        header: Vec<u8>,
-    },
-    Field {
-        column: Column,
-        extent: usize,
-    },
+struct Index {
+    schema: Schema,
+    column: usize,
+    /// Empty unless the rows are CSV.
+    header: Vec<u8>,
 }
 
 impl Index {
     fn find(job: &Job<'_>, name: &str) -> Result<Option<Self>> {
-        let missing = |names: Vec<String>| {
-            anyhow!(
-                "The output has no column `{name}` to place rows by. Its columns are {}.",
-                table::excerpt(names.join(", ").as_bytes())
-            )
+        let (schema, header) = match (job.plan.spec.output_format(), &job.heading.csv) {
+            (Format::Binary, _) => (Schema::Binary(job.element()?), Vec::new()),
+            (_, Some(header)) => (Schema::Csv(records::column_names(header)), header.clone()),
+            (_, None) => return Ok(None),
         };
-        if job.plan.spec.output_format() == Format::Binary {
-            let element = job.element()?;
-            let column = element
-                .columns
-                .iter()
-                .find(|column| column.name == name)
-                .cloned();
-            let column = column.ok_or_else(|| {
-                missing(
-                    element
-                        .columns
-                        .iter()
-                        .map(|column| column.name.clone())
-                        .collect(),
+        let names = schema.names();
+        let column = names
+            .iter()
+            .position(|&known| known == name)
+            .ok_or_else(|| {
+                anyhow!(
+                    "The output has no column `{name}` to place rows by. Its columns are {}.",
+                    table::excerpt(names.join(", ").as_bytes())
                 )
             })?;
-            return Ok(Some(Self::Field {
-                column,
-                extent: element.extent,
-            }));
-        }
-        let Some(header) = &job.heading.csv else {
-            return Ok(None);
-        };
-        let names = records::column_names(header);
-        let (columns, column) = (names.len(), names.iter().position(|known| known == name));
-        Ok(Some(Self::Cell {
-            column: column.ok_or_else(|| missing(names))?,
-            columns,
-            header: header.clone(),
+        Ok(Some(Self {
+            schema,
+            column,
+            header,
         }))
-    }
-
-    /// The position, or else what stands in its place.
-    fn of(&self, row: &[u8]) -> Result<u64, Vec<u8>> {
-        let text = match self {
-            Self::Cell { column, .. } => records::cells(row)
-                .nth(*column)
-                .unwrap_or_default()
-                .into_owned(),
-            Self::Field { column, .. } => match column.value(row) {
-                Value::Unsigned(position) => return Ok(position),
-                Value::Signed(position @ 0..) => return Ok(position.cast_unsigned()),
-                other => {
-                    let mut text = Vec::new();
-                    other.write(&mut text);
-                    text
-                }
-            },
-        };
-        let digits = str::from_utf8(&text)
-            .ok()
-            .map(str::trim)
-            .map(|text| text.strip_suffix(".0").unwrap_or(text));
-        digits.and_then(|digits| digits.parse().ok()).ok_or(text)
     }
 
     /// Visits each row of one slice's output. A CSV row always ends as the header does.
@@ -102,7 +56,8 @@ impl Index {
         mut visit: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let (mut unread, mut splitter) = (Vec::new(), Splitter::new(Format::Csv));
-        if let Self::Cell { header, .. } = self {
+        let header = &self.header;
+        if let Schema::Csv(_) = self.schema {
             splitter.scan(&[records::trim_end(header), b"\n"].concat(), 1, false)?;
         }
         loop {
@@ -112,21 +67,19 @@ impl Index {
                 .read_to_end(&mut unread)
                 .context("The master could not read a slice back")?
                 == 0;
-            let taken = match self {
-                Self::Field { extent, .. } => {
-                    unread.chunks_exact(*extent).try_for_each(&mut visit)?;
-                    unread.len() / extent * extent
+            let taken = match &self.schema {
+                Schema::Binary(element) => {
+                    self.schema.rows(&unread).try_for_each(&mut visit)?;
+                    unread.len() / element.extent * element.extent
                 }
-                Self::Cell {
-                    columns, header, ..
-                } => {
+                _ => {
                     let taken = splitter.scan(&unread, u64::MAX, eof)?.bytes;
                     let line_end: &[u8] = if header.ends_with(b"\r\n") {
                         b"\r\n"
                     } else {
                         b"\n"
                     };
-                    for row in records::rows(Format::Csv, *columns, &unread[..taken]) {
+                    for row in self.schema.rows(&unread[..taken]) {
                         if row.ends_with(b"\n") {
                             visit(row)?
                         } else {
@@ -214,7 +167,7 @@ pub fn assemble(
         for &(slice, rank) in &job.slices {
             index.each_row(job.output(slice), |row| {
                 let wrong = |text: Vec<u8>| anyhow!("Rank {rank} wrote `{}` in `{name}`, which is no position. Write whole numbers from 0.", table::excerpt(&text));
-                let position = index.of(row).map_err(wrong)?;
+                let position = table::summary::position(&index.schema, index.column, row).map_err(wrong)?;
                 lowest[slice] = Some(lowest[slice].map_or(position, |lowest| lowest.min(position)));
                 Ok(sorter.add(position, rank, row)?)
             })?;

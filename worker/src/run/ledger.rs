@@ -182,6 +182,7 @@ impl<'a> Ledger<'a> {
             Note::Stderr => self.uplink.send(
                 &Frame::Log {
                     rank: Some(rank as u32),
+                    slice: self.running[rank].as_ref().map(|running| running.slice),
                     stream: Stream::Stderr,
                 },
                 data,

@@ -66,7 +66,14 @@ fn lost_host(stderr: &[u8]) -> Option<String> {
 
 fn send(uplink: &Uplink, stream: Stream, bytes: &[u8]) {
     if !bytes.is_empty() {
-        uplink.send(&Frame::Log { rank: None, stream }, bytes);
+        uplink.send(
+            &Frame::Log {
+                rank: None,
+                slice: None,
+                stream,
+            },
+            bytes,
+        );
     }
 }
 

@@ -1,4 +1,4 @@
-//! A small picture of a 2-D or 3-D result, made of every so-manyth element.
+//! A small picture of a 2-D or 3-D result, made of every nth element.
 
 use std::ops::Range;
 
@@ -80,13 +80,19 @@ impl Image {
         first_from(elements.start)..first_from(elements.end)
     }
 
-    /// The values of the pixels in `bytes`, whole elements of which the first has `index`.
-    pub fn sample(&self, element: &Element, index: u64, bytes: &[u8]) -> Vec<Option<f64>> {
+    /// One column's values at the pixels in `bytes`, whole elements of which the first has `index`.
+    pub fn sample(
+        &self,
+        element: &Element,
+        column: usize,
+        index: u64,
+        bytes: &[u8],
+    ) -> Vec<Option<f64>> {
         let value = |pixel| {
             let at = (self.element(pixel) - index) as usize * element.extent;
             element
                 .columns
-                .first()?
+                .get(column)?
                 .value(&bytes[at..])
                 .as_f64()
                 .filter(|value| value.is_finite())

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Digest, MAX_COLUMNS, Moments, histogram::Bins};
+use super::{Digest, MAX_COLUMNS, Moments, Point, histogram::Bins};
 
 /// About how many points a plot has; changes of rank add up to half as many again.
 const POINTS: u64 = 512;
@@ -14,7 +14,13 @@ const SERIES: u32 = 32;
 #[schema(as = ResultOverview)]
 pub struct Overview {
     pub rows: u64,
-    /// The first 32 columns.
+    /// How many columns of the result stand before `columns`.
+    #[serde(default)]
+    pub first_column: usize,
+    /// How many columns the result has.
+    #[serde(default)]
+    pub total_columns: usize,
+    /// At most 32.
     pub columns: Vec<ColumnOverview>,
 }
 
@@ -32,21 +38,9 @@ pub struct ColumnOverview {
     pub mean: Option<f64>,
     /// The sample standard deviation.
     pub deviation: Option<f64>,
-    /// In row order; stretches with no number are left out.
+    /// In row order. The rows between two points hold no finite number.
     pub points: Vec<Point>,
     pub histogram: Option<Histogram>,
-}
-
-/// The range of a column over a stretch of rows, so that no spike is lost.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = PlotPoint)]
-pub struct Point {
-    pub index: u64,
-    pub rows: u64,
-    /// Of the stretch's first row.
-    pub rank: Option<u32>,
-    pub min: f64,
-    pub max: f64,
 }
 
 /// Bin `i` holds the values from `start + i × width` up to the next bin's start.
@@ -75,6 +69,7 @@ struct ColumnTotals {
 }
 
 /// Takes digests in row order, in constant memory.
+#[derive(Clone)]
 pub struct Totals {
     ranks: u32,
     ranks_per_series: u32,
@@ -99,45 +94,46 @@ impl Totals {
         }
     }
 
-    /// How many pairs a digest of `rows` rows needs to give the plot its full detail.
+    /// How many points a digest of `rows` rows needs to give the plot its full detail.
     pub fn points_for(&self, rows: u64) -> usize {
         rows.div_ceil(self.rows_per_point) as usize
     }
 
-    /// `index` is that of the digest's first row.
+    /// Whether `digest` is fine enough that the plot would hide no gap wider than a point.
+    pub fn shows_gaps(&self, digest: &Digest) -> bool {
+        digest.step <= self.rows_per_point || !digest.has_gaps()
+    }
+
+    /// `index` is that of the digest's first row, and `rank` that of all its rows.
     pub fn add(&mut self, digest: &Digest, rank: Option<u32>, index: u64) {
         self.rows += digest.rows;
-        let series = rank.map_or(SERIES, |rank| {
-            (rank / self.ranks_per_series).min(SERIES - 1)
-        });
         for (totals, column) in self.columns.iter_mut().zip(&digest.columns) {
             totals.moments.merge(&column.moments);
-            totals.bins[series as usize].merge(&column.bins);
-            for (&[min, max], start) in column
-                .envelope
-                .iter()
-                .zip((0..).step_by(digest.step as usize))
-            {
-                if min > max {
-                    continue;
-                }
+            for (own, bins) in &column.bins {
+                let series = own.or(rank).map_or(SERIES, |rank| {
+                    (rank / self.ranks_per_series).min(SERIES - 1)
+                });
+                totals.bins[series as usize].merge(bins);
+            }
+            for point in &column.points {
                 let point = Point {
-                    index: index + start,
-                    rows: digest.step.min(digest.rows - start),
-                    rank,
-                    min,
-                    max,
+                    index: index + point.index,
+                    rank: point.rank.or(rank),
+                    ..point.clone()
                 };
-                let spare =
-                    (totals.points.len() as u64) < point.index / self.rows_per_point + POINTS / 2;
+                let place = point.index / self.rows_per_point;
+                let spare = (totals.points.len() as u64) < place + POINTS / 2;
+                let parts_ranks = |last: &Point| {
+                    spare
+                        && last.rank != point.rank
+                        && last.by_rank.is_empty()
+                        && point.by_rank.is_empty()
+                };
                 match totals.points.last_mut() {
                     Some(last)
-                        if last.index / self.rows_per_point
-                            == point.index / self.rows_per_point
-                            && (last.rank == rank || !spare) =>
+                        if last.index / self.rows_per_point == place && !parts_ranks(last) =>
                     {
-                        last.rows = point.index + point.rows - last.index;
-                        (last.min, last.max) = (last.min.min(min), last.max.max(max));
+                        last.join(&point);
                     }
                     _ => totals.points.push(point),
                 }
@@ -145,8 +141,10 @@ impl Totals {
         }
     }
 
-    pub fn finish(self, names: &[&str]) -> Overview {
-        let columns = self.columns.iter().zip(names).map(|(totals, name)| {
+    /// `names` are those of all columns, and the digests started at `first_column`.
+    pub fn finish(self, names: &[&str], first_column: usize) -> Overview {
+        let shown = names.iter().skip(first_column);
+        let columns = self.columns.iter().zip(shown).map(|(totals, name)| {
             let moments = totals.moments;
             let figure = |value: f64| (moments.numbers > 0 && value.is_finite()).then_some(value);
             ColumnOverview {
@@ -165,6 +163,8 @@ impl Totals {
         });
         Overview {
             rows: self.rows,
+            first_column,
+            total_columns: names.len(),
             columns: columns.collect(),
         }
     }

@@ -34,7 +34,7 @@ pub fn whole_ticks(from: i64, to: i64, size: i64) -> Vec<Tick> {
 fn abbreviated(value: i128, step: i128, largest: i128) -> String {
     for (power, suffix) in [(18, 'E'), (15, 'P'), (12, 'T'), (9, 'G'), (6, 'M')] {
         let unit = 10i128.pow(power);
-        if value != 0 && largest >= unit && step * 100 >= unit {
+        if value != 0 && (unit..10_000 * unit).contains(&largest) && step * 100 >= unit {
             return format!("{}{suffix}", words::real(value as f64 / unit as f64));
         }
     }
@@ -43,7 +43,9 @@ fn abbreviated(value: i128, step: i128, largest: i128) -> String {
 
 /// About `wanted` ticks between two finite values. `label` is given the value and the step.
 pub fn real_ticks(low: f64, high: f64, wanted: f64, label: fn(f64, f64) -> String) -> Vec<Tick> {
-    let step = round_step(high / wanted - low / wanted);
+    // A finer step than doubles can take would repeat a tick.
+    let finest = low.abs().max(high.abs()) * f64::EPSILON * 2.0;
+    let step = round_step((high / wanted - low / wanted).max(finest));
     if !step.is_normal() {
         return Vec::new();
     }
@@ -64,13 +66,14 @@ pub fn fraction(value: f64, low: f64, high: f64) -> f64 {
 }
 
 pub fn value_label(value: f64, step: f64) -> String {
-    if step >= 1e4 && value.abs() < 1e21 && value.abs() >= 1e6 {
+    if step >= 1e4
+        && (1e6..1e21).contains(&value.abs())
+        && (value.abs() < 1e15 || value.abs() < step * 100.0)
+    {
         let value = value.round() as i128;
         abbreviated(value, step as i128, value.abs())
-    } else if step < 1.0 && step > 1e-12 && value.abs() > step * 1e5 {
-        format!("{value:.*}", -step.log10().floor() as usize)
     } else {
-        words::real(value)
+        words::real_to(value, step)
     }
 }
 
@@ -138,6 +141,19 @@ mod tests {
             labels(whole_ticks(0, 1_200_000_000, 1))[11..],
             ["1.1G", "1.2G"]
         );
+    }
+
+    #[test]
+    fn no_two_ticks_read_alike() {
+        for low in [1.0, -7.3, 1e6, 1.7e9, 1.7e12, 1.7e15, 1.7e18, 3e-20, 1e300] {
+            for power in 0..17 {
+                let high = low + f64::abs(low) * 3.0 / 10f64.powi(power);
+                let labels = labels(real_ticks(low, high, 7.0, value_label));
+                assert!(labels.is_sorted_by(|a, b| a != b), "{labels:?}");
+            }
+        }
+        let labels = labels(real_ticks(1.7e12, 1.7e12 + 6e4, 7.0, value_label));
+        assert_eq!(labels[..2], ["1,700,000,000,000", "1,700,000,010,000"]);
     }
 
     #[test]

@@ -3,10 +3,11 @@
 use askama::Template;
 use base64::Engine;
 use table::split::Tile;
-use table::summary::Image;
 
 use super::Across;
+use crate::pages::address::{Address, Choice};
 use crate::pages::words;
+use crate::results;
 
 /// Five stops of viridis, whose lightness rises evenly for every kind of colour vision.
 const RAMP: [[u8; 3]; 5] = [
@@ -18,6 +19,7 @@ const RAMP: [[u8; 3]; 5] = [
 ];
 const MISSING: u8 = 255;
 const MAX_BORDERS: usize = 1024;
+const MAX_VIEWS: usize = 6;
 
 struct Border {
     x: Across,
@@ -36,8 +38,11 @@ pub struct Picture {
     ramp: String,
     width: u64,
     height: u64,
+    title: String,
     caption: String,
-    range: Option<(f64, f64)>,
+    views: Vec<Choice>,
+    /// The ends of the ramp.
+    range: Option<[String; 2]>,
     borders: Vec<Border>,
 }
 
@@ -94,7 +99,14 @@ pub fn shape(lengths: &[u64]) -> String {
 }
 
 impl Picture {
-    pub fn new(image: &Image, tiles: &[(u32, Tile)]) -> Self {
+    /// `slices` is how many tiles there are.
+    pub fn new(address: &Address, picture: &results::Picture, slices: u32) -> Self {
+        let results::Picture {
+            image,
+            tiles,
+            names,
+            column,
+        } = picture;
         let range = image.range();
         let shade = |value: &Option<f64>| match value.zip(range) {
             Some((value, (low, high))) if low < high => {
@@ -125,14 +137,27 @@ impl Picture {
         let mut caption = format!(
             "{} in {}",
             shape(&image.shape),
-            words::counted(tiles.len() as u64, "tile")
+            words::counted(slices, "tile")
         );
         if let Some(plane) = image.plane {
             caption += &format!(", at index {plane} of axis {third}");
         }
         if image.step != [1, 1] {
-            caption += &format!(", one pixel for each {}", shape(&image.step));
+            caption += &format!(", showing the first element of each {}", shape(&image.step));
         }
+        let name = words::clipped(&names[*column], 80);
+        match name.rsplit_once('.').filter(|_| names.len() > 1) {
+            Some((_, "real")) => caption += ". The real part alone",
+            Some((_, "imag")) => caption += ". The imaginary part alone",
+            _ if names.len() > 1 => caption += &format!(". One of {} columns", names.len()),
+            _ => {}
+        }
+        let view = |(at, name): (usize, &String)| Choice {
+            label: words::clipped(name, 24),
+            href: address.with(&[("column", &at.to_string())]),
+            current: at == *column,
+        };
+        let views = names.iter().enumerate().map(view);
         // Thin arrays are stretched, so that neither side vanishes.
         let aspect = (image.shape[down] as f64 / image.shape[across] as f64).clamp(0.15, 3.0);
         let width = (460.0 / aspect).min(760.0);
@@ -141,8 +166,16 @@ impl Picture {
             ramp: bitmap(MISSING.into(), &Vec::from_iter(0..MISSING)),
             width: width as u64,
             height: (width * aspect) as u64,
+            title: match names.len() {
+                1 => "Image".into(),
+                _ => format!("Image of {name}"),
+            },
             caption,
-            range,
+            views: views
+                .filter(|_| address.is_live() && names.len() <= MAX_VIEWS)
+                .collect(),
+            range: range
+                .map(|(low, high)| [low, high].map(|end| words::real_among(end, high - low))),
             borders: tiles
                 .iter()
                 .filter(in_plane)

@@ -1,7 +1,8 @@
 //! One column of a result, coloured by rank: a line over the rows, or a histogram.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::ops::Range;
 
 use table::summary::{Histogram, Point};
 
@@ -10,6 +11,10 @@ use crate::pages::words;
 
 const TOP: f64 = 8.0;
 const BOTTOM: f64 = 240.0;
+/// About how many parts of a line plot have a tooltip of their own.
+const PROBES: u64 = 120;
+/// Up to this many points, each is drawn as a dot.
+const DOTTED: usize = 60;
 
 fn tint(rank: Option<u32>) -> String {
     rank.map_or_else(|| "many0".into(), colour)
@@ -42,86 +47,154 @@ fn scale(canvas: &mut Canvas, low: f64, high: f64) -> impl Fn(f64) -> f64 + use<
     move |value| height(axis::fraction(value, low, high))
 }
 
-/// `points` are in row order and finite.
-pub fn line(column: &str, points: &[Point], rows: u64) -> Canvas {
+/// The rows before, between and after `points`, which hold no number.
+pub fn gaps(points: &[Point], rows: u64) -> impl Iterator<Item = Range<u64>> {
+    let starts = [0].into_iter().chain(points.iter().map(Point::end));
+    let ends = points.iter().map(|point| point.index).chain([rows]);
+    starts
+        .zip(ends)
+        .map(|(start, end)| start..end)
+        .filter(|gap| !gap.is_empty())
+}
+
+/// `points` are in row order. `noun` is what the result calls its rows.
+pub fn line(column: &str, points: &[Point], rows: u64, noun: &str) -> Canvas {
     let (low, high) = range(points);
-    let (from, to) = (words::real(low), words::real(high));
+    let [from, to] = [low, high].map(|value| words::real_among(value, high - low));
     let mut canvas = Canvas {
         label: format!("Line plot of {column}, which runs from {from} to {to}."),
         ..Canvas::default()
     };
     let height = scale(&mut canvas, low, high);
     let last = rows.saturating_sub(1).max(1);
-    let across = |point: &Point| point.index as f64 / last as f64;
-    // One path for each colour, however many ranks and slices share it.
-    let mut paths: BTreeMap<String, String> = BTreeMap::new();
-    let mut previous: Option<(f64, f64)> = None;
-    for point in points {
-        let x = across(point) * 1000.0;
-        let (mut near, mut far) = (height(point.min), height(point.max));
-        let (from_x, from_y) = previous.unwrap_or((x, near));
-        if (far - from_y).abs() < (near - from_y).abs() {
-            (near, far) = (far, near);
-        }
-        let path = paths.entry(tint(point.rank)).or_default();
-        let _ = write!(path, "M{from_x:.1} {from_y:.1}L{x:.1} {near:.1}V{far:.1}");
-        previous = Some((x, far));
-        if points.len() <= 60 {
-            canvas.shapes.push(Shape::Path {
-                points: format!("M{x:.1} {far:.1}v0"),
-                class: format!("plot-line dots {}", tint(point.rank)),
-            });
-        }
+    let across = |row: f64| (row / last as f64).clamp(0.0, 1.0);
+    let extent = |rows: &Range<u64>| {
+        (
+            across(rows.start as f64 - 0.5),
+            across(rows.end as f64 - 0.5),
+        )
+    };
+    let middle =
+        |point: &Point| across(point.index as f64 + (point.rows - 1) as f64 / 2.0) * 1000.0;
+    strokes(&mut canvas, points, middle, height);
+    let partly = points.iter().filter(|point| point.skipped > 0);
+    let partly = partly.map(|point| (point.index..point.end(), "lacking some"));
+    for (rows, class) in partly.chain(gaps(points, rows).map(|gap| (gap, "lacking"))) {
+        let (left, right) = extent(&rows);
+        let left = left.min(0.998);
+        canvas.rect(Rect::new(
+            (left, right.max(left + 0.002)),
+            BOTTOM + 5.0,
+            4.0,
+            class,
+        ));
     }
-    for (colour, points) in paths {
-        let class = format!("plot-line {colour}");
-        canvas.shapes.push(Shape::Path { points, class });
-    }
-    let groups: Vec<&[Point]> = points.chunks(points.len().div_ceil(120).max(1)).collect();
-    for (index, group) in groups.iter().enumerate() {
-        let edge = |a: &[Point], b: &[Point]| (across(&a[a.len() - 1]) + across(&b[0])) / 2.0;
-        let left = index
-            .checked_sub(1)
-            .map_or(0.0, |before| edge(groups[before], group));
-        let next = groups.get(index + 1);
+    for (rows, own) in probes(points, rows) {
         canvas.rect(Rect {
-            tip: summary(group),
-            ..Rect::new(
-                (left, next.map_or(1.0, |next| edge(group, next))),
-                TOP,
-                BOTTOM - TOP,
-                "probe",
-            )
+            tip: summary(&rows, own, high - low, noun),
+            ..Rect::new(extent(&rows), TOP, BOTTOM + 10.0 - TOP, "probe")
         });
     }
     let ticks = axis::whole_ticks(0, last as i64, 1);
-    axis::draw(&mut canvas, &ticks, "row", BOTTOM + 6.0, BOTTOM + 6.0);
+    axis::draw(&mut canvas, &ticks, noun, BOTTOM + 10.0, BOTTOM + 10.0);
     canvas
 }
 
-fn summary(group: &[Point]) -> String {
-    let last = group[group.len() - 1];
-    let last_row = (last.index + last.rows).saturating_sub(1);
-    let (low, high) = range(group);
-    let mut ranks: Vec<u32> = group.iter().filter_map(|point| point.rank).collect();
-    ranks.sort_unstable();
-    ranks.dedup();
-    let values = match low < high {
-        true => format!("{} to {}", words::real(low), words::real(high)),
-        false => words::real(low),
-    };
-    let rows = match group[0].index {
-        first if first < last_row => format!(
-            "rows {} to {}",
-            words::number(first),
-            words::number(last_row)
+/// Draws each point's range, joined to the point before only if no row lies between them. Where
+/// ranks share the rows, each has a line of its own.
+fn strokes(
+    canvas: &mut Canvas,
+    points: &[Point],
+    middle: impl Fn(&Point) -> f64,
+    height: impl Fn(f64) -> f64,
+) {
+    // One path for each layer and look, however many ranks and slices share it.
+    let mut paths: BTreeMap<(bool, String), String> = BTreeMap::new();
+    // Where each rank's line stands after the point before.
+    let mut pens: Vec<(Option<u32>, f64, f64)> = Vec::new();
+    for (at, point) in points.iter().enumerate() {
+        let (x, is_shared) = (middle(point), point.by_rank.len() > 1);
+        let goes_on = points
+            .get(at + 1)
+            .is_some_and(|next| next.index == point.end());
+        let before = std::mem::take(&mut pens);
+        // Lines that coincide take turns on top, so that none is hidden.
+        let on_top = (at * 64 / points.len()).checked_rem(point.by_rank.len());
+        for (place, range) in point.ranges().enumerate() {
+            let own = before.iter().find(|pen| pen.0 == range.rank);
+            let pen = own.or(before.first().filter(|_| before.len() == 1 && !is_shared));
+            let (mut near, mut far) = (height(range.min), height(range.max));
+            let (from_x, from_y) = pen.map_or((x, near), |pen| (pen.1, pen.2));
+            if (far - from_y).abs() < (near - from_y).abs() {
+                (near, far) = (far, near);
+            }
+            let tint = tint(range.rank);
+            let path = paths
+                .entry((on_top == Some(place), format!("plot-line {tint}")))
+                .or_default();
+            let _ = write!(path, "M{from_x:.1} {from_y:.1}L{x:.1} {near:.1}V{far:.1}");
+            if point.rows == 1 && (points.len() <= DOTTED || before.is_empty() && !goes_on) {
+                let dots = paths
+                    .entry((true, format!("plot-line dots {tint}")))
+                    .or_default();
+                let _ = write!(dots, "M{x:.1} {far:.1}v0");
+            }
+            pens.extend(goes_on.then_some((range.rank, x, far)));
+        }
+    }
+    let path = |((_, class), points)| Shape::Path { points, class };
+    canvas.shapes.extend(paths.into_iter().map(path));
+}
+
+/// Cuts the rows into parts to point at, each with its points. A wide gap is a part of its own.
+fn probes(points: &[Point], rows: u64) -> Vec<(Range<u64>, &[Point])> {
+    let width = rows.div_ceil(PROBES).max(1);
+    let (mut parts, mut start, mut rest) = (Vec::new(), 0, points);
+    while start < rows {
+        let next = rest.first().map_or(rows, |point| point.index);
+        let own;
+        (own, rest) = rest.split_at(rest.partition_point(|point| point.index < start + width));
+        let end = own.last().map_or(next, Point::end);
+        parts.push((start..end, own));
+        start = end;
+    }
+    parts
+}
+
+fn summary(rows: &Range<u64>, points: &[Point], spread: f64, noun: &str) -> String {
+    let place = match rows.end - rows.start {
+        1 => format!("{noun} {}", words::number(rows.start)),
+        _ => format!(
+            "{noun}s {} to {}",
+            words::number(rows.start),
+            words::number(rows.end - 1)
         ),
-        only => format!("row {}", words::number(only)),
     };
-    format!(
-        "{values}\n{rows}\n{}",
-        words::rank_list(&ranks, ranks.len())
-    )
+    if points.is_empty() {
+        return format!("No finite number\n{place}");
+    }
+    let (low, high) = range(points);
+    let [from, to] = [low, high].map(|value| words::real_among(value, spread));
+    let values = if from == to {
+        from
+    } else {
+        format!("{from} to {to}")
+    };
+    let numbers: u64 = points.iter().map(|point| point.rows - point.skipped).sum();
+    let lacking = match rows.end - rows.start - numbers {
+        0 => String::new(),
+        count => format!(", {} without a finite number", words::number(count)),
+    };
+    let ranks: Option<BTreeSet<u32>> = points
+        .iter()
+        .flat_map(Point::ranges)
+        .map(|range| range.rank)
+        .collect();
+    let ranks = match ranks.map(Vec::from_iter) {
+        Some(ranks) => words::rank_list(&ranks, ranks.len()),
+        None => "several ranks".into(),
+    };
+    format!("{values}\n{place}{lacking}\n{ranks}")
 }
 
 pub fn histogram(column: &str, histogram: &Histogram) -> Canvas {
@@ -138,11 +211,12 @@ pub fn histogram(column: &str, histogram: &Histogram) -> Canvas {
     };
     let edge = |bin: usize| (histogram.start + histogram.width * bin as f64).min(f64::MAX);
     let (low, high) = (edge(0), edge(bins));
+    let text = |value: f64| words::real_among(value, histogram.width);
     let mut canvas = Canvas {
         label: format!(
             "Histogram of {column}, from {} to {}.",
-            words::real(low),
-            words::real(high)
+            text(low),
+            text(high)
         ),
         ..Canvas::default()
     };
@@ -156,7 +230,7 @@ pub fn histogram(column: &str, histogram: &Histogram) -> Canvas {
             bin as f64 / bins as f64 + 0.001,
             (bin + 1) as f64 / bins as f64 - 0.001,
         );
-        let (from, to) = (words::real(edge(bin)), words::real(edge(bin + 1)));
+        let (from, to) = (text(edge(bin)), text(edge(bin + 1)));
         let mut tip = format!(
             "{}\nfrom {from} up to {to}",
             words::counted(total(bin), "value")

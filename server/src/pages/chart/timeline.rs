@@ -24,19 +24,20 @@ pub struct Lane {
 /// Work that differs by less than this, in seconds, is start-up noise.
 const NOISE: f64 = 0.2;
 
-/// The rank that computed clearly longer than the others, and how long a typical other one did.
+/// The rank that computed clearly longer than the others, and the median of their times.
 pub fn straggler(computing: &[(u32, f64)]) -> Option<(u32, f64, f64)> {
     let mut sorted = computing.to_vec();
     sorted.sort_by(|a, b| a.1.total_cmp(&b.1));
     let (rank, longest) = sorted.pop()?;
-    let typical = sorted.get(sorted.len() / 2)?.1;
+    let upper = sorted.get(sorted.len() / 2)?.1;
+    let typical = upper.midpoint(sorted[(sorted.len() - 1) / 2].1);
     (longest > typical * 1.25 && longest - typical > NOISE).then_some((rank, longest, typical))
 }
 
 pub fn sentence(computing: &[(u32, f64)]) -> String {
     match straggler(computing) {
         Some((rank, longest, typical)) => format!(
-            "Rank {rank} is the straggler: it computed for {}, a typical other rank for {}.",
+            "Rank {rank} is the straggler: it computed for {}; the median of the others is {}.",
             words::seconds(longest),
             words::seconds(typical)
         ),
@@ -120,8 +121,13 @@ mod tests {
     fn only_a_clear_laggard_is_named() {
         assert_eq!(
             straggler(&[(0, 1.0), (1, 3.0), (2, 1.1)]),
-            Some((1, 3.0, 1.1))
+            Some((1, 3.0, 1.05))
         );
+        assert_eq!(
+            straggler(&[(0, 1.0), (1, 5.0), (2, 6.0)]),
+            Some((2, 6.0, 3.0))
+        );
+        assert_eq!(straggler(&[(0, 1.0), (1, 5.0), (2, 6.0), (3, 5.0)]), None);
         assert_eq!(straggler(&[(0, 1.0), (1, 1.2)]), None);
         assert_eq!(straggler(&[(0, 0.001), (1, 0.02)]), None);
         assert_eq!(straggler(&[(0, 9.0)]), None);

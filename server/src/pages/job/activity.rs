@@ -27,19 +27,19 @@ pub fn lanes(totals: &[Totals], all: Option<&[Contribution]>, now_ms: Option<u64
     let lane = |totals: &Totals| {
         let rank = totals.rank.cast_unsigned();
         let own = |one: &&Contribution| one.rank == rank && one.kept_from.is_none();
-        let start = seconds(totals.started_ms.cast_unsigned());
+        let as_one = |start: i64| Stint {
+            start: seconds(start.cast_unsigned()),
+            end: seconds((start + totals.computed_ms.max(0)).cast_unsigned()),
+            failed: totals.failed > 0,
+            what: "computed in all for".into(),
+        };
         let stints = match all {
             Some(all) => all
                 .iter()
                 .filter(own)
                 .map(|one| stint(one, end_ms))
                 .collect(),
-            None => vec![Stint {
-                start,
-                end: start + computing(totals),
-                failed: totals.failed > 0,
-                what: "computed in all for".into(),
-            }],
+            None => Vec::from_iter(totals.started_ms.map(as_one)),
         };
         let computing = stints.iter().map(|stint| stint.end - stint.start).sum();
         Lane {
@@ -54,7 +54,9 @@ pub fn lanes(totals: &[Totals], all: Option<&[Contribution]>, now_ms: Option<u64
 
 /// `judged` says that the times are final, so that a straggler can be named.
 pub fn timeline(mut lanes: Vec<Lane>, judged: bool) -> Option<ChartCard> {
-    let working = lanes.iter().filter(|lane| judged && lane.computing > 0.0);
+    let working = lanes
+        .iter()
+        .filter(|lane| judged && !lane.stints.is_empty());
     let computing: Vec<(u32, f64)> = working.map(|lane| (lane.rank, lane.computing)).collect();
     let footnote = match lanes.len() {
         0 => return None,

@@ -2,11 +2,12 @@
 
 use rules::{Severity, Span};
 use table::split::Tile;
+use table::summary::Stretch;
 use wire::frame::Contribution;
 
 use super::Context;
 use crate::error::Result;
-use crate::pages::chart::map::{Mark, MarkKind, PIECES, Piece, Scene, length};
+use crate::pages::chart::map::{Mark, MarkKind, PIECES, Piece, Scene};
 use crate::results;
 
 pub fn span(start: u64, count: u64) -> Span {
@@ -16,7 +17,7 @@ pub fn span(start: u64, count: u64) -> Span {
     }
 }
 
-/// The rows of a tile along the array's last axis, which are the parts of it that lie together.
+/// The parts of a tile that lie together in the array.
 pub struct Runs<'a> {
     pub tile: &'a Tile,
     pub shape: &'a [u64],
@@ -24,7 +25,10 @@ pub struct Runs<'a> {
 
 impl Runs<'_> {
     pub fn length(&self) -> u64 {
-        self.tile.size.last().copied().unwrap_or(0)
+        // Along the last axis, and on into each axis before one that the tile spans whole.
+        let mut axes = self.tile.size.iter().zip(self.shape);
+        let cut = axes.rposition(|(size, length)| size < length).unwrap_or(0);
+        self.tile.size[cut..].iter().product()
     }
 
     pub fn count(&self) -> u64 {
@@ -104,94 +108,79 @@ pub fn reduced(all: &[Contribution], ranks: u32, whole: Span) -> Scene {
     }
 }
 
-/// A result whose rows can lie anywhere. Unwritten positions have no row, so a row that was placed
-/// by index tells its position by that column.
-pub struct Scattered<'a> {
-    pub context: &'a Context,
-    pub index: Option<&'a str>,
+/// The position after the last that was written.
+pub async fn end_of_placed(context: &Context) -> Result<u64> {
+    let all = results::placement(&context.app.store, &context.job, 0..u64::MAX, 1).await?;
+    Ok(all.last().map_or(0, |last| last.end))
 }
 
-impl Scattered<'_> {
-    /// The position and the rank of each of some rows.
-    async fn rows(&self, from: u64, limit: usize) -> Result<Vec<(i64, Option<u32>)>> {
-        let page = results::page(&self.context.app.store, &self.context.job, from, limit).await?;
-        let column = page
-            .columns
-            .iter()
-            .position(|name| Some(name.as_str()) == self.index);
-        let place = |row: &results::Row| {
-            let given = column.and_then(|at| row.cells.get(at)?.trim().parse::<f64>().ok());
-            (
-                given.map_or(row.index.cast_signed(), |at| at as i64),
-                row.rank,
-            )
-        };
-        Ok(page.rows.iter().map(place).collect())
-    }
-
-    pub async fn end(&self) -> Result<u64> {
-        let last = self
-            .rows(self.context.job.result_rows.saturating_sub(1), 1)
-            .await?;
-        Ok(last
-            .first()
-            .map_or(0, |row| row.0.saturating_add(1).cast_unsigned()))
-    }
-
-    /// Who wrote each position, once the window is small enough to ask.
-    pub async fn scene(&self, window: Span) -> Result<Scene> {
-        let job = &self.context.job;
-        if length(window) > PIECES as i128 {
-            let all = Piece {
-                last_rank: job.ranks - 1,
-                woven: true,
-                ..Piece::of(0, window)
-            };
-            return Ok(Scene::of(vec![all]));
-        }
-        let (mut low, mut high) = (0, job.result_rows);
-        while high - low > PIECES as u64 {
-            let middle = low.midpoint(high);
-            let before = self
-                .rows(middle, 1)
-                .await?
-                .first()
-                .is_some_and(|row| row.0 < window.start);
-            (low, high) = if before {
-                (middle, high)
-            } else {
-                (low, middle)
-            };
-        }
-        let rows = self.rows(low, 2 * PIECES + PIECES / 2).await?;
-        let inside = |row: &(i64, _)| (window.start..window.end).contains(&row.0);
-        let rows: Vec<_> = rows.into_iter().filter(inside).collect();
-        let runs = rows.chunk_by(|a, b| a.1 == b.1 && a.0 + 1 == b.0);
-        let piece = |run: &[(i64, Option<u32>)]| {
-            Some(Piece::of(
-                run[0].1?,
-                span(run[0].0.cast_unsigned(), run.len() as u64),
-            ))
-        };
-        let mut scene = Scene::of(runs.filter_map(piece).collect());
-        let mut start = window.start;
-        for end in rows.iter().map(|row| row.0).chain([window.end]) {
-            scene.marks.extend((start < end).then(|| Mark {
-                kind: MarkKind::Gap,
-                severity: Severity::Note,
-                span: Span { start, end },
-                ranks: Vec::new(),
-                finding: None,
-            }));
-            start = end.saturating_add(1);
-        }
-        Ok(scene)
-    }
+/// Who wrote each position in `window`, of a result whose rows can lie anywhere and that has room
+/// for `length`.
+pub async fn scattered(context: &Context, window: Span, length: i64) -> Result<Scene> {
+    let positions = window.start.cast_unsigned()..window.end.cast_unsigned();
+    let found = results::placement(&context.app.store, &context.job, positions, PIECES).await?;
+    let piece = |one: &Stretch| Piece {
+        last_rank: one.ranks[1],
+        woven: one.has_gaps(),
+        ..Piece::of(one.ranks[0], span(one.start, one.end - one.start))
+    };
+    let mut scene = Scene::of(found.iter().map(piece).collect());
+    let mark = |kind, severity, (start, end), ranks| {
+        (start < end).then_some(Mark {
+            kind,
+            severity,
+            span: Span { start, end },
+            ranks,
+            finding: None,
+        })
+    };
+    let spans = || scene.pieces.iter().map(|piece| piece.span);
+    let starts = [window.start]
+        .into_iter()
+        .chain(spans().map(|span| span.end));
+    let ends = spans().map(|span| span.start).chain([window.end]);
+    let gap = |(start, end): (i64, i64)| {
+        mark(
+            MarkKind::Gap,
+            Severity::Note,
+            (start, end.min(length)),
+            Vec::new(),
+        )
+    };
+    let overrun = |piece: &Piece| {
+        let beyond = (piece.span.start.max(length), piece.span.end);
+        let ranks = (piece.first_rank == piece.last_rank).then_some(piece.first_rank);
+        mark(
+            MarkKind::Overrun,
+            Severity::Error,
+            beyond,
+            Vec::from_iter(ranks),
+        )
+    };
+    let mut marks: Vec<Mark> = starts.zip(ends).filter_map(gap).collect();
+    // A map draws only so many marks.
+    marks.sort_by_key(|mark| mark.span.start - mark.span.end);
+    marks.extend(scene.pieces.iter().filter_map(overrun));
+    scene.marks = marks;
+    Ok(scene)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_tile_of_whole_rows_is_one_block() {
+        let shape = [1000, 7, 5];
+        let tile = &table::split::tiles(&shape, &[2, 1, 1], 0).unwrap()[1];
+        let pieces = Runs {
+            tile,
+            shape: &shape,
+        }
+        .pieces(1, span(0, 35_000), 100);
+        assert!(matches!(pieces[..], [Piece { woven: false, .. }]));
+        assert_eq!(pieces[0].span, span(17_500, 17_500));
+    }
 
     #[test]
     fn the_runs_of_uneven_tiles_cover_the_array_once() {

@@ -116,9 +116,14 @@ impl Listing<'_> {
             let time = one
                 .ended_ms
                 .map(|end| seconds(end.saturating_sub(one.started_ms)));
+            let stderr = match self.rank_pages {
+                "" => String::new(),
+                pages => format!("{pages}{}?slice={}#log", one.rank, one.slice),
+            };
             let cells = [
                 Some(rank_cell(one.rank, self.rank_pages)),
-                self.sliced.then(|| Cell::number(one.slice)),
+                self.sliced
+                    .then(|| Cell::Link(words::number(one.slice), stderr)),
                 Some(Cell::Link(words::clipped(&one.host, 64), String::new())),
                 has_input.then(|| input(one)),
                 Some(Cell::number(one.count)),

@@ -4,7 +4,7 @@ use wire::spec::SplitBy;
 
 use super::Context;
 use super::contributions::rank_cell;
-use super::head::{moment, noun};
+use super::head::{array_shape, moment, noun};
 use crate::error::Result;
 use crate::pages::chart::picture::shape;
 use crate::pages::grid::{Cell, Column, Grid, Row};
@@ -129,7 +129,10 @@ pub async fn facts(context: &Context) -> Result<Facts> {
     });
     let result = format!(
         "{}, {}",
-        words::counted(job.result_rows, noun(job)),
+        match array_shape(job) {
+            Some(shape) => format!("{shape} elements"),
+            None => words::counted(job.result_rows, noun(job)),
+        },
         words::bytes(job.result_bytes)
     );
     let facts = [

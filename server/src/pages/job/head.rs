@@ -6,9 +6,11 @@ use table::Format;
 use wire::spec::Kind;
 
 use crate::pages::address::Choice;
+use crate::pages::chart::picture::shape;
 use crate::pages::findings::Look;
 use crate::pages::frame::Frame;
 use crate::pages::words;
+use crate::results::Form;
 use crate::store::{Job, State};
 
 impl From<State> for Look {
@@ -37,6 +39,12 @@ pub fn has_result(job: &Job) -> bool {
     job.kind == Kind::Run || job.kind == Kind::Replay && job.result_rows > 0
 }
 
+/// `1,000 × 3`, if the result is an array of several axes.
+pub fn array_shape(job: &Job) -> Option<String> {
+    let lengths = Form::of(job).shape(job.result_rows);
+    (lengths.len() > 1).then(|| shape(&lengths))
+}
+
 /// `row` or `element`.
 pub fn noun(job: &Job) -> &'static str {
     match job.kind == Kind::Run && job.spec.output_format() != Format::Binary {
@@ -47,7 +55,7 @@ pub fn noun(job: &Job) -> &'static str {
 
 struct Export {
     label: &'static str,
-    hint: &'static str,
+    hint: String,
     href: String,
 }
 
@@ -114,7 +122,7 @@ impl Head<'_> {
         let export = |label, hint, href| Export { label, hint, href };
         let mut exports = vec![export(
             "HTML report",
-            "One file, to attach to a bug report",
+            "One file, to attach to a bug report".into(),
             self.url("/report.html"),
         )];
         if has_result(self.job) {
@@ -123,22 +131,24 @@ impl Head<'_> {
                 let query = [query, if whole { "" } else { "partial=true" }].join("&");
                 api(format!("{name}?{}", query.trim_matches('&')).trim_end_matches('?'))
             };
-            let hint = |hint| {
-                if whole {
-                    hint
-                } else {
-                    "Partial: only the rows that arrived"
-                }
+            let hint = |hint: &str| match whole {
+                true => hint.to_owned(),
+                false => format!("Partial: only the rows that arrived. {hint}"),
             };
             exports.extend([
                 export(
                     "Results as CSV",
-                    hint("For spreadsheets and pandas"),
+                    hint("For spreadsheets: text like a formula gets a leading '"),
                     result("results.csv", ""),
                 ),
                 export(
+                    "Results as exact CSV",
+                    hint("For pandas and R: no cell is changed"),
+                    result("results.csv", "exact=true"),
+                ),
+                export(
                     "Results as CSV, with ranks",
-                    hint("Each row with its rank and index"),
+                    hint("For spreadsheets, each row with its rank and index"),
                     result("results.csv", "provenance=true"),
                 ),
                 export(
@@ -161,18 +171,18 @@ impl Head<'_> {
         exports.push(match self.job.kind {
             Kind::Trace => export(
                 "Call sites as CSV",
-                "A row for each site and rank",
+                "A row for each site and rank".into(),
                 api("sites.csv"),
             ),
             _ => export(
                 "Contributions as CSV",
-                "Counts, displacements and checksums",
+                "Counts, displacements and checksums".into(),
                 api("contributions.csv"),
             ),
         });
         exports.push(export(
             "Findings as CSV",
-            "Rules, ranks and causes",
+            "Rules, ranks and causes".into(),
             api("findings.csv"),
         ));
         exports

@@ -23,14 +23,13 @@ use trace::Profile;
 use wire::spec::{Kind, SplitBy};
 
 use self::head::Head;
-use super::chart::picture::Picture;
 use super::frame::Frame;
-use super::grid::{Grid, Jump};
+use super::grid::Grid;
 use super::panel::{Parts, Stats, Subhead};
 use super::{Page, layout_map, render, words};
 use crate::app::App;
 use crate::error::{Problem, Result};
-use crate::store::{ContributionQuery, Job, Sort, State};
+use crate::store::{ContributionQuery, Job, Sort};
 
 const SLICES: u64 = 16;
 const ROWS: u64 = 50;
@@ -183,50 +182,15 @@ pub async fn report(mut context: Context) -> Result<Response> {
 }
 
 pub async fn results(context: Context) -> Page {
-    let (app, job, address) = (&context.app, &context.job, &context.frame.address);
-    if !head::has_result(job) {
+    if !head::has_result(&context.job) {
         return Err(context.missing("page: it keeps no result"));
     }
-    let mut parts = Parts::default();
-    let picture = crate::results::image(&app.store, job).await?;
-    parts.add_any(picture.map(|picture| Picture::new(&picture.image, &picture.tiles)));
-    let overview = crate::results::overview(&app.store, job).await?;
-    parts.add_any(results::plot(address, &overview, job.ranks));
-    if overview.rows > 0 {
-        parts.add(results::summaries(address, &overview));
-    }
-    let total = job.result_rows;
-    let page = crate::results::page(
-        &app.store,
-        job,
-        address.offset("row", ROWS, total),
-        ROWS as usize,
-    )
-    .await?;
-    let title = if job.state == State::Succeeded {
-        "Rows"
-    } else {
-        "Rows of the partial result"
-    };
-    let chosen = address.get("row").filter(|row| row % ROWS != 0);
-    let jump = Jump {
-        address: address.changed(&[("row", "")]),
-        last: total.saturating_sub(1),
-    };
-    let rows = results::rows(title, &page, &context.rank_pages(), chosen);
-    parts.add(
-        Grid {
-            jump: (total > ROWS).then_some(jump),
-            ..rows
-        }
-        .paged(address.pager("row", ROWS, total, "row")),
-    );
-    context.page("Results", parts)
+    context.page("Results", results::parts(&context).await?)
 }
 
 pub async fn log_page(context: Context) -> Page {
     let mut parts = Parts::default();
-    parts.add(logs::tail(&context, None).await?);
+    parts.add(logs::tail(&context, None, None).await?);
     context.page("Logs", parts)
 }
 

@@ -4,18 +4,18 @@ use ::replay::Replay;
 use rules::{Finding, Report};
 use trace::{CallSite, Profile};
 use wire::frame::Contribution;
-use wire::spec::{Kind, SplitBy};
+use wire::spec::Kind;
 
 use super::head::{elapsed, has_result, noun};
 use super::{Context, activity, contributions, details, logs, replay, result_map, results, sites};
 use crate::error::Result;
 use crate::pages::chart::map::PIECES;
-use crate::pages::chart::picture::Picture;
 use crate::pages::findings::{self, Checks, Findings, Look};
 use crate::pages::fix::Fix;
 use crate::pages::grid::Grid;
 use crate::pages::panel::{Banner, ChartCard, Parts};
 use crate::pages::{check, layout_map, words};
+use crate::results::View;
 use crate::store::{ContributionQuery, Job, State};
 
 const FIRST_ROWS: usize = 8;
@@ -130,16 +130,11 @@ async fn run(context: &Context, report: &Report, parts: &mut Parts) -> Result<()
         mapped && result_map::is_drawable(finding)
     }));
     parts.add_any(details::verification(context).await?);
-    if job.spec.split().by == SplitBy::Tiles {
-        let picture = crate::results::image(&app.store, job).await?;
-        parts.add_any(picture.map(|picture| Picture::new(&picture.image, &picture.tiles)));
-    }
+    parts.add_any(results::picture(context, &frame.address).await?);
     parts.add(contribution_table(context).await?);
     let totals = app.store.totals(job.id, false).await?;
     if job.state == State::Failed {
-        let failed = totals.iter().find(|rank| rank.failed > 0);
-        let log = logs::tail(context, failed.map(|rank| rank.rank.cast_unsigned())).await?;
-        parts.add_any(Some(log).filter(|log| !log.text.is_empty()));
+        parts.add_any(logs::of_failure(context, None).await?);
     }
     // Ranks count time from the master's start, which a cluster's queue can put long after the job's.
     let queued = job
@@ -172,15 +167,11 @@ async fn run(context: &Context, report: &Report, parts: &mut Parts) -> Result<()
 
 async fn first_rows(context: &Context, parts: &mut Parts) -> Result<()> {
     let (app, job, address) = (&context.app, &context.job, &context.frame.address);
-    if !has_result(job) || job.result_rows == 0 {
+    let Some(view) = View::of(job).filter(|_| has_result(job) && job.result_rows > 0) else {
         return Ok(());
-    }
-    let page = crate::results::page(&app.store, job, 0, FIRST_ROWS).await?;
-    let title = if job.state == State::Succeeded {
-        "First rows"
-    } else {
-        "First rows of the partial result"
     };
+    let page = view.page(&app.store, job, 0, FIRST_ROWS, 0).await?;
+    let title = results::titled(job, &format!("First {}s", results::row_noun(job, &view)));
     let partial = if job.state == State::Succeeded {
         ""
     } else {
@@ -194,12 +185,12 @@ async fn first_rows(context: &Context, parts: &mut Parts) -> Result<()> {
             ("Download CSV", csv),
             ("All rows and plots", context.url("/results")),
         ],
-        ..results::rows(title, &page, &context.rank_pages(), None)
+        ..results::rows(context, &view, &title, &page, None)
     });
     // A saved report has no second page for these.
     if !address.is_live() {
-        let overview = crate::results::overview(&app.store, job).await?;
-        parts.add_any(results::plot(address, &overview, job.ranks));
+        let overview = crate::results::overview(&app.store, job, &view, 0).await?;
+        parts.add_any(results::plot(address, &overview, job, &view));
         parts.add(results::summaries(address, &overview));
     }
     Ok(())
@@ -309,6 +300,6 @@ async fn traced(context: &Context, report: &Report, parts: &mut Parts) -> Result
     if !profile.processes.is_empty() {
         parts.add(sites::processes(address, &profile));
     }
-    parts.add_any(Some(logs::tail(context, None).await?).filter(|log| !log.text.is_empty()));
+    parts.add_any(Some(logs::tail(context, None, None).await?).filter(|log| !log.text.is_empty()));
     Ok(())
 }

@@ -9,9 +9,9 @@ use super::head::{has_result, noun};
 use super::{Context, logs, results};
 use crate::error::Result;
 use crate::pages::grid::Grid;
-use crate::pages::panel::{Parts, Stats, Subhead};
+use crate::pages::panel::{Log, Parts, Stats, Subhead};
 use crate::pages::words;
-use crate::results::Page;
+use crate::results::{Page, View};
 use crate::store::ContributionQuery;
 
 const ROWS: u64 = 25;
@@ -41,7 +41,7 @@ fn locate(context: &Context, slices: &[Contribution], mut index: u64) -> Option<
     None
 }
 
-async fn rows(context: &Context, rank: u32) -> Result<Grid> {
+async fn rows(context: &Context, view: &View, rank: u32) -> Result<Grid> {
     let (app, job, address) = (&context.app, &context.job, &context.frame.address);
     let wanted = ContributionQuery {
         rank: Some(rank),
@@ -49,26 +49,29 @@ async fn rows(context: &Context, rank: u32) -> Result<Grid> {
         ..ContributionQuery::default()
     };
     let (slices, _) = app.store.contributions(job.id, &wanted).await?;
-    let total = slices.iter().map(|one| one.count).sum();
+    let total = slices.iter().map(|one| one.count).sum::<u64>() / view.width;
     let merged = job.assembled && job.spec.assembly() != Some(Assembly::Tiles);
     let first = address.offset("row", ROWS, total);
     let mut page = Page {
         total,
-        ..crate::results::page(&app.store, job, 0, 0).await?
+        ..view.page(&app.store, job, 0, 0, 0).await?
     };
     while !merged && (page.rows.len() as u64) < ROWS {
         let found = page.rows.len() as u64;
-        let Some((from, together)) = locate(context, &slices, first + found) else {
+        let Some((from, together)) = locate(context, &slices, (first + found) * view.width) else {
             break;
         };
-        let more = crate::results::page(&app.store, job, from, together.min(ROWS - found) as usize)
+        let limit = (together / view.width).min(ROWS - found) as usize;
+        let more = view
+            .page(&app.store, job, from / view.width, limit, 0)
             .await?;
         if more.rows.is_empty() {
             break;
         }
         page.rows.extend(more.rows);
     }
-    let grid = results::rows("Its rows", &page, "", None);
+    let noun = results::row_noun(job, view);
+    let grid = results::rows(context, view, &format!("Its {noun}s"), &page, None);
     Ok(match total {
         _ if merged => Grid {
             empty: "They were combined with the other ranks' rows. Results shows the outcome.",
@@ -78,7 +81,7 @@ async fn rows(context: &Context, rank: u32) -> Result<Grid> {
             empty: "They are shown once the slices before them have ended.",
             ..grid
         }
-        .paged(address.pager("row", ROWS, total, noun(job))),
+        .paged(address.pager("row", ROWS, total, noun)),
         0 => grid,
     })
 }
@@ -122,9 +125,16 @@ pub async fn parts(context: &Context, rank: u32) -> Result<Parts> {
     if job.kind != Kind::Trace {
         parts.add(context.slices("Its slices", Some(rank), slices).await?);
     }
-    parts.add(logs::tail(context, Some(rank)).await?);
-    if has_result(job) && own.is_some() {
-        parts.add(rows(context, rank).await?);
+    let slice = context.frame.address.get("slice");
+    if slice.is_none() && slices > 1 {
+        parts.add_any(logs::of_failure(context, Some(rank)).await?.map(|log| Log {
+            id: "failed-log".into(),
+            ..log
+        }));
+    }
+    parts.add(logs::tail(context, Some(rank), slice).await?);
+    if let Some(view) = View::of(job).filter(|_| has_result(job) && own.is_some()) {
+        parts.add(rows(context, &view, rank).await?);
     }
     Ok(parts)
 }

@@ -5,7 +5,7 @@ use wire::frame::{Contribution, SliceState};
 use wire::spec::{Assembly, SplitBy};
 
 use super::Context;
-use super::assembled::{Runs, Scattered, reduced, span};
+use super::assembled::{Runs, end_of_placed, reduced, scattered, span};
 use super::head::noun;
 use crate::error::Result;
 use crate::pages::address::Choice;
@@ -111,12 +111,13 @@ pub async fn figure(
         Some(Assembly::Place { index, length }) => (Some(index), length),
         _ => (None, None),
     };
-    let scattered = Scattered { context, index };
     let total = match all.filter(|_| assembly.is_none()) {
         Some(all) => all.iter().map(size).sum(),
-        None if index.is_some() => scattered.end().await?.max(length.unwrap_or(0)),
+        None if index.is_some() => end_of_placed(context).await?.max(length.unwrap_or(0)),
         None => job.result_rows,
     };
+    let total = total.min(i64::MAX.cast_unsigned());
+    let room = span(0, length.unwrap_or(total).min(total));
     if total == 0 {
         return Ok(None);
     }
@@ -199,9 +200,9 @@ pub async fn figure(
         (Some(Assembly::Reduce(_)), ..) => {
             reduced(all.unwrap_or_default(), job.ranks, subject.whole)
         }
-        _ => scattered.scene(window).await?,
+        _ => scattered(context, window, room.end).await?,
     };
-    (scene.window, scene.room) = (window, Some(subject.whole));
+    (scene.window, scene.room) = (window, Some(room));
     if index.is_some() {
         scene
             .marks
@@ -214,5 +215,9 @@ pub async fn figure(
             ..scene.clone()
         })
     };
-    Ok(Some(subject.figure(address, &scene, closer)))
+    let figure = subject.figure(address, &scene, closer);
+    Ok(Some(match index {
+        Some(_) => figure.with_unwritten_holes(),
+        None => figure,
+    }))
 }

@@ -140,7 +140,7 @@ impl Painter<'_> {
         let who = words::capitalised(&words::rank_range(piece.first_rank, piece.last_rank));
         let unit = self.style.unit;
         let tip = match piece.woven {
-            true => format!("{who}\nstrided over {}", unit.range(piece.span)),
+            true => format!("{who}\nspread over {}", unit.range(piece.span)),
             false => format!(
                 "{who}\n{} ({})",
                 unit.range(piece.span),
