@@ -16,7 +16,9 @@ fn variable(name: &str) -> String {
 
 fn main() {
     let probe = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../crates/probe");
-    println!("cargo::rerun-if-changed={}", probe.display());
+    for source in [".", "../mpi-model/src", "../trace-format/src"] {
+        println!("cargo::rerun-if-changed={}", probe.join(source).display());
+    }
     println!("cargo::rerun-if-env-changed=MPICC");
 
     // A target folder of its own, because the outer build holds the lock on the usual one. It sits beside the

@@ -1,5 +1,5 @@
-/* Prints, as Rust, what the probe must know of one MPI's binary interface.
- * Its arguments are function names; it marks those that the library has. */
+/* Prints one MPI's row for the table of families in src/abi/mod.rs, as Rust.
+ * In comments before that it names the MPI's library, and those of its arguments that the library defines. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <mpi.h>
@@ -8,38 +8,46 @@
 #include <string.h>
 
 /* A handle is a number in some MPIs, and the address of a global in others. */
-static void handle(const char *name, uintptr_t value, size_t bytes) {
+static void handle(const char *field, uintptr_t value, size_t bytes) {
     Dl_info info;
-    printf("pub static %s: Constant = ", name);
     if (bytes == sizeof(void *) && dladdr((void *)value, &info) && info.dli_sname)
-        printf("Constant::symbol(c\"%s\");\n", info.dli_sname);
+        printf("%s: library::global(c\"%s\"),\n", field, info.dli_sname);
     else
-        printf("Constant::number(%ju);\n", (uintmax_t)(bytes == 4 ? (uint32_t)value : value));
+        printf("%s: %ju,\n", field, (uintmax_t)(bytes == 4 ? (uint32_t)value : value));
 }
 
-#define HANDLE(name) handle(#name, (uintptr_t)MPI_##name, sizeof(MPI_##name))
-#define NUMBER(name) printf("pub const %s: i32 = %d;\n", #name, (int)MPI_##name)
+#define HANDLE(name) handle(#name, (uintptr_t)name, sizeof(name))
+#define NUMBER(name) printf("%s: %d,\n", #name, (int)name)
 
 int main(int argc, char **argv) {
+    Dl_info library;
+    if (!dladdr(dlsym(RTLD_DEFAULT, "PMPI_Init"), &library)) {
+        fputs("The probe needs an MPI that is a shared library.\n", stderr);
+        return 1;
+    }
+    printf("// library %s\n", basename(library.dli_fname));
+    for (int i = 1; i < argc; i++)
+        if (dlsym(RTLD_DEFAULT, argv[i])) printf("// has %s\n", argv[i]);
+
     static char version[MPI_MAX_LIBRARY_VERSION_STRING];
     int length;
     MPI_Get_library_version(version, &length);
     version[strcspn(version, ",\n")] = 0;
-    printf("pub const LIBRARY: &str = r#\"%s\"#;\n", version);
-    printf("pub const HANDLE_BYTES: usize = %zu;\n", sizeof(MPI_Comm));
+    printf("Family { version: r#\"%s\"#, abi: || Abi { handle_bytes: %zu,\n", version, sizeof(MPI_Comm));
 
-    HANDLE(COMM_WORLD); HANDLE(COMM_SELF); HANDLE(COMM_NULL); HANDLE(DATATYPE_NULL);
-    HANDLE(REQUEST_NULL); HANDLE(INFO_NULL); HANDLE(IN_PLACE); HANDLE(OP_NULL); HANDLE(BYTE);
-    HANDLE(MAX); HANDLE(MIN); HANDLE(SUM); HANDLE(PROD); HANDLE(LAND); HANDLE(BAND); HANDLE(LOR); HANDLE(BOR);
-    HANDLE(LXOR); HANDLE(BXOR); HANDLE(MAXLOC); HANDLE(MINLOC); HANDLE(REPLACE); HANDLE(NO_OP);
+    HANDLE(MPI_COMM_WORLD); HANDLE(MPI_COMM_SELF); HANDLE(MPI_COMM_NULL); HANDLE(MPI_DATATYPE_NULL);
+    HANDLE(MPI_REQUEST_NULL); HANDLE(MPI_INFO_NULL); HANDLE(MPI_OP_NULL); HANDLE(MPI_IN_PLACE); HANDLE(MPI_BYTE);
+    HANDLE(MPI_MAX); HANDLE(MPI_MIN); HANDLE(MPI_SUM); HANDLE(MPI_PROD); HANDLE(MPI_LAND); HANDLE(MPI_BAND);
+    HANDLE(MPI_LOR); HANDLE(MPI_BOR); HANDLE(MPI_LXOR); HANDLE(MPI_BXOR); HANDLE(MPI_MAXLOC); HANDLE(MPI_MINLOC);
+    HANDLE(MPI_REPLACE); HANDLE(MPI_NO_OP);
 
-    NUMBER(ROOT); NUMBER(PROC_NULL); NUMBER(UNDEFINED); NUMBER(THREAD_MULTIPLE); NUMBER(ORDER_FORTRAN);
-    NUMBER(COMBINER_NAMED); NUMBER(COMBINER_DUP); NUMBER(COMBINER_CONTIGUOUS); NUMBER(COMBINER_VECTOR);
-    NUMBER(COMBINER_HVECTOR); NUMBER(COMBINER_INDEXED); NUMBER(COMBINER_HINDEXED); NUMBER(COMBINER_INDEXED_BLOCK);
-    NUMBER(COMBINER_HINDEXED_BLOCK); NUMBER(COMBINER_STRUCT); NUMBER(COMBINER_SUBARRAY); NUMBER(COMBINER_RESIZED);
-    NUMBER(COMBINER_F90_REAL); NUMBER(COMBINER_F90_COMPLEX); NUMBER(COMBINER_F90_INTEGER);
-
-    for (int i = 1; i < argc; i++)
-        if (dlsym(RTLD_DEFAULT, argv[i])) printf("// has %s\n", argv[i]);
+    NUMBER(MPI_ROOT); NUMBER(MPI_PROC_NULL); NUMBER(MPI_UNDEFINED); NUMBER(MPI_THREAD_MULTIPLE);
+    NUMBER(MPI_ORDER_FORTRAN); NUMBER(MPI_ERR_TRUNCATE);
+    NUMBER(MPI_COMBINER_NAMED); NUMBER(MPI_COMBINER_DUP); NUMBER(MPI_COMBINER_CONTIGUOUS);
+    NUMBER(MPI_COMBINER_VECTOR); NUMBER(MPI_COMBINER_HVECTOR); NUMBER(MPI_COMBINER_INDEXED);
+    NUMBER(MPI_COMBINER_HINDEXED); NUMBER(MPI_COMBINER_INDEXED_BLOCK); NUMBER(MPI_COMBINER_HINDEXED_BLOCK);
+    NUMBER(MPI_COMBINER_STRUCT); NUMBER(MPI_COMBINER_SUBARRAY); NUMBER(MPI_COMBINER_RESIZED);
+    NUMBER(MPI_COMBINER_F90_REAL); NUMBER(MPI_COMBINER_F90_COMPLEX); NUMBER(MPI_COMBINER_F90_INTEGER);
+    puts("} }");
     return 0;
 }

@@ -5,11 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-#[allow(dead_code)]
-#[path = "record/src/functions.rs"]
-mod functions;
-
-use functions::{FUNCTIONS, form};
+use mpi_model::function::FUNCTIONS;
 
 fn output(command: &mut Command) -> String {
     let name = command.get_program().display().to_string();
@@ -35,15 +31,15 @@ fn main() {
             .arg(out.join("abi")),
     );
 
+    // Each with its number, as `abi::Entry` reads it.
     let mut candidates = Vec::new();
-    for (index, function) in FUNCTIONS.iter().enumerate() {
-        for bits in (0..form::COUNT).filter(|&bits| function.has_form(bits)) {
-            let suffix = if bits & form::LARGE != 0 { "_c" } else { "" };
-            candidates.push((
-                index * form::COUNT + bits,
-                format!("P{}{suffix}", function.name_in(bits)),
-            ));
-        }
+    for (row, function) in FUNCTIONS.iter().enumerate() {
+        candidates.push((2 * row, format!("P{function}")));
+        candidates.extend(
+            function
+                .large_count_name()
+                .map(|name| (2 * row + 1, format!("P{name}"))),
+        );
     }
     // An MPI in a prefix of its own, as conda's is, may not be on the loader's path.
     let beside = PathBuf::from(compiler)
@@ -72,6 +68,13 @@ fn main() {
         )
         .expect("a string grows");
     }
-    fs::write(out.join("abi.rs"), abi).expect("OUT_DIR is writable");
+    let library = abi
+        .lines()
+        .find_map(|line| line.strip_prefix("// library "));
+    println!(
+        "cargo::rustc-env=MPI_LIBRARY={}",
+        library.expect("abi.c names it")
+    );
+    fs::write(out.join("family.rs"), abi).expect("OUT_DIR is writable");
     fs::write(out.join("exports.rs"), exports).expect("OUT_DIR is writable");
 }

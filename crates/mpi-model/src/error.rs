@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// A malformed or oversized description. A well-formed but wrong layout gets findings instead.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct LayoutError {
     /// The path of the field, such as `datatype.vector.count`; empty for the whole document.
     pub field: String,
@@ -38,6 +38,8 @@ impl LayoutError {
         self
     }
 }
+
+impl std::error::Error for LayoutError {}
 
 impl fmt::Display for LayoutError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,22 +1,32 @@
-//! MPI as data: units, datatypes and operations.
+//! MPI as data: units, datatypes, operations, functions, and a call with its buffers.
 
 #![forbid(unsafe_code)]
 
 #[macro_use]
 mod named;
 
+mod buffer;
+mod call;
 mod collective;
+mod comm;
 mod datatype;
 mod error;
+pub mod function;
 pub mod limits;
+pub mod memory;
 mod op;
 mod units;
+mod violation;
 
+pub use buffer::{Buffer, ByteRange, Displs, Items, intersect};
+pub use call::Call;
 pub use collective::Collective;
+pub use comm::{Comm, CommId, CommOrigin, Root};
 pub use datatype::{
-    Agreement, Comparison, Datatype, Element, Field, Kind, Measure, Node, Order, Pair, Primitive,
-    Run, Runs, Typemap,
+    Agreement, Combiner, Comparison, Contents, Datatype, DecodedType, Element, Field, Kind,
+    Measure, Node, Order, Pair, Primitive, Run, Runs, Typemap,
 };
 pub use error::{LayoutError, quoted};
 pub use op::{Fit, ReduceOp};
 pub use units::{Bytes, Elements, ProcessId, Rank, WorldId};
+pub use violation::{Consequence, InPlaceMisuse, Violation};

@@ -1,5 +1,18 @@
 //! Enums whose variants have one public name, shared by JSON, the API's description and text.
 
+/// Adds an item to the API's description, if this crate has the feature for that.
+#[cfg(feature = "schema")]
+#[macro_export]
+macro_rules! with_schema {
+    ($($item:tt)*) => { #[derive(utoipa::ToSchema)] $($item)* };
+}
+
+#[cfg(not(feature = "schema"))]
+#[macro_export]
+macro_rules! with_schema {
+    ($($item:tt)*) => { $($item)* };
+}
+
 /// Declares such an enum, with `ALL`, `Display`, `FromStr` and a method that gives the name.
 // `$text` is a `tt` because utoipa silently ignores a `rename` that is a `literal` fragment.
 #[macro_export]
@@ -7,11 +20,13 @@ macro_rules! named_enum {
     ($(#[$meta:meta])* pub enum $name:ident: $method:ident {
         $($(#[$variant_meta:meta])* $variant:ident $text:tt,)*
     }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
-        pub enum $name {
-            $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)*
+        $crate::with_schema! {
+            $(#[$meta])*
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+            #[derive(serde::Serialize, serde::Deserialize)]
+            pub enum $name {
+                $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)*
+            }
         }
 
         impl $name {

@@ -1,30 +1,23 @@
 //! The library preloaded into a traced MPI program.
 //!
 //! It stands in for MPI's functions and for the allocator, checks each rank's own arguments before a call, and
-//! appends records for the collector. It sends no message and never waits for anyone.
+//! appends records for the collector. It sends no message and never waits for another process.
+//!
+//! Each layer imports only those after it: `exports`, `calls`, `memory`, `abi`. `calls` also writes to `log`.
 #![cfg(all(
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 
-#[macro_use]
-mod mpi;
-
-mod access;
-mod collective;
-mod comms;
-mod datatypes;
-mod debug;
-mod entry;
-mod heap;
-mod intercept;
+mod abi;
+#[forbid(unsafe_code)]
+mod calls;
+mod exports;
 mod log;
 mod memory;
-mod ops;
-mod probe;
-mod python;
-mod requests;
-mod sides;
-mod spawn;
-mod stack;
-mod waiting;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

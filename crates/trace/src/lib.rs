@@ -8,7 +8,7 @@ mod profile;
 pub use diagnostics::diagnostics;
 pub use profile::{CallSite, Excerpt, Outcome, Process, Profile, SiteKind, SiteRank, TracedBuffer};
 #[cfg(feature = "analysis")]
-pub use record;
+pub use trace_format as format;
 
 /// The entry of a job's `env` that holds the caller's environment, as a JSON object. It is kept apart from the
 /// job's own variables because only the collector knows whether the launcher is the local one.

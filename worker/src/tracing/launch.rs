@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use trace::record::image::Image;
-use trace::record::{self, env};
+use trace::format::elf::ElfFile;
+use trace::format::environment as env;
 use wire::spec::JobSpec;
 
 use crate::barriers;
@@ -40,7 +40,7 @@ fn mpi_library(file: &Path) -> Option<&'static str> {
             .iter()
             .any(|stem| name.starts_with(stem))
     };
-    Image::open(file)?
+    ElfFile::open(file)?
         .needed_libraries()
         .into_iter()
         .find(is_mpi)
@@ -142,7 +142,7 @@ impl Launch {
         let mut settings = self.preload()?;
         settings.extend([
             format!("{}={}", env::FOLDER, self.folder.display()),
-            format!("{}={}", env::HOST, record::host_name()),
+            format!("{}={}", env::HOST, env::host_name()),
             format!("{}={}", env::KEEP_GOING, u8::from(self.spec.keep_going)),
             format!("{}=0", env::WORLD),
         ]);
@@ -162,10 +162,7 @@ impl Launch {
         command.arg0(launcher);
         command
             .args(options)
-            .args(record::with_environment(
-                &settings,
-                &program.to_string_lossy(),
-            ))
+            .args(env::command_with(&settings, &program.to_string_lossy()))
             .args(&self.spec.command[1..]);
         command
             .current_dir(&self.cwd)

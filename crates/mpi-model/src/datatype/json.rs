@@ -5,16 +5,14 @@ use std::fmt;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use utoipa::openapi::{ObjectBuilder, OneOfBuilder, RefOr, Schema, Type};
-use utoipa::{PartialSchema, ToSchema};
 
 use super::{Datatype, Field, Order};
 
 /// A derived datatype. `stride` and `displs` are in extents of `of`; other distances in bytes.
 // An untagged enum would do without this copy, but its errors name no field.
-#[derive(Deserialize, ToSchema)]
+#[derive(Deserialize)]
 #[serde(remote = "Datatype", rename_all = "lowercase", deny_unknown_fields)]
-#[schema(no_recursion)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema), schema(no_recursion))]
 #[allow(dead_code)]
 enum Constructor {
     Contiguous {
@@ -95,24 +93,32 @@ impl<'de> Deserialize<'de> for Datatype {
     }
 }
 
-impl PartialSchema for Datatype {
-    fn schema() -> RefOr<Schema> {
-        let name = ObjectBuilder::new()
-            .schema_type(Type::String)
-            .description(Some(
-                "A predefined type, by its MPI, C, Fortran or NumPy name.",
-            ))
-            .examples(["MPI_INT"]);
-        OneOfBuilder::new()
-            .item(name)
-            .item(Constructor::schema())
-            .into()
-    }
-}
+#[cfg(feature = "schema")]
+mod schema {
+    use utoipa::openapi::{ObjectBuilder, OneOfBuilder, RefOr, Schema, Type};
+    use utoipa::{PartialSchema, ToSchema};
 
-impl ToSchema for Datatype {
-    fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
-        schemas.push((Field::name().into(), Field::schema()));
-        schemas.push((Order::name().into(), Order::schema()));
+    use super::{Constructor, Datatype, Field, Order};
+
+    impl PartialSchema for Datatype {
+        fn schema() -> RefOr<Schema> {
+            let name = ObjectBuilder::new()
+                .schema_type(Type::String)
+                .description(Some(
+                    "A predefined type, by its MPI, C, Fortran or NumPy name.",
+                ))
+                .examples(["MPI_INT"]);
+            OneOfBuilder::new()
+                .item(name)
+                .item(Constructor::schema())
+                .into()
+        }
+    }
+
+    impl ToSchema for Datatype {
+        fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
+            schemas.push((Field::name().into(), Field::schema()));
+            schemas.push((Order::name().into(), Order::schema()));
+        }
     }
 }

@@ -4,14 +4,14 @@
 //! after each block, and lets an empty member move the bounds of a struct or a vector.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::{Datatype, Primitive};
 use crate::LayoutError;
 use crate::limits::{MAX_DEPTH, MAX_TYPE_PARTS};
 
 /// What `MPI_Type_size`, `MPI_Type_get_extent` and `MPI_Type_get_true_extent` answer, in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct Measure {
     pub size: i64,
     pub lb: i64,

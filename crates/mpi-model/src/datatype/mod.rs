@@ -1,5 +1,6 @@
 //! MPI datatypes as descriptions: a predefined type, or a constructor over other types.
 
+mod decoded;
 mod element;
 mod json;
 mod measure;
@@ -9,9 +10,9 @@ mod spelling;
 mod typemap;
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::LayoutError;
+pub use decoded::{Combiner, Contents, DecodedType};
 pub use element::Element;
 pub use measure::Measure;
 pub use primitive::{Kind, Pair, Primitive};
@@ -72,9 +73,10 @@ pub enum Datatype {
 }
 
 /// One member of a struct.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
-#[schema(as = StructField)]
+#[cfg_attr(feature = "schema", schema(as = StructField))]
 pub struct Field {
     /// Empty if the field has none.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -83,7 +85,7 @@ pub struct Field {
     pub offset: i64,
     #[serde(default = "one")]
     pub count: i64,
-    #[schema(no_recursion)]
+    #[cfg_attr(feature = "schema", schema(no_recursion))]
     pub of: Datatype,
 }
 
@@ -92,9 +94,10 @@ fn one() -> i64 {
 }
 
 /// Which index of an array varies fastest: C's last, or Fortran's first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
-#[schema(as = ArrayOrder)]
+#[cfg_attr(feature = "schema", schema(as = ArrayOrder))]
 pub enum Order {
     #[default]
     #[serde(alias = "C", alias = "MPI_ORDER_C")]

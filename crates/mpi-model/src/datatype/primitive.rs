@@ -1,12 +1,12 @@
 //! MPI's predefined types, with the sizes they have on 64-bit Linux.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 /// What the bytes of a primitive mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
-#[schema(as = PrimitiveKind)]
+#[cfg_attr(feature = "schema", schema(as = PrimitiveKind))]
 pub enum Kind {
     Signed,
     Unsigned,
@@ -20,7 +20,8 @@ pub enum Kind {
 macro_rules! primitives {
     ($($variant:ident $name:literal $size:literal $kind:ident,)*) => {
         /// A predefined type that holds one value.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
         pub enum Primitive {
             $(#[serde(rename = $name)] $variant,)*
         }
@@ -121,7 +122,8 @@ impl Primitive {
 macro_rules! pairs {
     ($($variant:ident $name:literal $value:ident $index:ident,)*) => {
         /// A predefined value and index, as `MPI_MINLOC` and `MPI_MAXLOC` take.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
         pub enum Pair {
             $(#[serde(rename = $name)] $variant,)*
         }

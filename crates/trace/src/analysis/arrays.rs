@@ -1,6 +1,5 @@
 //! Notes what could not be checked of a Python program's arrays.
 
-use record::functions::form;
 use rules::Rule;
 
 use super::declared::has_typed_values;
@@ -19,11 +18,11 @@ pub fn note_limits(made: &Made, buffer: &Buffer, findings: &mut Findings) {
                       the other byte order, so its datatype was compared only across ranks.";
         findings.skip(&[Rule::TypeMismatch], &made.site, reason);
     }
-    if buffer.used.is_some_and(|used| used < region.bytes) {
+    if buffer.used.is_some_and(|used| used < region.bytes.0) {
         let reason = "The datatype of {} reaches outside the view that was passed, so only the whole array's ends were checked.";
         findings.skip(&[Rule::BufferOverrun], &made.site, reason);
     }
-    if made.site.form & form::NONBLOCKING != 0 && region.bytes < CACHED_BYTES {
+    if made.site.function.is_nonblocking() && region.bytes.0 < CACHED_BYTES {
         let reason = "An array of {} is too small to be seen if it is dropped early. Keep a reference to it until the request completes.";
         findings.skip(&[Rule::InFlightReuse], &made.site, reason);
     }
@@ -35,14 +34,14 @@ fn note_bare_address(made: &Made, buffer: &Buffer, findings: &mut Findings) {
     let Some(region) = buffer.side.region() else {
         return;
     };
-    if buffer.datatype(0).decoded.name() == Some("MPI_BYTE") {
+    if buffer.datatype(0).name.as_deref() == Some("MPI_BYTE") {
         return;
     }
     let reason = "The datatypes of {} were not compared with the arrays' dtypes. Name no datatype, and mpi4py picks the right one.";
     findings.skip(&[Rule::TypeMismatch], &made.site, reason);
     let reaches = buffer.filled().map(|block| buffer.reach(block));
     if let Some((start, end)) = reaches.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-        && end - start < i128::from(region.bytes)
+        && end - start < i128::from(region.bytes.0)
     {
         let reason = "A buffer of {} is part of a larger array. If it is a view, only the whole array's ends were checked.";
         findings.skip(&[Rule::BufferOverrun], &made.site, reason);

@@ -1,9 +1,7 @@
 //! Judges one rank's own buffers: whether the call fits them, and what is not known of them.
 
-use std::ops::ControlFlow;
-
-use record::functions::{Kind, Pattern, form};
-use record::{Memory, Region, Unknown};
+use mpi_model::function::{Kind, Pattern};
+use mpi_model::memory::{Memory, Region, Unknown};
 use rules::{Cause, Finding, Rule, Severity, Span};
 
 use super::arrays;
@@ -22,18 +20,13 @@ pub const TOO_INTRICATE: &str = "The datatypes of {} are too intricate to search
 pub fn judge_per_peer_overlap(made: &Made, buffer: &Buffer, findings: &mut Findings) {
     let mut pieces = Vec::new();
     let walked = buffer.filled().try_for_each(|block| {
-        buffer.datatype(block).decoded.walk(
-            buffer.offset(block) as i64,
-            buffer.side.count(block),
-            &mut |run, _| {
-                pieces.push((run.offset, run.end(), block));
-                if pieces.len() < MAX_PIECES {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                }
-            },
-        )
+        let own = buffer
+            .side
+            .block(block)
+            .pieces()?
+            .take(MAX_PIECES - pieces.len());
+        pieces.extend(own.map(|piece| (piece.start, piece.end, block)));
+        (pieces.len() < MAX_PIECES).then_some(())
     });
     pieces.sort_unstable();
     if let Some(&[(_, end, first), (start, other_end, second)]) =
@@ -47,7 +40,7 @@ pub fn judge_per_peer_overlap(made: &Made, buffer: &Buffer, findings: &mut Findi
             buffer.description
         );
         findings.error(&made.site, Rule::WriteOverlap, [made.who], message);
-    } else if walked.is_break() {
+    } else if walked.is_none() {
         findings.skip(&[Rule::WriteOverlap], &made.site, TOO_INTRICATE);
     }
 }
@@ -64,11 +57,11 @@ pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findin
         }
         let region = match &buffer.side.memory {
             Memory::Untouched => continue,
-            Memory::Unknown { why } => {
+            Memory::Unknown(why) => {
                 findings.skip(&[Rule::BufferOverrun], &made.site, advice(*why, made));
                 continue;
             }
-            Memory::Known { region } => region,
+            Memory::Known(region) => region,
         };
         let overrun = (region.overrun && !said.overruns.contains(&(attendee.index, buffer.writes)))
             .then(|| overrun(made, buffer, region));
@@ -106,11 +99,11 @@ pub fn judge(attendee: Attendee, rank: usize, said: &Said, findings: &mut Findin
 pub fn note_unexamined(site: &Site, findings: &mut Findings) {
     let reason = match site.function.kind {
         // A probe has no buffer.
-        Kind::PointToPoint if site.function.arguments.contains(['s', 'r']) => {
+        Kind::PointToPoint if site.function.has_buffer() => {
             "The buffers of point-to-point calls are not checked: {}."
         }
-        Kind::Neighbor => "The buffers of neighbourhood collectives are not checked: {}.",
-        Kind::Collective(_) if site.form & form::PERSISTENT != 0 => {
+        Kind::NeighborCollective => "The buffers of neighbourhood collectives are not checked: {}.",
+        Kind::Collective(_) if site.function.is_persistent() => {
             "The buffers of persistent collectives are not checked: {}."
         }
         _ => return,
@@ -153,8 +146,8 @@ pub fn span(start: i128, end: i128) -> Option<Span> {
 
 fn overrun(made: &Made, buffer: &Buffer, region: &Region) -> Option<Finding> {
     let (low, high) = (
-        -i128::from(region.offset),
-        i128::from(region.bytes) - i128::from(region.offset),
+        -i128::from(region.offset.0),
+        i128::from(region.bytes.0) - i128::from(region.offset.0),
     );
     let excess = |&block: &usize| {
         let (start, end) = buffer.reach(block);
@@ -188,19 +181,19 @@ fn overrun(made: &Made, buffer: &Buffer, region: &Region) -> Option<Finding> {
         finding.bytes = span(start.max(high), end);
     } else if end > high {
         let needed = end - low;
-        let datatype = &buffer.datatype(block).decoded;
-        let items = match datatype.name() {
-            Some(name) if needed % i128::from(datatype.extent.max(1)) == 0 => {
+        let datatype = buffer.datatype(block);
+        let items = match &datatype.name {
+            Some(name) if needed % i128::from(datatype.measure.extent.max(1)) == 0 => {
                 format!(
                     " ({} × {name})",
-                    needed / i128::from(datatype.extent.max(1))
+                    needed / i128::from(datatype.measure.extent.max(1))
                 )
             }
             _ => String::new(),
         };
         finding.message = format!(
             "{deed}, which holds {} bytes. Allocate {needed} bytes{items}, or pass a smaller count.",
-            region.bytes
+            region.bytes.0
         );
         (finding.cause, finding.bytes) = (Some(Cause::BufferTooSmall), span(start.max(high), end));
     } else {
@@ -214,7 +207,7 @@ fn overrun(made: &Made, buffer: &Buffer, region: &Region) -> Option<Finding> {
 
 /// Only a warning, since a vector's spare capacity, or what follows a view, is sometimes used on purpose.
 fn past_size(made: &Made, buffer: &Buffer, region: &Region) -> Option<Finding> {
-    let (used, offset) = (i128::from(buffer.used?), i128::from(region.offset));
+    let (used, offset) = (i128::from(buffer.used?), i128::from(region.offset.0));
     let end = buffer.filled().map(|block| buffer.reach(block).1).max()? + offset;
     (end > used).then_some(())?;
     let fault = match buffer.array_order() {

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use mpi_model::{Collective, Datatype};
-use record::functions::Pattern;
+use mpi_model::function::Pattern;
+use mpi_model::{Collective, CommOrigin, Datatype};
 use rules::{Finding, Layout, Outcome, Rule, Severity};
 
 use super::findings::{Aspect, Findings};
 use super::meeting::{Attendee, End, Meeting};
-use super::model::{Buffer, Who};
+use super::model::{Buffer, Who, comm_name};
 
 /// Beyond this many ranks, an alltoallv is drawn as one rank receives it.
 const MAX_MATRIX_RANKS: usize = 64;
@@ -33,8 +33,8 @@ fn hub<'a>(meeting: &Meeting<'a>, pattern: Pattern, attendee: Attendee<'a>) -> O
 }
 
 fn room(buffer: &Buffer) -> Option<u64> {
-    let region = buffer.side.region().filter(|region| region.offset >= 0)?;
-    (region.bytes - region.offset).try_into().ok()
+    let region = buffer.side.region().filter(|region| region.offset.0 >= 0)?;
+    (region.bytes.0 - region.offset.0).try_into().ok()
 }
 
 /// The call as one rank sees it. With `paired`, the other ranks' sides are included if all are known.
@@ -46,7 +46,7 @@ fn view<'a>(
 ) -> Option<Layout> {
     use Collective::*;
     let (buffer, call) = (hub(meeting, pattern, holder)?, &holder.made.call);
-    let (side, listed) = (&buffer.side, !buffer.side.displs.is_empty());
+    let (side, listed) = (&buffer.side, !buffer.displs().is_empty());
     // The receiving side of an alltoallv is that of an allgatherv, and a reduce-scatter's operand is scattered.
     let collective = match (pattern, listed) {
         (Pattern::Gather, false) => Gather,
@@ -62,17 +62,18 @@ fn view<'a>(
     };
     let mut layout = Layout::new(
         collective,
-        if buffer.per_peer {
+        if buffer.per_peer() {
             Datatype::byte()
         } else {
-            buffer.datatype(0).described.clone()?
+            buffer.datatype(0).description.clone()?
         },
     );
-    if buffer.per_peer {
+    if buffer.per_peer() {
         let solid = |block: usize| {
             let bytes = side
                 .count(block)
-                .checked_mul(buffer.datatype(block).decoded.size)?;
+                .0
+                .checked_mul(buffer.datatype(block).measure.size)?;
             let (start, end) = if bytes == 0 {
                 (0, 0)
             } else {
@@ -89,7 +90,7 @@ fn view<'a>(
         let counts: Vec<i64> = call
             .shares
             .iter()
-            .copied()
+            .map(|share| share.0)
             .cycle()
             .take(own_group)
             .collect();
@@ -103,27 +104,27 @@ fn view<'a>(
         );
         layout.counts = Some(counts.into());
     } else if listed {
-        (layout.counts, layout.displs) = (
-            Some(side.counts.clone().into()),
-            Some(side.displs.clone().into()),
-        );
+        (layout.counts, layout.displs) =
+            (Some(buffer.counts().into()), Some(buffer.displs().into()));
     } else {
-        (layout.count, layout.ranks) =
-            (Some(side.count(0)), Some(meeting.peer_count(holder) as u32));
+        (layout.count, layout.ranks) = (
+            Some(side.count(0).0),
+            Some(meeting.peer_count(holder) as u32),
+        );
     }
-    if let Some(region) = side.region().filter(|region| region.offset >= 0) {
+    if let Some(region) = side.region().filter(|region| region.offset.0 >= 0) {
         // Messages count in elements where they can.
         let unit = buffer
             .datatype(0)
-            .decoded
-            .name()
+            .name
+            .as_ref()
             .and(layout.datatype.as_primitive())
             .map(|element| element.size() as i64);
-        match unit.filter(|unit| region.bytes % unit == 0) {
-            Some(unit) => layout.buffer_len = Some((region.bytes / unit) as u64),
-            None => layout.buffer_bytes = Some(region.bytes as u64),
+        match unit.filter(|unit| region.bytes.0 % unit == 0) {
+            Some(unit) => layout.buffer_len = Some((region.bytes.0 / unit) as u64),
+            None => layout.buffer_bytes = Some(region.bytes.0 as u64),
         }
-        layout.buffer_offset_bytes = region.offset as u64;
+        layout.buffer_offset_bytes = region.offset.0 as u64;
     }
     let numbers = [&layout.counts, &layout.displs]
         .into_iter()
@@ -143,10 +144,8 @@ fn view<'a>(
         && !(pattern == Pattern::Alltoall && listed);
     layout.reduce_op = call
         .op
-        .as_ref()
-        .and_then(|op| op.parse().ok())
-        .filter(|_| collective.is_reduction());
-    if paired && !buffer.per_peer && pattern != Pattern::ReduceScatter {
+        .filter(|&op| op != mpi_model::ReduceOp::User && collective.is_reduction());
+    if paired && !buffer.per_peer() && pattern != Pattern::ReduceScatter {
         add_peers(&mut layout, meeting, pattern, holder, buffer);
     }
     Some(layout)
@@ -172,7 +171,7 @@ fn add_peers<'a>(
         .filter(|ends: &Vec<End>| ends.len() == meeting.peer_count(holder))?;
     let datatypes: Vec<&Datatype> = ends
         .iter()
-        .map(|(buffer, block)| buffer.datatype(*block).described.as_ref())
+        .map(|(buffer, block)| buffer.datatype(*block).description.as_ref())
         .collect::<Option<_>>()?;
     if datatypes.iter().any(|&datatype| datatype != datatypes[0]) {
         layout.rank_datatypes = Some(datatypes.into_iter().cloned().collect());
@@ -181,7 +180,7 @@ fn add_peers<'a>(
     }
     layout.rank_counts = Some(
         ends.iter()
-            .map(|(buffer, block)| buffer.side.count(*block))
+            .map(|(buffer, block)| buffer.side.count(*block).0)
             .collect(),
     );
     if pattern != Pattern::Alltoall || layout.count.is_some() {
@@ -206,12 +205,12 @@ pub fn judge(meeting: &Meeting, pattern: Pattern, paired: bool, findings: &mut F
             continue;
         };
         let (site, side) = (&holder.made.site, &buffer.side);
-        let types: Vec<_> = buffer.types.iter().map(std::rc::Rc::as_ptr).collect();
+        let types: Vec<_> = side.datatypes.iter().map(std::sync::Arc::as_ptr).collect();
         // The ranks of an allgather mostly pass the same arguments.
         if !asked.insert((&side.counts, &side.displs, types)) || buffer.filled().next().is_none() {
             continue;
         }
-        if buffer.per_peer {
+        if buffer.per_peer() {
             super::buffers::judge_per_peer_overlap(holder.made, buffer, findings);
             continue;
         }
@@ -257,7 +256,12 @@ pub fn judge(meeting: &Meeting, pattern: Pattern, paired: bool, findings: &mut F
                 }
                 Rule::WriteOverlap | Rule::ReadOverlap | Rule::LargeMessage => {}
                 // A pointer that was shifted out of its array has no gap before the first block.
-                Rule::Gap if buffer.side.region().is_some_and(|region| region.offset < 0) => {
+                Rule::Gap
+                    if buffer
+                        .side
+                        .region()
+                        .is_some_and(|region| region.offset.0 < 0) =>
+                {
                     continue;
                 }
                 // An alltoall's blocks are uneven by design.
@@ -283,7 +287,7 @@ fn renumber<'a>(meeting: &Meeting<'a>, holder: Attendee<'a>, finding: &mut Findi
             .is_ok()
     });
     let mut who: Vec<Who> = peers.map(|peer| peer.made.who).collect();
-    let is_world = meeting.comm == "MPI_COMM_WORLD" && holder.made.who.world == 0;
+    let is_world = meeting.comm.origin == CommOrigin::World && holder.made.who.world == 0;
     if is_world {
         // Those that had yet to arrive are known by number all the same.
         who = finding
@@ -292,10 +296,10 @@ fn renumber<'a>(meeting: &Meeting<'a>, holder: Attendee<'a>, finding: &mut Findi
             .map(|&rank| Who { world: 0, rank })
             .collect();
     } else if finding.severity != Severity::Note {
-        let comm = if meeting.comm == "MPI_COMM_WORLD" {
-            "the spawned program"
+        let comm = if meeting.comm.origin == CommOrigin::World {
+            "the spawned program".into()
         } else {
-            meeting.comm
+            comm_name(meeting.comm)
         };
         finding.message += &format!(" Blocks are numbered by rank in {comm}.");
     }
@@ -314,7 +318,7 @@ fn matrix(meeting: &Meeting) -> Option<Layout> {
             .made
             .receive
             .as_ref()
-            .filter(|buffer| !buffer.per_peer && !buffer.side.displs.is_empty())?;
+            .filter(|buffer| !buffer.per_peer() && !buffer.displs().is_empty())?;
         Some([one.made.send.as_ref().unwrap_or(receive), receive])
     });
     let sides: Vec<[&Buffer; 2]> = sides.collect::<Option<_>>()?;
@@ -322,33 +326,27 @@ fn matrix(meeting: &Meeting) -> Option<Layout> {
         let first = sides[0][side].datatype(0);
         sides
             .iter()
-            .all(|pair| std::rc::Rc::ptr_eq(pair[side].datatype(0), first))
-            .then(|| first.described.clone())?
+            .all(|pair| std::sync::Arc::ptr_eq(pair[side].datatype(0), first))
+            .then(|| first.description.clone())?
     };
-    let rows = |side: usize, row: fn(&Buffer) -> &Vec<i64>| {
+    let rows = |side: usize, row: fn(&Buffer) -> Vec<i64>| {
         Some(
             sides
                 .iter()
-                .map(|pair| row(pair[side]).clone())
+                .map(|pair| row(pair[side]))
                 .collect::<Vec<_>>()
                 .into(),
         )
     };
     let mut layout = Layout::new(Collective::Alltoallv, datatype(1)?);
     layout.rank_datatype = Some(datatype(0)?).filter(|sent| *sent != layout.datatype);
-    (layout.counts, layout.displs) = (
-        rows(1, |buffer| &buffer.side.counts),
-        rows(1, |buffer| &buffer.side.displs),
-    );
-    (layout.rank_counts, layout.rank_displs) = (
-        rows(0, |buffer| &buffer.side.counts),
-        rows(0, |buffer| &buffer.side.displs),
-    );
+    (layout.counts, layout.displs) = (rows(1, Buffer::counts), rows(1, Buffer::displs));
+    (layout.rank_counts, layout.rank_displs) = (rows(0, Buffer::counts), rows(0, Buffer::displs));
     // A layout has no room for a pointer's offset on each rank, and without it a negative displacement would look wrong.
     if sides
         .iter()
         .flatten()
-        .all(|buffer| buffer.side.displs.iter().all(|&displ| displ >= 0))
+        .all(|buffer| buffer.displs().iter().all(|&displ| displ >= 0))
     {
         let unit = layout
             .datatype

@@ -4,12 +4,12 @@ use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hasher};
 use std::rc::Rc;
 
-use record::Comm;
+use mpi_model::{Comm, CommId};
 use rules::Rule;
 
 use super::findings::Findings;
 use super::meeting::{Attendee, Meeting, Verdict};
-use super::model::{Made, Who, capital, name_all};
+use super::model::{Made, Who, capital, comm_name, name_all};
 
 /// Calls kept for a member that has yet to appear, before its communicator is given up on.
 const MAX_QUEUE: usize = 1 << 20;
@@ -64,7 +64,7 @@ pub struct Member {
 }
 
 pub struct Group {
-    pub name: String,
+    comm: Comm,
     sizes: [usize; 2],
     pub members: Vec<Option<Member>>,
     /// Members with a call in their queue.
@@ -80,7 +80,7 @@ pub struct Group {
 
 #[derive(Default)]
 pub struct Groups {
-    groups: HashMap<u64, Group>,
+    groups: HashMap<CommId, Group>,
     judged: Judged,
 }
 
@@ -105,14 +105,14 @@ impl Judged {
 
     fn judge_alone(
         &mut self,
-        name: &str,
+        comm: &Comm,
         sizes: [usize; 2],
         attendee: Attendee,
         findings: &mut Findings,
     ) {
         self.judge(
             &Meeting {
-                comm: name,
+                comm,
                 sizes,
                 number: 0,
                 attendees: vec![attendee],
@@ -143,7 +143,7 @@ impl Group {
             })
         });
         Meeting {
-            comm: &self.name,
+            comm: &self.comm,
             sizes: self.sizes,
             number: self.met + depth as u64 + 1,
             attendees: attendees.collect(),
@@ -159,7 +159,7 @@ impl Group {
                 .flat_map(|member| std::mem::take(&mut member.queue))
             {
                 judged.judge_alone(
-                    &self.name,
+                    &self.comm,
                     self.sizes,
                     Attendee { index, made: &made },
                     findings,
@@ -175,20 +175,20 @@ impl Groups {
     }
 
     pub fn join(&mut self, comm: Comm, process: usize, who: Who) -> Option<Seat> {
-        let index = (comm.rank
+        let index = (comm.rank.0
             + if comm.second_group {
                 comm.remote_size
             } else {
                 0
             }) as usize;
         let mut seat = Seat { comm, index };
-        (seat.comm.rank < seat.comm.size).then_some(())?;
+        (seat.comm.rank.0 < seat.comm.size).then_some(())?;
         let Some(id) = seat.comm.id else {
             return Some(seat);
         };
         let sizes = seat.sizes();
         let group = self.groups.entry(id).or_insert_with(|| Group {
-            name: seat.comm.name.clone(),
+            comm: seat.comm,
             sizes,
             members: std::iter::repeat_with(|| None)
                 .take(sizes[0] + sizes[1])
@@ -237,7 +237,7 @@ impl Groups {
         let Some(group) = group.filter(|group| !group.adrift) else {
             let before = self.judged.0.len();
             self.judged.judge_alone(
-                &seat.comm.name,
+                &seat.comm,
                 seat.sizes(),
                 Attendee {
                     index: seat.index,
@@ -301,7 +301,7 @@ impl Groups {
                 in_step = in_step && judged.judge(&meeting, findings) != Verdict::OutOfStep;
                 if !in_step {
                     for &attendee in &meeting.attendees {
-                        judged.judge_alone(&group.name, group.sizes, attendee, findings);
+                        judged.judge_alone(&group.comm, group.sizes, attendee, findings);
                     }
                     continue;
                 }
@@ -333,8 +333,8 @@ fn report_absence(meeting: &Meeting, gone: &[&Member], findings: &mut Findings) 
     let message = format!(
         "{} called {} on {}, but {} {instead} without calling it. Every rank of a communicator must make each of its collective calls.",
         capital(name_all(came.clone())),
-        site.name,
-        meeting.comm,
+        site.function,
+        comm_name(meeting.comm),
         name_all(gone.clone()),
     );
     findings.error(site, Rule::SequenceMismatch, came.chain(gone), message);

@@ -1,14 +1,14 @@
 //! Judges one collective call across its ranks: the function, the root, the operation and the type signatures.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use mpi_model::Agreement;
-use record::Root;
-use record::functions::{Kind, Pattern};
+use mpi_model::function::{Kind, Pattern};
+use mpi_model::{Agreement, Comm, Elements, Rank, ReduceOp, Root};
 use rules::Rule;
 
 use super::findings::Findings;
-use super::model::{Buffer, Made, capital, name_all};
+use super::model::{Buffer, Made, capital, comm_name, name_all};
 use super::{buffers, layouts, order};
 
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub struct Attendee<'a> {
 
 /// The ranks that have come to one collective; perhaps not all.
 pub struct Meeting<'a> {
-    pub comm: &'a str,
+    pub comm: &'a Comm,
     /// The second is 0 on an intracommunicator.
     pub sizes: [usize; 2],
     /// Its place among the communicator's collectives, from 1.
@@ -77,13 +77,13 @@ impl<'a> Meeting<'a> {
         self.attendees
             .iter()
             .copied()
-            .filter(|attendee| attendee.made.call.whole)
+            .filter(|attendee| attendee.made.call.complete)
     }
 
     pub fn is_root(&self, attendee: Attendee) -> bool {
         match attendee.made.call.root {
-            Root::Rank { rank } => !self.is_inter() && rank as usize == attendee.index,
-            root => root == Root::Here,
+            Some(Root::Rank(Rank(rank))) => !self.is_inter() && rank as usize == attendee.index,
+            root => root == Some(Root::MpiRoot),
         }
     }
 
@@ -121,7 +121,10 @@ impl<'a> Meeting<'a> {
             return Verdict::OutOfStep;
         }
         let Some(pattern) = site.pattern() else {
-            if matches!(site.function.kind, Kind::Collective(_) | Kind::Neighbor) {
+            if matches!(
+                site.function.kind,
+                Kind::Collective(_) | Kind::NeighborCollective
+            ) {
                 let rules = [
                     Rule::BufferOverrun,
                     Rule::WriteOverlap,
@@ -194,7 +197,7 @@ impl<'a> Meeting<'a> {
     }
 
     fn same_function(&self, findings: &mut Findings) -> bool {
-        let name = |attendee: Attendee<'a>| Some(&attendee.made.site.name);
+        let name = |attendee: Attendee<'a>| Some(attendee.made.site.function);
         self.all_alike(
             Rule::SequenceMismatch,
             findings,
@@ -203,19 +206,21 @@ impl<'a> Meeting<'a> {
                 format!(
                     "as collective number {} on {}, {these} called {}, but {those} called {}. \
                  Make the same calls in the same order on every rank.",
-                    self.number, self.comm, first.made.site, odd.made.site
+                    self.number,
+                    comm_name(self.comm),
+                    first.made.site,
+                    odd.made.site
                 )
             },
         )
     }
 
     fn same_root(&self, findings: &mut Findings) -> bool {
-        let root =
-            |attendee: Attendee| Some(attendee.made.call.root).filter(|&root| root != Root::None);
+        let root = |attendee: Attendee| attendee.made.call.root;
         let spelt = |attendee: Attendee| match attendee.made.call.root {
-            Root::Rank { rank } => rank.to_string(),
-            Root::Here => "MPI_ROOT".into(),
-            Root::Bystander | Root::None => "MPI_PROC_NULL".into(),
+            Some(Root::Rank(Rank(rank))) => rank.to_string(),
+            Some(Root::MpiRoot) => "MPI_ROOT".into(),
+            _ => "MPI_PROC_NULL".into(),
         };
         if !self.is_inter() {
             return self.all_alike(Rule::RootMismatch, findings, root, |[(these, first), (those, odd)]| {
@@ -230,10 +235,10 @@ impl<'a> Meeting<'a> {
             .collect();
         // Each argument says which group holds the root; all but MPI_PROC_NULL also say which rank.
         let claim = |attendee: Attendee| match attendee.made.call.root {
-            Root::Rank { rank } => (!self.in_second(attendee), Some(rank as usize)),
+            Some(Root::Rank(Rank(rank))) => (!self.in_second(attendee), Some(rank as usize)),
             root => (
                 self.in_second(attendee),
-                (root == Root::Here).then(|| self.rank(attendee)),
+                (root == Some(Root::MpiRoot)).then(|| self.rank(attendee)),
             ),
         };
         let Some(&first) = rooted
@@ -269,9 +274,9 @@ impl<'a> Meeting<'a> {
     }
 
     fn same_op(&self, findings: &mut Findings) {
-        let op = |attendee: Attendee<'a>| attendee.made.call.op.as_deref();
+        let op = |attendee: Attendee<'a>| attendee.made.call.op;
         self.all_alike(Rule::OpMismatch, findings, op, |[(these, first), (those, odd)]| {
-            let [ours, theirs] = [first, odd].map(|attendee| op(attendee).unwrap_or_default());
+            let [ours, theirs] = [first, odd].map(|attendee| op(attendee).filter(|&op| op != ReduceOp::User).map_or("an operation of its own", ReduceOp::as_str));
             format!("the operation is {ours} on {these}, but {theirs} on {those}. Pass the same one on every rank.")
         });
     }
@@ -285,7 +290,7 @@ impl<'a> Meeting<'a> {
                 attendee
                     .made
                     .call
-                    .whole
+                    .complete
                     .then_some(attendee.made.call.in_place)
             };
             self.all_alike(Rule::InPlaceMisuse, findings, in_place, |[(these, first), (those, _)]| {
@@ -298,12 +303,12 @@ impl<'a> Meeting<'a> {
             .filter(|_| pattern == Pattern::ReduceScatter)
         {
             let shares = |attendee: Attendee<'a>| {
-                (attendee.made.call.whole && self.in_second(attendee) == second)
+                (attendee.made.call.complete && self.in_second(attendee) == second)
                     .then_some(&attendee.made.call.shares)
             };
             self.all_alike(Rule::CountMismatch, findings, shares, |[(these, first), (those, odd)]| {
                 let mut pairs = first.made.call.shares.iter().zip(&odd.made.call.shares).enumerate();
-                let (rank, (ours, theirs)) = pairs.find(|(_, (ours, theirs))| ours != theirs).unwrap_or((0, (&0, &0)));
+                let (rank, (ours, theirs)) = pairs.find(|(_, (ours, theirs))| ours != theirs).unwrap_or((0, (&Elements(0), &Elements(0))));
                 format!("the share of rank {rank} is {ours} on {these}, but {theirs} on {those}. Pass the same counts on every rank.")
             });
         }
@@ -357,16 +362,16 @@ impl<'a> Meeting<'a> {
         let (ours, theirs, count, other_count) = (
             sent.datatype(i),
             expected.datatype(j),
-            sent.side.count(i),
-            expected.side.count(j),
+            sent.side.count(i).0,
+            expected.side.count(j).0,
         );
-        if count == other_count && Rc::ptr_eq(ours, theirs) && ours.typemap.is_some() {
+        if count == other_count && Arc::ptr_eq(ours, theirs) && ours.typemap().is_some() {
             return;
         }
         let site = &from.made.site;
         let bytes = [(ours, count), (theirs, other_count)]
-            .map(|(of, count)| i128::from(of.decoded.size) * i128::from(count));
-        let agreement = match (&ours.typemap, &theirs.typemap) {
+            .map(|(of, count)| i128::from(of.measure.size) * i128::from(count));
+        let agreement = match (ours.typemap(), theirs.typemap()) {
             (Some(ours), Some(theirs)) => ours.compare(count, theirs, other_count),
             _ => {
                 findings.skip(

@@ -11,11 +11,12 @@ mod model;
 mod order;
 mod outcome;
 mod process;
-mod reader;
+
 mod source;
 mod stall;
 mod summary;
 mod tail_calls;
+mod violations;
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
@@ -26,10 +27,11 @@ use std::time::{Duration, Instant};
 
 use findings::Findings;
 use matching::Groups;
-use model::{Site, Type, Who};
+use model::{Site, Who};
+use mpi_model::{Contents, DecodedType};
 use process::Process;
-use reader::Reader;
 use source::Sources;
+use trace_format::{Reader, STATUS_EXTENSION, Unreadable, WorldKey};
 
 /// Once one rank is halted, how long the others get to reach the same call and give their side of it.
 const HALT_GRACE: Duration = Duration::from_secs(2);
@@ -62,10 +64,11 @@ pub fn refusal(found: &str, expected: &str) -> String {
 struct Shared {
     sources: Sources,
     sites: Vec<Rc<Site>>,
-    site_ids: HashMap<(String, String), usize>,
-    types: HashMap<Arc<record::Datatype>, Rc<Type>>,
+    site_ids: HashMap<(&'static str, String), usize>,
+    /// Datatypes that processes made alike are one. An inner type is named by its address.
+    types: HashMap<Contents<*const DecodedType>, Arc<DecodedType>>,
     /// The probe's key for each world, and its number from 0.
-    worlds: HashMap<u64, u32>,
+    worlds: HashMap<WorldKey, u32>,
     introduced: HashSet<Who>,
     serial: u64,
     findings: Findings,
@@ -92,7 +95,7 @@ impl Analysis {
             sites: Vec::new(),
             site_ids: HashMap::new(),
             types: HashMap::new(),
-            worlds: HashMap::from([(0, 0)]),
+            worlds: HashMap::from([(WorldKey::LAUNCHED, 0)]),
             introduced: HashSet::new(),
             serial: 0,
             findings: Findings::default(),
@@ -126,7 +129,7 @@ impl Analysis {
             let path = entry.path();
             if path
                 .extension()
-                .is_some_and(|extension| extension == record::status::EXTENSION)
+                .is_some_and(|extension| extension == STATUS_EXTENSION)
                 && self.files.insert(entry.file_name())
             {
                 self.processes.push(Process::new(Reader::new(path)));
@@ -139,7 +142,7 @@ impl Analysis {
         let mut more = true;
         while std::mem::take(&mut more) {
             for index in 0..self.processes.len() {
-                let Some(records) = self.processes[index].reader.next() else {
+                let Some(records) = self.processes[index].reader.read() else {
                     continue;
                 };
                 more = true;
@@ -148,7 +151,7 @@ impl Analysis {
                     .try_for_each(|record| self.absorb(index, record))
                     .is_none()
                 {
-                    self.processes[index].reader.damaged = true;
+                    self.processes[index].reader.unreadable = Some(Unreadable::Damaged);
                 }
             }
         }

@@ -4,9 +4,9 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use mpi_model::{Field, Order, Typemap};
-use record::functions::{Function, Kind, Pattern, form};
-use record::{Call, Element, Shape, Side, Storage, Variable};
+use mpi_model::function::{Function, Kind, Pattern};
+use mpi_model::memory::{ArrayOrder, DeclaredType, Storage, Variable};
+use mpi_model::{Call, Comm, CommOrigin, DecodedType, Displs};
 
 use super::source::Spot;
 
@@ -73,9 +73,9 @@ pub fn capital(text: impl fmt::Display) -> String {
 /// One MPI function on one line, across all processes.
 pub struct Site {
     pub id: u32,
-    pub name: String,
+
     pub function: &'static Function,
-    pub form: usize,
+
     pub spot: Rc<Spot>,
 }
 
@@ -83,7 +83,7 @@ impl Site {
     /// `None` unless its buffers are checked.
     pub fn pattern(&self) -> Option<Pattern> {
         match self.function.kind {
-            Kind::Collective(pattern) if self.form & form::PERSISTENT == 0 => Some(pattern),
+            Kind::Collective(pattern) if !self.function.is_persistent() => Some(pattern),
             _ => None,
         }
     }
@@ -102,158 +102,42 @@ impl Site {
         let location = self.spot.location.as_ref();
         location.is_some_and(|location| location.file.ends_with(".py"))
     }
-
-    /// MPI_Alltoallw: a datatype for each peer, and displacements in bytes.
-    pub fn is_per_peer(&self) -> bool {
-        self.function.arguments.contains('T')
-    }
 }
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} at {}", self.name, self.spot.text)
+        write!(f, "{} at {}", self.function, self.spot.text)
     }
 }
 
-/// A datatype, shared by all the processes that made it alike.
-pub struct Type {
-    pub decoded: Arc<record::Datatype>,
-    /// `None` if the `layout` crate has no way to describe it.
-    pub described: Option<mpi_model::Datatype>,
-    pub typemap: Option<Typemap>,
-}
-
-impl Type {
-    pub fn new(decoded: Arc<record::Datatype>) -> Self {
-        let described = describe(&decoded);
-        let typemap = described
-            .as_ref()
-            .and_then(|described| Typemap::new(described).ok());
-        Self {
-            decoded,
-            described,
-            typemap,
-        }
+pub fn comm_name(comm: &Comm) -> String {
+    match comm.origin {
+        CommOrigin::World => "MPI_COMM_WORLD".into(),
+        CommOrigin::Own => "MPI_COMM_SELF".into(),
+        CommOrigin::Parent => "the intercommunicator from MPI_Comm_spawn".into(),
+        CommOrigin::Made(by) if comm.is_inter() => format!("the intercommunicator from {by}"),
+        CommOrigin::Made(by) => format!("the communicator from {by}"),
+        CommOrigin::Unknown => "a communicator of unknown origin".into(),
     }
 }
 
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.decoded.name(), &self.described) {
-            (Some(name), _) => f.write_str(name),
-            (None, Some(described)) => described.fmt(f),
-            (None, None) => write!(f, "a datatype of {} bytes", self.decoded.size),
-        }
-    }
-}
-
-fn describe(decoded: &record::Datatype) -> Option<mpi_model::Datatype> {
-    use mpi_model::Datatype as Described;
-    let inner = |of: &record::Datatype| describe(of).map(Box::new);
-    let described = match &decoded.shape {
-        Shape::Named { name } => Described::named(name).ok()?,
-        &Shape::Vector {
-            count: 1,
-            blocklength,
-            ref of,
-            ..
-        } => Described::Contiguous {
-            count: blocklength,
-            of: inner(of)?,
-        },
-        &Shape::Vector {
-            count,
-            blocklength,
-            stride,
-            ref of,
-        } => match stride.checked_rem(of.extent) {
-            Some(0) => Described::Vector {
-                count,
-                blocklength,
-                stride: stride / of.extent,
-                of: inner(of)?,
-            },
-            _ => Described::Hvector {
-                count,
-                blocklength,
-                stride_bytes: stride,
-                of: inner(of)?,
-            },
-        },
-        Shape::Blocks { blocks, of, .. } if of.len() == 1 => {
-            let (blocklengths, offsets) = blocks
-                .iter()
-                .map(|block| (block.count, block.offset))
-                .unzip();
-            Described::Hindexed {
-                blocklengths,
-                offsets,
-                of: inner(&of[0])?,
-            }
-        }
-        Shape::Blocks { blocks, of, .. } => {
-            let fields = blocks.iter().zip(of).map(|(block, of)| {
-                Some(Field {
-                    name: String::new(),
-                    offset: block.offset,
-                    count: block.count,
-                    of: describe(of)?,
-                })
-            });
-            Described::Struct {
-                fields: fields.collect::<Option<_>>()?,
-            }
-        }
-        Shape::Subarray {
-            sizes,
-            subsizes,
-            starts,
-            fortran,
-            of,
-        } => Described::Subarray {
-            sizes: sizes.clone(),
-            subsizes: subsizes.clone(),
-            starts: starts.clone(),
-            order: if *fortran { Order::Fortran } else { Order::C },
-            of: inner(of)?,
-        },
-        Shape::Resized { of } => Described::Resized {
-            lb: decoded.lb,
-            extent: decoded.extent,
-            of: inner(of)?,
-        },
-        Shape::Opaque => return None,
+pub fn type_name<'a>(element: &'a DeclaredType, of: &Buffer) -> &'a str {
+    let unnamed = if of.array_order().is_some() {
+        "the record"
+    } else {
+        "struct"
     };
-    // MPIs differ in how they pad, and the program's own has the last word.
-    let measure = described
-        .measure()
-        .ok()
-        .filter(|measure| measure.size == decoded.size)?;
-    Some(
-        match (measure.lb, measure.extent) == (decoded.lb, decoded.extent) {
-            true => described,
-            false => Described::Resized {
-                lb: decoded.lb,
-                extent: decoded.extent,
-                of: Box::new(described),
-            },
-        },
-    )
+    element.name.as_deref().unwrap_or(unnamed)
 }
-
-/// The description of a buffer that is one.
-pub const NUMPY_ARRAY: &str = "a NumPy array";
 
 /// One side of one rank's call.
 pub struct Buffer {
-    pub side: Side,
-    pub types: Vec<Rc<Type>>,
+    pub side: mpi_model::Buffer,
     pub writes: bool,
-    /// Displacements are in bytes.
-    pub per_peer: bool,
+
     /// Such as ``the stack variable `sums` ``.
     pub description: String,
-    pub element: Option<Element>,
+    pub element: Option<DeclaredType>,
     /// The variable's name, if the buffer is a pointer variable itself and not what that points to.
     pub pointer: Option<String>,
     /// The bytes of a heap block that its variable holds: for a `std::vector`, its size. For a view, its end.
@@ -261,34 +145,34 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub fn datatype(&self, block: usize) -> &Rc<Type> {
-        &self.types[block.min(self.types.len() - 1)]
+    pub fn datatype(&self, block: usize) -> &Arc<DecodedType> {
+        self.side.datatype(block)
     }
 
-    /// Where a block starts, in bytes from the pointer.
-    pub fn offset(&self, block: usize) -> i128 {
-        let extent = i128::from(self.datatype(block).decoded.extent);
-        match self.side.displs.get(block) {
-            Some(&displ) => i128::from(displ) * if self.per_peer { 1 } else { extent },
-            None => block as i128 * i128::from(self.side.count(block)) * extent,
+    pub fn per_peer(&self) -> bool {
+        self.side.has_datatype_per_peer()
+    }
+
+    pub fn counts(&self) -> Vec<i64> {
+        self.side.counts.iter().map(|count| count.0).collect()
+    }
+
+    pub fn displs(&self) -> Vec<i64> {
+        match &self.side.displs {
+            Displs::Consecutive => Vec::new(),
+            Displs::InExtents(displs) => displs.iter().map(|displ| displ.0).collect(),
+            Displs::InBytes(displs) => displs.iter().map(|displ| displ.0).collect(),
         }
     }
 
-    /// The blocks that hold data.
     pub fn filled(&self) -> impl Iterator<Item = usize> {
-        (0..self.side.blocks as usize)
-            .filter(|&block| self.side.count(block) > 0 && self.datatype(block).decoded.size > 0)
+        self.side.filled()
     }
 
     /// From a block's first byte to just after its last, counted from the pointer.
     pub fn reach(&self, block: usize) -> (i128, i128) {
-        let datatype = &self.datatype(block).decoded;
-        let first = self.offset(block) + i128::from(datatype.true_lb);
-        let last = i128::from(self.side.count(block) - 1) * i128::from(datatype.extent);
-        (
-            first + last.min(0),
-            first + last.max(0) + i128::from(datatype.true_extent),
-        )
+        let span = self.side.block(block).span();
+        (span.start, span.end)
     }
 
     /// Such as `3 × MPI_INT`.
@@ -297,22 +181,20 @@ impl Buffer {
     }
 
     /// `None` unless it is a Python array.
-    pub fn array_order(&self) -> Option<record::Order> {
-        match self.side.region()?.storage {
-            Storage::Array { order } => Some(order),
+    pub fn array_order(&self) -> Option<ArrayOrder> {
+        match &self.side.region()?.storage {
+            Storage::Python(array) => Some(array.order),
             _ => None,
         }
     }
 
     /// A datatype with gaps may step outside a view, or across its rows, on purpose.
     pub fn is_solid(&self) -> bool {
-        self.types
-            .iter()
-            .all(|datatype| datatype.decoded.is_solid())
+        self.side.has_contiguous_datatypes()
     }
 
     pub fn overruns(&self) -> bool {
-        self.side.region().is_some_and(|region| region.overrun)
+        self.side.overruns()
     }
 }
 

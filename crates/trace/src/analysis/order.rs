@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use record::Order;
+use mpi_model::memory::ArrayOrder as Order;
 use rules::{Finding, Rule, Severity};
 
 use super::findings::{Aspect, Findings};

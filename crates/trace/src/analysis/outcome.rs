@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use record::functions::Kind;
-use record::{Fault, status};
+use mpi_model::function::Kind;
 use rules::{Check, Finding, Report, Rule, Verdict};
+use trace_format::{Failure, Fault, Word};
 
 use super::findings::Findings;
 use super::matching::ACROSS_RANKS;
-use super::model::{Buffer, Site, Who, capital};
+use super::model::{Buffer, Site, Who};
 use super::process::{Process, leak_message};
 use super::summary::plural;
 use super::{Analysis, Ending};
@@ -34,11 +34,9 @@ fn seconds(nanoseconds: u64) -> f64 {
 
 fn kind(site: &Site) -> SiteKind {
     match site.function.kind {
-        Kind::Collective(_) | Kind::Neighbor => SiteKind::Collective,
+        Kind::Collective(_) | Kind::NeighborCollective => SiteKind::Collective,
         Kind::PointToPoint => SiteKind::PointToPoint,
-        Kind::Wait { .. } | Kind::Test { .. } | Kind::RequestFree | Kind::RequestStatus => {
-            SiteKind::Completion
-        }
+        kind if kind.takes_requests() => SiteKind::Completion,
         _ => SiteKind::Management,
     }
 }
@@ -46,10 +44,10 @@ fn kind(site: &Site) -> SiteKind {
 fn traced(buffer: &Buffer) -> TracedBuffer {
     let mixed = buffer
         .filled()
-        .any(|block| buffer.datatype(block).decoded != buffer.datatype(0).decoded);
+        .any(|block| !std::sync::Arc::ptr_eq(buffer.datatype(block), buffer.datatype(0)));
     TracedBuffer {
         count: (0..buffer.side.blocks as usize)
-            .map(|block| buffer.side.count(block))
+            .map(|block| buffer.side.count(block).0)
             .fold(0, i64::saturating_add),
         datatype: if mixed {
             "one for each rank".into()
@@ -57,7 +55,7 @@ fn traced(buffer: &Buffer) -> TracedBuffer {
             buffer.datatype(0).to_string()
         },
         description: buffer.description.clone(),
-        allocated_bytes: buffer.side.region().map(|region| region.bytes as u64),
+        allocated_bytes: buffer.side.region().map(|region| region.bytes.0 as u64),
     }
 }
 
@@ -65,9 +63,7 @@ impl Process {
     /// Nanoseconds in the call that has not returned.
     fn still_waiting(&self) -> u64 {
         self.inside().map_or(0, |_| {
-            self.reader
-                .get(status::CLOCK)
-                .saturating_sub(self.reader.get(status::ENTERED))
+            self.reader.status[Word::Clock].saturating_sub(self.reader.status[Word::Entered])
         })
     }
 
@@ -83,15 +79,12 @@ impl Process {
                 && self.inside().is_some_and(|inside| inside.id == site.id)
                 && self.waiting().is_none();
             match fault {
-                Fault::Suspect { message } if failed(site) || (died_there && !self.is_halted()) => {
-                    findings.error(
-                        site,
-                        Rule::InvalidArgument,
-                        [who],
-                        format!("{} {message}", capital(who)),
-                    );
+                Fault::Violation { violation, .. }
+                    if failed(site) || (died_there && !self.is_halted()) =>
+                {
+                    super::violations::report(violation, site, who, findings);
                 }
-                Fault::Unfinished if ended && !self.finalized => {
+                Fault::PendingAtFinalize if ended && !self.finalized => {
                     findings.error(site, Rule::RequestLeak, [who], leak_message(who, site));
                 }
                 _ => {}
@@ -176,9 +169,20 @@ impl Analysis {
                 .filter(|(site, _)| !explained.has_error_at(site))
             {
                 // With the ranks' arguments at odds, MPI fails wherever the truncation happens to be noticed.
-                if let Fault::Failed { message } = fault
-                    && !(explained.has_error() && message.to_lowercase().contains("truncat"))
+                if let Fault::Failed(failure) = fault
+                    && !(explained.has_error()
+                        && matches!(
+                            failure,
+                            Failure::Error {
+                                truncated: true,
+                                ..
+                            }
+                        ))
                 {
+                    let message = match failure {
+                        Failure::Error { text, .. } => text,
+                        Failure::Exception => "an exception",
+                    };
                     findings.error(
                         site,
                         Rule::InvalidArgument,
@@ -207,9 +211,9 @@ impl Analysis {
                 .0 += 1;
         }
         let lost = |process: &Process| {
-            process.reader.damaged
+            process.reader.unreadable.is_some()
                 || process.reader.is_behind()
-                || process.reader.get(status::LOST) != 0
+                || process.reader.status[Word::Lost] != 0
         };
         let reason = if heard.is_empty() {
             "No MPI call was seen. The program must call MPI_Init, and be linked to MPI as a shared library."
@@ -271,11 +275,10 @@ impl Analysis {
             .filter_map(|process| Some((process, process.identity.as_ref()?)))
         {
             let Who { world, rank } = identity.who;
-            let current = process.reader.get(status::CURRENT);
-            let counters = process.reader.counters(process.sites.len());
-            for (number, (site, [calls, bytes, time])) in
-                (1..).zip(process.sites.iter().zip(counters))
-            {
+            let current = process.reader.status[Word::Current];
+            let counters = process.reader.totals(process.sites.len());
+            for (number, (site, totals)) in (1..).zip(process.sites.iter().zip(counters)) {
+                let [calls, bytes, time] = totals.words();
                 let sample = process.samples.get(&site.id);
                 let row = rows[site.id as usize]
                     .entry(identity.who)
@@ -298,7 +301,7 @@ impl Analysis {
                     },
                 );
             }
-            let waited = process.reader.get(status::WAITED) + process.still_waiting();
+            let waited = process.reader.status[Word::Waited] + process.still_waiting();
             processes.push(crate::Process {
                 world,
                 rank,
@@ -306,7 +309,7 @@ impl Analysis {
                 program: identity.program.clone(),
                 waiting_seconds: seconds(waited),
                 computing_seconds: seconds(
-                    process.reader.get(status::CLOCK).saturating_sub(waited),
+                    process.reader.status[Word::Clock].saturating_sub(waited),
                 ),
                 finalized: process.finalized,
                 inside: process.inside().map(|site| site.id),
@@ -321,7 +324,7 @@ impl Analysis {
             .zip(rows)
             .map(|(site, rows)| CallSite {
                 id: site.id,
-                call: site.name.clone(),
+                call: site.function.name.into(),
                 kind: kind(site),
                 location: site.spot.location.clone(),
                 place: site.spot.text.clone(),

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use record::image::{Image, Reader};
-use record::{Address, Place};
 use rules::Location;
+use trace_format::elf::{DwarfReader, ElfFile};
+use trace_format::{Address, ObjectFile, Place};
 
 use super::tail_calls::Calls;
 use crate::Excerpt;
@@ -32,7 +32,7 @@ pub struct Spot {
 pub struct Sources {
     /// Files under it are named from there.
     base: PathBuf,
-    objects: HashMap<String, Option<(addr2line::Context<Reader>, Calls)>>,
+    objects: HashMap<ObjectFile, Option<(addr2line::Context<DwarfReader>, Calls)>>,
     files: HashMap<PathBuf, Vec<String>>,
     spots: HashMap<Place, Rc<Spot>>,
 }
@@ -100,14 +100,13 @@ impl Sources {
         }
         let mut spot = match &place {
             Place::Script { file, line } => self.at_line(file, *line),
-            Place::Code { frames } => match frames.iter().find_map(|address| self.line_of(address))
-            {
+            Place::Code(frames) => match frames.iter().find_map(|address| self.line_of(address)) {
                 Some((file, line)) => self.at_line(&file, line),
                 None => {
                     let name = |address: &Address| {
                         format!(
                             "{}+{:#x}",
-                            address.object.rsplit('/').next().unwrap_or_default(),
+                            address.object.path.rsplit('/').next().unwrap_or_default(),
                             address.offset
                         )
                     };
@@ -120,7 +119,7 @@ impl Sources {
                 }
             },
         };
-        if let Place::Code { frames } = &place {
+        if let Place::Code(frames) = &place {
             spot.address = frames.first().cloned();
         }
         self.spots.entry(place).or_insert(Rc::new(spot)).clone()
@@ -135,16 +134,12 @@ impl Sources {
                 offset: calls.tail_call(address.offset, function)?,
             })
         });
-        tail_call.map_or(returns_to, |address| {
-            self.spot(Place::Code {
-                frames: vec![address],
-            })
-        })
+        tail_call.map_or(returns_to, |address| self.spot(Place::Code(vec![address])))
     }
 
     fn line_of(&mut self, address: &Address) -> Option<(String, u32)> {
         // Where the system's libraries have debug information, their lines are still not the user's.
-        let name = address.object.rsplit('/').next()?;
+        let name = address.object.path.rsplit('/').next()?;
         if ["libc.", "libstdc++", "libc++", "libgfortran"]
             .iter()
             .any(|library| name.starts_with(library))
@@ -152,7 +147,7 @@ impl Sources {
             return None;
         }
         let open = || {
-            let dwarf = Arc::new(Image::open(address.object.as_ref())?.dwarf());
+            let dwarf = Arc::new(ElfFile::open_recorded(&address.object)?.dwarf());
             Some((
                 addr2line::Context::from_arc_dwarf(dwarf.clone()).ok()?,
                 Calls::new(dwarf),

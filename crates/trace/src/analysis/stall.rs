@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use record::{Need, Snapshot, status};
 use rules::Rule;
+use trace_format::{CommSlot, Operation, Waiting, Word};
 
 use super::Analysis;
 use super::findings::Findings;
@@ -31,14 +31,14 @@ enum Prospect {
 pub struct Watch(BTreeMap<usize, (u64, u64, Duration)>);
 
 impl Analysis {
-    fn group(&self, process: usize, slot: u32) -> Option<&Group> {
+    fn group(&self, process: usize, slot: CommSlot) -> Option<&Group> {
         self.groups.get(self.processes[process].seats.get(&slot)?)
     }
 
     /// The processes that could meet a need; `None` if not all of them are known.
-    fn awaited(&self, process: usize, need: Need) -> Option<Vec<usize>> {
+    fn awaited(&self, process: usize, need: Operation) -> Option<Vec<usize>> {
         match need {
-            Need::Collective { comm, index } => {
+            Operation::Collective { comm, index } => {
                 let members: Vec<_> = self
                     .group(process, comm)?
                     .members
@@ -53,20 +53,19 @@ impl Analysis {
                         .collect(),
                 )
             }
-            Need::Send { comm, peer, .. } | Need::Receive { comm, peer, .. } => {
+            Operation::Send { comm, peer, .. } | Operation::Receive { comm, peer, .. } => {
                 let peers = &self.group(process, comm)?.members
                     [self.processes[process].seats.get(&comm)?.peers()];
-                let named = if peer < 0 {
-                    peers
-                } else {
-                    peers.get(peer as usize..=peer as usize)?
+                let named = match peer {
+                    None => peers,
+                    Some(peer) => peers.get(peer.0 as usize..=peer.0 as usize)?,
                 };
                 named
                     .iter()
                     .map(|member| Some(member.as_ref()?.process))
                     .collect()
             }
-            Need::Finalize => {
+            Operation::Finalize => {
                 let others = self.processes.iter().enumerate();
                 let world = self.processes[process].who()?.world;
                 let busy =
@@ -77,25 +76,25 @@ impl Analysis {
                         .collect(),
                 )
             }
-            Need::Unknown => None,
+            Operation::Unknown => None,
         }
     }
 
     /// Whether `other` has begun the send or receive that pairs with this one.
-    fn is_offered(&self, process: usize, need: Need, other: usize) -> bool {
+    fn is_offered(&self, process: usize, need: Operation, other: usize) -> bool {
         let seat = |process: usize, slot| self.processes[process].seats.get(&slot);
-        let pairs = |offer: &Need| {
+        let pairs = |offer: &Operation| {
             let ((
-                Need::Send { comm, tag, .. },
-                Need::Receive {
+                Operation::Send { comm, tag, .. },
+                Operation::Receive {
                     comm: theirs,
                     peer,
                     tag: their_tag,
                 },
             )
             | (
-                Need::Receive { comm, tag, .. },
-                Need::Send {
+                Operation::Receive { comm, tag, .. },
+                Operation::Send {
                     comm: theirs,
                     peer,
                     tag: their_tag,
@@ -108,15 +107,15 @@ impl Analysis {
                 return false;
             };
             ours.comm.id == theirs.comm.id
-                && (peer < 0 || peer == i64::from(ours.comm.rank))
-                && (tag == their_tag || tag.min(their_tag) < 0)
+                && peer.is_none_or(|peer| peer == ours.comm.rank)
+                && (tag == their_tag || tag.is_none() || their_tag.is_none())
         };
         self.processes[other]
             .waiting()
-            .is_some_and(|snapshot| snapshot.offers.iter().any(pairs))
+            .is_some_and(|snapshot| snapshot.pending.iter().any(pairs))
     }
 
-    fn prospect(&self, process: usize, need: Need, stuck: &BTreeSet<usize>) -> Prospect {
+    fn prospect(&self, process: usize, need: Operation, stuck: &BTreeSet<usize>) -> Prospect {
         let is_running = |other: usize| !stuck.contains(&other) && !self.processes[other].finalized;
         let Some(awaited) = self
             .awaited(process, need)
@@ -125,7 +124,7 @@ impl Analysis {
             return Prospect::Open;
         };
         match need {
-            Need::Collective { comm, .. } if awaited.is_empty() => {
+            Operation::Collective { comm, .. } if awaited.is_empty() => {
                 match self.group(process, comm) {
                     Some(group)
                         if group
@@ -140,7 +139,7 @@ impl Analysis {
                     _ => Prospect::Matched,
                 }
             }
-            Need::Finalize if awaited.is_empty() => Prospect::Matched,
+            Operation::Finalize if awaited.is_empty() => Prospect::Matched,
             _ if awaited
                 .iter()
                 .any(|&other| self.is_offered(process, need, other)) =>
@@ -153,9 +152,9 @@ impl Analysis {
 
     /// A process that polls, or has other threads, may be computing as well. It counts as waiting only for a
     /// collective that has already gone wrong.
-    fn is_blocked(&self, process: usize, snapshot: &Snapshot) -> bool {
-        let is_doomed = |&need: &Need| {
-            let Need::Collective { comm, .. } = need else {
+    fn is_blocked(&self, process: usize, snapshot: &Waiting) -> bool {
+        let is_doomed = |&need: &Operation| {
+            let Operation::Collective { comm, .. } = need else {
                 return false;
             };
             let has_left = |&other: &usize| {
@@ -171,7 +170,7 @@ impl Analysis {
         let may_be_busy = snapshot.polling
             || (snapshot.other_threads && !self.processes[process].is_finalizing());
         !self.processes[process].is_halted()
-            && (!may_be_busy || snapshot.needs.iter().any(is_doomed))
+            && (!may_be_busy || snapshot.awaited.iter().any(is_doomed))
     }
 
     fn stuck(&self) -> BTreeSet<usize> {
@@ -190,7 +189,7 @@ impl Analysis {
                     continue;
                 };
                 let prospects: Vec<_> = snapshot
-                    .needs
+                    .awaited
                     .iter()
                     .map(|&need| self.prospect(index, need, &stuck))
                     .collect();
@@ -211,20 +210,18 @@ impl Analysis {
     /// Whether the same processes have now been stuck for longer than any message could be on its way.
     pub(super) fn is_stalled(&mut self) -> bool {
         let stuck = self.stuck();
-        let word = |index: usize, word| self.processes[index].reader.get(word);
-        let now = stuck
-            .iter()
-            .map(|&index| (index, word(index, status::EPOCH)));
+        let word = |index: usize, word| self.processes[index].reader.status[word];
+        let now = stuck.iter().map(|&index| (index, word(index, Word::Epoch)));
         if !now
             .clone()
             .eq(self.watch.0.iter().map(|(&index, seen)| (index, seen.0)))
         {
             self.watch.0 = now
-                .map(|(index, epoch)| (index, (epoch, word(index, status::CLOCK), Duration::ZERO)))
+                .map(|(index, epoch)| (index, (epoch, word(index, Word::Clock), Duration::ZERO)))
                 .collect();
         }
         for (&index, (_, clock, waited)) in &mut self.watch.0 {
-            let step = word(index, status::CLOCK).saturating_sub(*clock);
+            let step = word(index, Word::Clock).saturating_sub(*clock);
             (*clock, *waited) = (
                 *clock + step,
                 *waited + Duration::from_nanos(step).min(LONGEST_STEP),
@@ -233,7 +230,7 @@ impl Analysis {
         let bytes = stuck
             .iter()
             .filter_map(|&index| self.processes[index].waiting())
-            .map(|snapshot| snapshot.bytes)
+            .map(|snapshot| snapshot.bytes.0 as u64)
             .max();
         let needed = self.patience.saturating_add(Duration::from_secs(
             bytes.unwrap_or(0) / SLOWEST_BYTES_PER_SECOND,
@@ -245,40 +242,39 @@ impl Analysis {
     fn awaiting(
         &self,
         process: usize,
-        snapshot: &Snapshot,
+        snapshot: &Waiting,
         stuck: &BTreeSet<usize>,
     ) -> (String, Vec<Who>) {
-        let hopeless = |&&need: &&Need| self.prospect(process, need, stuck) == Prospect::Hopeless;
+        let hopeless =
+            |&&need: &&Operation| self.prospect(process, need, stuck) == Prospect::Hopeless;
         let need = snapshot
-            .needs
+            .awaited
             .iter()
             .find(hopeless)
             .copied()
-            .unwrap_or(Need::Unknown);
+            .unwrap_or(Operation::Unknown);
         let awaited = self.awaited(process, need).unwrap_or_default();
         let who: Vec<Who> = awaited
             .iter()
             .filter_map(|&other| self.processes[other].who())
             .collect();
         let names = name_all(who.iter().copied());
-        let tagged = |tag: i64| {
-            if tag < 0 {
-                String::new()
-            } else {
-                format!(" with tag {tag}")
-            }
-        };
+        let tagged = |tag: Option<u32>| tag.map_or(String::new(), |tag| format!(" with tag {tag}"));
         let text = match need {
-            Need::Collective { .. } if who.is_empty() => {
+            Operation::Collective { .. } if who.is_empty() => {
                 ", where the ranks' calls do not match".to_owned()
             }
-            Need::Collective { .. } => format!(" for {names}, which never came"),
-            Need::Receive { peer: ..0, tag, .. } => {
+            Operation::Collective { .. } => format!(" for {names}, which never came"),
+            Operation::Receive {
+                peer: None, tag, ..
+            } => {
                 format!(" for a message{} from any rank", tagged(tag))
             }
-            Need::Receive { tag, .. } => format!(" for a message{} from {names}", tagged(tag)),
-            Need::Send { tag, .. } => format!(" for {names} to receive its message{}", tagged(tag)),
-            Need::Finalize | Need::Unknown => String::new(),
+            Operation::Receive { tag, .. } => format!(" for a message{} from {names}", tagged(tag)),
+            Operation::Send { tag, .. } => {
+                format!(" for {names} to receive its message{}", tagged(tag))
+            }
+            Operation::Finalize | Operation::Unknown => String::new(),
         };
         (text, who)
     }
@@ -293,7 +289,7 @@ impl Analysis {
             let (Some(who), Some(snapshot)) = (process.who(), process.waiting()) else {
                 continue;
             };
-            let Some(site) = process.sites.get(snapshot.site as usize) else {
+            let Some(site) = process.sites.get(snapshot.site.0 as usize) else {
                 continue;
             };
             let (text, awaited) = self.awaiting(index, snapshot, &stuck);

@@ -1,0 +1,128 @@
+//! What one rank's own arguments can show to be wrong. The probe records these, and the rules word them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::function::{Role, Side};
+use crate::{Bytes, DecodedType, Elements, Fit, Rank, ReduceOp, Root};
+
+/// A `Role` names the argument at fault. Recordings store a variant as its index, so new ones go at the end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Violation {
+    /// In place of a handle, an array or a request.
+    NullPointer(Role),
+    /// `MPI_COMM_NULL`, `MPI_DATATYPE_NULL` or `MPI_OP_NULL`.
+    NullHandle(Role),
+    NullBuffer {
+        role: Role,
+        writes: bool,
+        bytes: Bytes,
+    },
+    InvalidRoot {
+        root: Root,
+        peers: u32,
+        inter: bool,
+    },
+    /// `peer` is set if the count is one entry of an array.
+    NegativeCount {
+        role: Role,
+        count: Elements,
+        peer: Option<Rank>,
+    },
+    /// An array with fewer entries than there are peers.
+    ShortArray {
+        role: Role,
+        variable: Option<String>,
+        entries: u32,
+        needed: u32,
+    },
+    /// An array of 8-byte values where MPI reads `int`s.
+    WideArray {
+        role: Role,
+        variable: String,
+        declared: Option<String>,
+    },
+    /// The call sends from and receives into the same bytes.
+    Alias {
+        inter: bool,
+    },
+    InPlace(InPlaceMisuse),
+    /// The standard does not define the operation on the predefined datatype of this name.
+    /// If `nonstandard`, MPIs compute it all the same.
+    UndefinedOp {
+        op: ReduceOp,
+        datatype: String,
+        nonstandard: bool,
+    },
+    /// A reduction with `MPI_REPLACE`, or else with `MPI_NO_OP`.
+    OneSidedOp {
+        replace: bool,
+    },
+    /// A predefined operation on a derived datatype. The standard forbids it, but some MPIs manage.
+    DerivedReduction(ReduceOp),
+    /// Its handle may have been given out again by a function that is not followed.
+    FreedComm,
+    /// `MPI_File_get_view`, for one, gives a committed datatype without a commit.
+    Uncommitted(Role),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum InPlaceMisuse {
+    Broadcast,
+    Intercomm,
+    WrongSide { allowed: Side },
+    NotRoot { side: Side },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consequence {
+    /// The call would crash or corrupt memory, so the program is stopped before it.
+    Harmful,
+    /// A mistake, but the call can be made.
+    Wrong,
+    /// Reported only if the call then fails.
+    Suspected,
+}
+
+impl Violation {
+    pub fn consequence(&self) -> Consequence {
+        match self {
+            Self::DerivedReduction(_) | Self::FreedComm | Self::Uncommitted(_) => {
+                Consequence::Suspected
+            }
+            Self::Alias { .. }
+            | Self::UndefinedOp {
+                nonstandard: true, ..
+            } => Consequence::Wrong,
+            _ => Consequence::Harmful,
+        }
+    }
+
+    /// A predefined datatype that the model does not know is let through.
+    pub fn check_op(op: ReduceOp, datatype: &DecodedType) -> Result<(), Self> {
+        match (
+            &datatype.name,
+            datatype.description.as_ref().map(|known| op.fit(known)),
+        ) {
+            _ if op == ReduceOp::User => Ok(()),
+            (None, _) => Err(Self::DerivedReduction(op)),
+            (_, None | Some(Fit::Valid)) => Ok(()),
+            (Some(name), Some(fit)) => Err(Self::UndefinedOp {
+                op,
+                datatype: name.clone(),
+                nonstandard: fit == Fit::Nonstandard,
+            }),
+        }
+    }
+
+    /// `counts` has one count for all peers, or one each.
+    pub fn check_counts(role: Role, counts: &[Elements]) -> Result<(), Self> {
+        let Some(block) = counts.iter().position(|&count| count < Elements(0)) else {
+            return Ok(());
+        };
+        Err(Self::NegativeCount {
+            role,
+            count: counts[block],
+            peer: (counts.len() > 1).then_some(Rank(block as u32)),
+        })
+    }
+}

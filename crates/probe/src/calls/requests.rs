@@ -1,0 +1,244 @@
+//! Nonblocking operations, from their start to their completion.
+
+use std::ops::Range;
+use std::sync::{LazyLock, Mutex};
+
+use mpi_model::function::{Kind, Role};
+use mpi_model::memory::Memory;
+use mpi_model::{Bytes, intersect};
+use rustc_hash::FxHashMap;
+use trace_format::{CommSlot, Fault, Operation, SiteId};
+
+use super::context::Context;
+use super::session::{self, log};
+use super::thread;
+use crate::abi::{Handle, Invocation, abi};
+use crate::lock;
+use crate::memory::{self, Access, Checksum, heap};
+
+/// What a call starts or waits for.
+#[derive(Default)]
+pub struct Transfer {
+    pub operations: Vec<Operation>,
+    pub bytes: Bytes,
+    /// Its buffers, for as long as they are watched.
+    watched: Vec<Access>,
+    /// Of the first of them, if that is a send buffer.
+    checksum: Option<Checksum>,
+}
+
+impl Transfer {
+    pub fn of(operation: Operation) -> Self {
+        Self {
+            operations: vec![operation],
+            ..Self::default()
+        }
+    }
+
+    /// Adds the call's buffers, the send buffer first. Those of a nonblocking call are watched from now on.
+    pub fn with_buffers(mut self, context: &Context, accesses: [Option<Access>; 2]) -> Self {
+        self.bytes = accesses.iter().flatten().map(|access| access.bytes).sum();
+        if !context.call.function.is_nonblocking() {
+            return self;
+        }
+        self.watched.extend(
+            accesses
+                .into_iter()
+                .flatten()
+                .filter(|access| !access.is_empty()),
+        );
+        if let Some(sent) = self.watched.first().filter(|access| !access.writes) {
+            // Beyond its bounds lie other variables, which the program may change.
+            let in_bounds =
+                !sent.buffer.overruns() && !matches!(sent.buffer.memory, Memory::Unknown(_));
+            let memory =
+                in_bounds.then(|| memory::readable(&context.stack, sent.span.start as usize));
+            self.checksum = memory
+                .flatten()
+                .and_then(|memory| Checksum::new(sent, memory));
+            if self.checksum.is_none() {
+                log().fault(context.site, Fault::BufferUnwatched);
+            }
+        }
+        // A datatype of addresses spans whatever lies between its variables, and that may be freed at will.
+        let leaves_its_block = |access: &Access| {
+            heap::watch(access.span.start as usize)
+                .is_some_and(|block| access.span.end > block.memory.span().end)
+        };
+        if self.watched.iter().any(leaves_its_block) {
+            self.stop_watching();
+        }
+        self
+    }
+
+    fn stop_watching(&mut self) {
+        self.watched.clear();
+        self.checksum = None;
+    }
+}
+
+struct Request {
+    site: SiteId,
+    transfer: Transfer,
+}
+
+/// Any thread may complete a request. An MPI may give one shared handle to all that it completes at once.
+static PENDING: LazyLock<Mutex<FxHashMap<Handle, Vec<Request>>>> = LazyLock::new(Mutex::default);
+
+fn for_each(visit: impl FnMut(&mut Request)) {
+    lock(&PENDING).values_mut().flatten().for_each(visit);
+}
+
+pub fn add(handle: Handle, site: SiteId, transfer: Transfer) {
+    let mut pending = lock(&PENDING);
+    let sharing = pending.entry(handle).or_default();
+    sharing.push(Request { site, transfer });
+    // There is no telling which of them a later Wait is for.
+    if let [.., before, new] = &mut sharing[..] {
+        before.transfer.stop_watching();
+        new.transfer.stop_watching();
+    }
+}
+
+pub fn pending_operations() -> Vec<Operation> {
+    let mut operations = Vec::new();
+    for_each(|request| operations.extend(&request.transfer.operations));
+    operations
+}
+
+/// Records `fault` at the site of every pending request.
+pub fn report_pending(fault: &Fault) {
+    for_each(|request| log().fault(request.site, fault.clone()));
+}
+
+/// Operations outlive their communicator, whose slot may then be given to another.
+pub fn forget_comm(slot: CommSlot) {
+    use Operation::*;
+    for_each(|request| {
+        for operation in &mut request.transfer.operations {
+            if matches!(*operation, Collective { comm, .. } | Send { comm, .. } | Receive { comm, .. } if comm == slot)
+            {
+                *operation = Unknown;
+            }
+        }
+    });
+}
+
+/// The requests passed to a Wait or Test form, as they are now.
+pub fn handles(call: &Invocation) -> impl Iterator<Item = Handle> {
+    let length = call.int(Role::Length).unwrap_or(1).max(0) as usize;
+    let listed = (0..length).map_while(|index| call.handle_at(Role::Requests, index));
+    call.handle(Role::Request).into_iter().chain(listed)
+}
+
+/// All that these requests stand for.
+pub fn awaited(handles: &[Handle]) -> Transfer {
+    let (pending, mut all) = (lock(&PENDING), Transfer::default());
+    for handle in handles
+        .iter()
+        .filter(|&&handle| handle != abi().MPI_REQUEST_NULL)
+    {
+        match pending.get(handle).map(Vec::as_slice) {
+            Some([request]) => {
+                all.operations.extend(&request.transfer.operations);
+                all.bytes += request.transfer.bytes;
+            }
+            // A shared handle is complete already.
+            Some(_) => {}
+            None => all.operations.push(Operation::Unknown),
+        }
+    }
+    all
+}
+
+/// Retires the requests that a Wait or Test form completed, and tells whether there were any.
+/// `before` has its handles from before the call.
+pub fn complete(call: &Invocation, before: &[Handle]) -> bool {
+    let mut pending = lock(&PENDING);
+    if call.function.kind == Kind::RequestStatus {
+        let done = call.flag() == Some(true);
+        let sharing = before
+            .first()
+            .filter(|_| done)
+            .and_then(|handle| pending.get_mut(handle));
+        sharing
+            .into_iter()
+            .flatten()
+            .for_each(|request| request.transfer.stop_watching());
+        return done;
+    }
+    let mut completed = false;
+    for (handle, _) in before
+        .iter()
+        .zip(handles(call))
+        .filter(|(before, now)| *before != now)
+    {
+        completed = true;
+        let Some(sharing) = pending.get_mut(handle) else {
+            continue;
+        };
+        // The lock is held meanwhile, so no other thread can free the buffer that is read here.
+        if let Some(Request { site, transfer }) = sharing.pop()
+            && let (Some(sent), Some(checksum)) = (transfer.watched.first(), &transfer.checksum)
+            && !checksum.still_matches(sent)
+        {
+            log().fault(site, Fault::BufferChanged);
+        }
+        if sharing.is_empty() {
+            pending.remove(handle);
+        }
+    }
+    completed
+}
+
+/// Reports the pending requests whose buffers the collective at `site` is about to use.
+pub fn check_reuse(site: SiteId, accesses: &[Option<Access>; 2]) {
+    for_each(
+        |Request {
+             site: started,
+             transfer,
+         }| {
+            let is_collective = matches!(transfer.operations[..], [Operation::Collective { .. }]);
+            // A point-to-point receive may never fill all the room that it names.
+            let mut held = transfer
+                .watched
+                .iter()
+                .filter(|held| !held.writes || is_collective);
+            let clashes = |held: &Access| {
+                accesses
+                    .iter()
+                    .flatten()
+                    .any(|new| (held.writes || new.writes) && held.overlaps(new))
+            };
+            if held.any(clashes) {
+                log().fault(*started, Fault::BufferPassed(site));
+            }
+        },
+    );
+}
+
+/// The allocator calls this before it frees a block that was once a request's buffer.
+pub fn before_free(block: Range<usize>, caller: usize) {
+    let block = block.start as i128..block.end as i128;
+    let was_in_use = thread::unless_nested(|| {
+        let mut sites = Vec::new();
+        for_each(|Request { site, transfer }| {
+            if transfer
+                .watched
+                .iter()
+                .any(|access| intersect(&access.span, &block))
+            {
+                sites.push(*site);
+                transfer.stop_watching();
+            }
+        });
+        for &site in &sites {
+            let place = thread::code_place(&memory::callers_from(caller));
+            log().fault(site, Fault::BufferFreed(place));
+        }
+        !sites.is_empty()
+    });
+    if was_in_use == Some(true) {
+        session::halt();
+    }
+}

@@ -1,0 +1,138 @@
+//! Writes this process's files. Whatever is defined here gets its number once, whichever thread asks.
+
+mod mapping;
+mod status;
+
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::mem::{Discriminant, discriminant};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use mpi_model::function::Function;
+use mpi_model::{Contents, Violation};
+use rustc_hash::{FxHashMap, FxHashSet};
+use trace_format::{
+    DatatypeId, Fault, Place, PlaceId, Record, SEGMENT_BYTES, STATUS_EXTENSION, SiteId, Word,
+};
+
+use self::mapping::Mapping;
+use self::status::StatusFile;
+use crate::lock;
+
+type FaultKind = (Discriminant<Fault>, Option<Discriminant<Violation>>);
+
+pub struct Log {
+    pub status: StatusFile,
+    /// The files' path, less the extension.
+    stem: PathBuf,
+    end: Mutex<End>,
+    places: Mutex<FxHashMap<Place, u32>>,
+    sites: Mutex<FxHashMap<(&'static str, PlaceId), u32>>,
+    datatypes: Mutex<FxHashMap<Contents<DatatypeId>, u32>>,
+    faults: Mutex<FxHashSet<(SiteId, FaultKind)>>,
+}
+
+/// Where the next record goes.
+#[derive(Default)]
+struct End {
+    segment: Option<Mapping>,
+    written: usize,
+    encoded: Vec<u8>,
+}
+
+impl Log {
+    /// With `remote`, the collector is on another host.
+    pub fn create(folder: &Path, remote: bool) -> Option<Self> {
+        // Process ids repeat across hosts and containers.
+        let unique = RandomState::new().hash_one(std::process::id());
+        let stem = folder.join(format!("{unique:016x}"));
+        Some(Self {
+            status: StatusFile::create(&stem.with_extension(STATUS_EXTENSION), remote)?,
+            stem,
+            end: Mutex::default(),
+            places: Mutex::default(),
+            sites: Mutex::default(),
+            datatypes: Mutex::default(),
+            faults: Mutex::default(),
+        })
+    }
+
+    pub fn write(&self, record: &Record) {
+        let mut end = lock(&self.end);
+        if self.status.get(Word::Lost) == 0 {
+            match self.append(&mut end, record) {
+                Some(()) => self.status.set(Word::Committed, end.written as u64),
+                None => self.status.set(Word::Lost, 1),
+            }
+        }
+    }
+
+    /// A record may straddle segments.
+    fn append(&self, end: &mut End, record: &Record) -> Option<()> {
+        end.encoded.clear();
+        record.encode(&mut end.encoded)?;
+        let mut rest = &end.encoded[..];
+        while !rest.is_empty() {
+            let (number, at) = (end.written / SEGMENT_BYTES, end.written % SEGMENT_BYTES);
+            if at == 0 {
+                let path = self.stem.with_extension(number.to_string());
+                end.segment = Mapping::create(&path, SEGMENT_BYTES, self.status.mapping.remote);
+            }
+            let part = rest.split_off(..rest.len().min(SEGMENT_BYTES - at))?;
+            end.segment.as_mut()?.bytes_mut()[at..][..part.len()].copy_from_slice(part);
+            end.written += part.len();
+        }
+        Some(())
+    }
+
+    pub fn flush(&self) {
+        lock(&self.end).segment.iter().for_each(Mapping::flush);
+        self.status.mapping.flush();
+    }
+
+    /// The lock is held until the record is written, so that records are in the order of their numbers.
+    fn define<K: Hash + Eq>(
+        &self,
+        numbers: &Mutex<FxHashMap<K, u32>>,
+        key: K,
+        record: impl FnOnce(&K) -> Record,
+    ) -> u32 {
+        let mut numbers = lock(numbers);
+        let next = numbers.len() as u32;
+        *numbers.entry(key).or_insert_with_key(|key| {
+            self.write(&record(key));
+            next
+        })
+    }
+
+    pub fn place(&self, place: Place) -> PlaceId {
+        PlaceId(self.define(&self.places, place, |place| Record::Place(place.clone())))
+    }
+
+    pub fn site(&self, function: &'static Function, place: PlaceId) -> SiteId {
+        SiteId(
+            self.define(&self.sites, (function.name, place), |_| Record::Site {
+                function,
+                place,
+            }),
+        )
+    }
+
+    pub fn datatype(&self, contents: Contents<DatatypeId>) -> DatatypeId {
+        DatatypeId(self.define(&self.datatypes, contents, |contents| {
+            Record::Datatype(contents.clone())
+        }))
+    }
+
+    /// Records a fault, once for each site and kind.
+    pub fn fault(&self, site: SiteId, fault: Fault) {
+        let violation = match &fault {
+            Fault::Violation { violation, .. } => Some(discriminant(violation)),
+            _ => None,
+        };
+        if lock(&self.faults).insert((site, (discriminant(&fault), violation))) {
+            self.write(&Record::Fault { site, fault });
+            self.flush();
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! The records of one process's log. A variant is stored as its index, so new ones go at the end.
+//!
+//! Places, sites and datatypes are each defined once, and numbered from 0 in the order of their records.
+
+use mpi_model::function::Function;
+pub use mpi_model::memory::PlaceId;
+use mpi_model::{Bytes, Call, Comm, Contents, Rank, Violation};
+use serde::{Deserialize, Serialize};
+
+macro_rules! ids {
+    ($($(#[$meta:meta])* $name:ident($inner:ty);)*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub $inner);
+    )*};
+}
+
+ids! {
+    /// One MPI function, called from one place.
+    SiteId(u32);
+    DatatypeId(u32);
+    /// One set of arguments to a collective. A later `Record::Call` may give it a new meaning.
+    CallId(u32);
+    /// A communicator, until it is freed. Its slot is then used again.
+    CommSlot(u32);
+    /// Tells one MPI_COMM_WORLD from another. Its members work it out without sending messages.
+    WorldKey(u64);
+}
+
+impl WorldKey {
+    pub const LAUNCHED: Self = Self(0);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "records are made and consumed one at a time"
+)]
+pub enum Record {
+    Header(Header),
+    /// In place of the header: the program's MPI is not the one that the probe was built for. Each is
+    /// named as MPI_Get_library_version names it, if it does.
+    UnknownMpi {
+        found: Option<String>,
+        expected: String,
+    },
+    Place(Place),
+    Site {
+        function: &'static Function,
+        place: PlaceId,
+    },
+    Datatype(Contents<DatatypeId>),
+    Comm {
+        slot: CommSlot,
+        comm: Comm,
+    },
+    CommFreed(CommSlot),
+    Call {
+        id: CallId,
+        site: SiteId,
+        call: Call<DatatypeId>,
+    },
+    /// The process begins its next collective on a communicator.
+    Collective {
+        call: CallId,
+        comm: CommSlot,
+    },
+    /// Written once for each site and kind of fault.
+    Fault {
+        site: SiteId,
+        fault: Fault,
+    },
+    Waiting(Waiting),
+    /// The process was the root of a spawn.
+    Spawned(WorldKey),
+    Finalized,
+    /// The program is about to call MPI_Abort.
+    Aborted {
+        place: PlaceId,
+        code: i32,
+    },
+}
+
+impl Record {
+    /// Appends the record as a log holds it. `None` if it takes 4 GiB or more.
+    pub fn encode(&self, log: &mut Vec<u8>) -> Option<()> {
+        let start = log.len();
+        log.extend([0; 4]);
+        *log = postcard::to_extend(self, std::mem::take(log)).ok()?;
+        let length = u32::try_from(log.len() - start - 4).ok()?;
+        log[start..][..4].copy_from_slice(&length.to_le_bytes());
+        Some(())
+    }
+}
+
+/// Who wrote a log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Header {
+    pub world: WorldKey,
+    pub rank: Rank,
+    pub world_size: u32,
+    pub host: String,
+    /// The program as it was named on the command line.
+    pub command: String,
+    pub program: ObjectFile,
+    pub mpi: ObjectFile,
+    pub probe: ObjectFile,
+}
+
+/// A program or a shared library.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ObjectFile {
+    pub path: String,
+    /// The linker's hash of its contents, which tells if the file has since been rebuilt.
+    pub build_id: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Place {
+    /// Return addresses, the innermost first.
+    Code(Vec<Address>),
+    Script {
+        file: String,
+        line: u32,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Address {
+    pub object: ObjectFile,
+    pub offset: u64,
+}
+
+/// Something wrong, or perhaps wrong, with a call from one site.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fault {
+    /// `comm` is the call's communicator, if it has a valid one.
+    Violation {
+        violation: Violation,
+        comm: Option<CommSlot>,
+    },
+    Failed(Failure),
+    /// The send buffer of its request was different when the request completed.
+    BufferChanged,
+    /// A buffer of its request was freed at this place, before the request completed.
+    BufferFreed(PlaceId),
+    /// A buffer of its request was passed to this other call, before the request completed.
+    BufferPassed(SiteId),
+    /// The send buffer of its request lies in memory that the probe may not read.
+    BufferUnwatched,
+    /// Its request was pending as MPI_Finalize began. A callback inside that may yet complete it.
+    PendingAtFinalize,
+    /// Its request was pending as MPI_Finalize returned.
+    Leaked,
+}
+
+/// How a collective ended that did not succeed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Failure {
+    /// `text` is MPI's own, and `truncated` tells if the error's class is MPI_ERR_TRUNCATE.
+    Error { truncated: bool, text: String },
+    /// A C++ error handler threw one.
+    Exception,
+}
+
+/// What a process waits for, written once it has waited a while.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Waiting {
+    /// The record holds for as long as the status has this epoch.
+    pub epoch: u64,
+    pub site: SiteId,
+    pub awaited: Vec<Operation>,
+    /// One of the awaited operations is enough for it to go on.
+    pub any: bool,
+    /// It tests and carries on, so it may be computing as well.
+    pub polling: bool,
+    /// Another of its threads is free to call MPI.
+    pub other_threads: bool,
+    /// The data that the awaited operations move.
+    pub bytes: Bytes,
+    /// Every operation that it has begun and not completed, awaited or not.
+    pub pending: Vec<Operation>,
+}
+
+/// Something that cannot complete without other processes. A peer or tag of `None` is a wildcard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Operation {
+    /// `index` counts this process's collectives on the communicator, from 0.
+    Collective {
+        comm: CommSlot,
+        index: u64,
+    },
+    Send {
+        comm: CommSlot,
+        peer: Option<Rank>,
+        tag: Option<u32>,
+    },
+    Receive {
+        comm: CommSlot,
+        peer: Option<Rank>,
+        tag: Option<u32>,
+    },
+    Finalize,
+    Unknown,
+}
