@@ -117,11 +117,11 @@ impl Default for Tuning {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Fault {
-    /// The last rank flips a byte after taking its checksum.
+    /// A bit of the last rank's output flips between that rank and the master.
     FlipAtWorker,
-    /// The master flips a byte of the last rank's after checking it.
+    /// A bit of the last rank's output flips between the master and the store.
     FlipAtMaster,
-    /// The master flips a byte of the last rank's input after taking its checksum.
+    /// A bit of the last rank's input flips between the master and that rank.
     FlipInput,
     /// The gather writes three elements past the master's buffer.
     Overrun,

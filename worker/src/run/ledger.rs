@@ -144,10 +144,15 @@ impl<'a> Ledger<'a> {
             .map(|running| running.bytes)
     }
 
-    pub fn piece(&mut self, rank: usize, bytes: &[u8], rows: u64, checksum: Checksum) {
-        let Some(running) = &mut self.running[rank] else {
-            return;
-        };
+    /// Counts a piece of the slice that `rank` runs, and gives the chunk to store it as.
+    pub fn add_piece(
+        &mut self,
+        rank: usize,
+        bytes: &[u8],
+        rows: u64,
+        checksum: Checksum,
+    ) -> Option<Chunk> {
+        let running = self.running[rank].as_mut()?;
         if running.bytes == 0 {
             let heading = self.headings.standing();
             self.output_checks
@@ -161,13 +166,13 @@ impl<'a> Ledger<'a> {
             checksum,
             owners: Vec::new(),
         };
-        self.uplink.send(&Frame::Chunk(chunk), bytes);
         running.count += rows;
         running.bytes += bytes.len() as u64;
         running.master_checksum = running
             .master_checksum
             .map(|so_far| so_far.then(checksum, bytes.len() as u64));
         self.rows += rows;
+        Some(chunk)
     }
 
     pub fn damaged(&mut self, rank: usize, rule: Rule, message: String) {

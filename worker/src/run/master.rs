@@ -7,12 +7,13 @@ use anyhow::{Context, Result, bail};
 use mpi_model::Collective;
 use wire::Checksum;
 use wire::frame::{self, Frame, PROGRAM_FILES, Round};
-use wire::plan::{Fault, Plan};
+use wire::plan::Plan;
 
-use super::guard::Guarded;
 use super::ledger::Ledger;
 use super::program_files::ProgramFiles;
 use super::protocol::{Grant, Offer, flag, gathered_as};
+use super::test_faults;
+use super::transport::{Gather, Network, Transport};
 use super::validator::Validator;
 use crate::mpi::{Blocks, Element, Workers};
 use crate::uplink::{Download, Uplink};
@@ -35,6 +36,7 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
     let mut rounds = Rounds {
         workers,
         uplink,
+        transport: test_faults::wrap(Network { workers, uplink }, plan.tuning.fault),
         plan,
         ledger: Ledger::new(uplink, plan, hosts),
         validator: Validator::default(),
@@ -85,49 +87,10 @@ struct Feed {
     left: u64,
 }
 
-/// One of a round's two gathers.
-struct Gather {
-    element: Element,
-    buffer: Guarded,
-    blocks: Blocks,
-}
-
-impl Gather {
-    fn new(element: Element) -> Self {
-        Self {
-            element,
-            buffer: Guarded::default(),
-            blocks: Blocks::default(),
-        }
-    }
-
-    fn lay_out(&mut self, bytes: &[u64]) -> Result<()> {
-        self.blocks = Blocks::packed(
-            bytes
-                .iter()
-                .map(|&bytes| bytes as usize / self.element.extent),
-        )?;
-        if self.is_used() {
-            self.buffer.reset(
-                self.blocks.total() * self.element.extent,
-                self.element.extent,
-            );
-        }
-        Ok(())
-    }
-
-    fn is_used(&self) -> bool {
-        self.blocks.total() > 0
-    }
-
-    fn block(&mut self, rank: usize) -> &mut [u8] {
-        &mut self.buffer.bytes()[self.blocks.range(rank, self.element.extent)]
-    }
-}
-
 struct Rounds<'a> {
     workers: &'a Workers,
     uplink: &'a Uplink,
+    transport: Box<dyn Transport + 'a>,
     plan: &'a Plan,
     ledger: Ledger<'a>,
     validator: Validator,
@@ -178,10 +141,6 @@ impl Rounds<'_> {
             .scatter_words(&grants.iter().map(|&grant| grant.into()).collect::<Vec<_>>())
     }
 
-    fn has_fault(&self, fault: Fault) -> bool {
-        self.plan.tuning.fault == Some(fault)
-    }
-
     /// Gives each free rank its next slice, or ends the programs when time is up.
     fn assign(&mut self, grants: &mut [Grant]) {
         let kill = self.ledger.check_time();
@@ -221,7 +180,6 @@ impl Rounds<'_> {
     fn pack_input(&mut self, bytes: &[u64], grants: &mut [Grant]) -> Result<Blocks> {
         let blocks = Blocks::packed(bytes.iter().map(|&bytes| bytes as usize))?;
         self.input.resize(self.input.len().max(blocks.total()), 0);
-        let flip = self.has_fault(Fault::FlipInput);
         for (rank, feed) in self
             .feeds
             .iter_mut()
@@ -243,7 +201,6 @@ impl Rounds<'_> {
             }
             (grants[rank].input_bytes, grants[rank].input_checksum) =
                 (bytes[rank], Checksum::of(block).0.into());
-            block[0] ^= u8::from(flip && rank + 1 == bytes.len());
         }
         Ok(blocks)
     }
@@ -262,14 +219,7 @@ impl Rounds<'_> {
         self.turn += PIECES_PER_ROUND;
         let input = self.pack_input(&input_bytes, grants)?;
         self.notes.lay_out(&note_bytes)?;
-        self.rows.lay_out(&row_bytes)?;
-        if self.has_fault(Fault::OneBased) {
-            self.rows
-                .blocks
-                .displs
-                .iter_mut()
-                .for_each(|displ| *displ += 1);
-        }
+        self.transport.lay_out_rows(&mut self.rows, &row_bytes)?;
 
         let when = |used: bool, flag: u64| if used { flag } else { 0 };
         let transfers = when(input.total() > 0, flag::SCATTER_INPUT)
@@ -334,40 +284,11 @@ impl Rounds<'_> {
         self.deliver(offers)
     }
 
-    /// Starts the round's transfers together, then checks the guard zones.
+    /// Makes the round's transfers, then checks the guard zones.
     fn transfer(&mut self, input: &Blocks) -> Result<()> {
-        let mut row_blocks = self.rows.blocks.clone();
-        if let Some(last) = row_blocks
-            .counts
-            .iter()
-            .rposition(|&count| count > 0)
-            .filter(|_| self.has_fault(Fault::Overrun))
-        {
-            row_blocks.displs[last] += 3;
-        }
-        let (workers, notes, rows) = (self.workers, &mut self.notes, &mut self.rows);
-        let pending = [
-            (input.total() > 0)
-                .then(|| workers.start_scatterv(&self.input[..input.total()], input)),
-            notes.is_used().then(|| {
-                workers.start_gatherv(
-                    notes.buffer.with_trailing_guard(),
-                    &notes.blocks,
-                    &notes.element,
-                )
-            }),
-            rows.is_used().then(|| {
-                workers.start_gatherv(
-                    rows.buffer.with_trailing_guard(),
-                    &row_blocks,
-                    &rows.element,
-                )
-            }),
-        ];
-        pending
-            .into_iter()
-            .flatten()
-            .try_for_each(|transfer| transfer?.wait())?;
+        let bytes = &self.input[..input.total()];
+        self.transport
+            .transfer(bytes, input, &mut self.notes, &mut self.rows)?;
         for gather in [&self.notes, &self.rows]
             .into_iter()
             .filter(|gather| gather.is_used())
@@ -384,7 +305,6 @@ impl Rounds<'_> {
 
     /// Checks what arrived against its checksums, and passes it on.
     fn deliver(&mut self, offers: &[Offer]) -> Result<()> {
-        let flip = self.has_fault(Fault::FlipAtMaster);
         for (rank, offer) in offers.iter().enumerate() {
             if self.notes.blocks.counts[rank] > 0 {
                 let notes = self.notes.block(rank);
@@ -404,8 +324,12 @@ impl Rounds<'_> {
                     .arrived(rank, piece, offset, offer.piece_checksum)
                 {
                     Ok(checksum) => {
-                        piece[0] ^= u8::from(flip && rank + 1 == offers.len());
-                        self.ledger.piece(rank, piece, offer.piece_rows, checksum);
+                        if let Some(chunk) =
+                            self.ledger
+                                .add_piece(rank, piece, offer.piece_rows, checksum)
+                        {
+                            self.transport.store(chunk, piece);
+                        }
                     }
                     Err(message) => {
                         self.ledger

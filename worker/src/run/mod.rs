@@ -16,6 +16,8 @@ mod program;
 mod program_files;
 mod protocol;
 mod stderr;
+mod test_faults;
+mod transport;
 mod validator;
 mod worker;
 

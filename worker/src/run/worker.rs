@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rules::{Finding, Rule};
 use wire::Checksum;
 use wire::frame;
-use wire::plan::{Fault, Plan};
+use wire::plan::Plan;
 
 use super::environment;
 use super::guard::Guarded;
@@ -30,14 +30,12 @@ pub fn worker(master: &Master, plan: &Plan) -> Result<()> {
     });
     send_program_files(master, program_files.as_ref())?;
     let (element, byte) = (gathered_as(plan)?, Element::byte()?);
-    let flip = plan.tuning.fault == Some(Fault::FlipAtWorker)
-        && master.rank() + 1 == plan.spec.worker_ranks();
     let stderr = Stderr::default();
     let (mut outbox, mut input, mut program) =
         (Outbox::default(), Guarded::default(), None::<Program>);
     loop {
         if let Some(program) = &program {
-            outbox.fill(program, &stderr, flip);
+            outbox.fill(program, &stderr);
         }
         master.send_words(
             outbox
@@ -155,17 +153,14 @@ struct Outbox {
 }
 
 impl Outbox {
-    fn fill(&mut self, program: &Program, stderr: &Stderr, flip: bool) {
+    fn fill(&mut self, program: &Program, stderr: &Stderr) {
         self.has_heading &= !self.notes.is_empty();
         while self.piece.is_none()
             && !self.has_heading
             && let Some(output) = program.next_output()
         {
             match output {
-                Output::Piece(mut piece) => {
-                    piece.bytes[0] ^= u8::from(flip);
-                    self.piece = Some(piece);
-                }
+                Output::Piece(piece) => self.piece = Some(piece),
                 Output::Note(end @ Note::End(_)) => self.end = Some(end),
                 Output::Note(heading) => {
                     frame::append(&mut self.notes, &heading, &[]);
