@@ -2,13 +2,13 @@
 
 mod assemble;
 mod barriers;
+mod cleanup;
 mod files;
-mod keeper;
 mod mpi;
 mod ranks;
-mod reach;
 mod replay;
 mod run;
+mod service_check;
 mod tracing;
 mod uplink;
 

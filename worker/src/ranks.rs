@@ -1,4 +1,4 @@
-//! The life of a master and of a worker: join, share the plan, do the job of its kind, part.
+//! The life of a master and of a worker: connect, share the plan, do the job, disconnect.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -13,28 +13,28 @@ use wire::spec::Kind;
 
 use crate::mpi::{self, Master, Side, Workers};
 use crate::uplink::Uplink;
-use crate::{keeper, reach, replay, run};
+use crate::{cleanup, replay, run, service_check};
 
-const DOCTORS_WORKERS: u32 = 2;
+const DOCTOR_WORKERS: u32 = 2;
 
 /// `role` is `master`, `worker` or, where one launch starts both, `together`.
 pub fn main(role: &str, options: Option<OsString>) -> Result<()> {
     let options = options.map_or(Ok(RankOptions::default()), |json| {
         serde_json::from_slice(json.as_encoded_bytes())
     });
-    let options = or_give_up(options.context(
+    let options = or_exit(options.context(
         "The rank's options cannot be read. Are gatherboard and gatherboard-worker of one release?",
     ));
     if options.service_host.is_some() {
-        or_give_up(set_forwarded_env().and_then(|()| keeper::enter()));
+        or_exit(set_forwarded_env().and_then(|()| cleanup::enter()));
     }
     let rank = Rank(options);
     match (role, rank.0.together) {
-        ("worker", _) => rank.work(or_give_up(rank.init().and_then(|()| Master::parent()))),
-        (_, None) => rank.lead(None),
-        (_, Some(ranks)) => match rank.join(ranks, || Side::together(ranks)) {
-            Side::Master(workers) => rank.lead(Some(workers)),
-            Side::Worker(master) => rank.work(master),
+        ("worker", _) => rank.worker(or_exit(rank.init().and_then(|()| Master::parent()))),
+        (_, None) => rank.master(None),
+        (_, Some(ranks)) => match rank.connect(ranks, || Side::together(ranks)) {
+            Side::Master(workers) => rank.master(Some(workers)),
+            Side::Worker(master) => rank.worker(master),
         },
     }
 }
@@ -49,18 +49,18 @@ fn set_forwarded_env() -> Result<()> {
     Ok(())
 }
 
-/// Fails the job by way of the launcher, whose own message the service then adds.
-fn give_up(why: String) -> ! {
+/// Fails the job by exiting. The service reads `why` from the launcher's output.
+fn exit_failed(why: String) -> ! {
     Notice::Failed(why).send();
     // SAFETY: nothing runs after it. MPI's exit handlers could wait for a host that is gone.
     unsafe { libc::_exit(1) }
 }
 
-fn or_give_up<T>(outcome: Result<T>) -> T {
-    outcome.unwrap_or_else(|error| give_up(describe(&error)))
+fn or_exit<T>(outcome: Result<T>) -> T {
+    outcome.unwrap_or_else(|error| exit_failed(describe(&error)))
 }
 
-/// A rank writes no files but temporary ones, so that is where it has run out of space.
+/// A rank writes only temporary files, so a full disk means a full temporary folder.
 fn describe(error: &anyhow::Error) -> String {
     let mut causes = error.chain().filter_map(|cause| cause.downcast_ref());
     match causes.any(scratch::is_out_of_space) {
@@ -69,28 +69,28 @@ fn describe(error: &anyhow::Error) -> String {
     }
 }
 
-/// Fails the job by way of the service, which first stores all that was sent.
+/// Fails the job by telling the service, which first stores all that was sent.
 fn fail(uplink: &Uplink, why: String) -> ! {
     uplink.end(false, &why);
     // The service now ends every process. Exiting first would make the launcher add a message of
     // its own that has nothing to do with the cause.
     std::thread::sleep(Duration::from_secs(10));
-    give_up(why)
+    exit_failed(why)
 }
 
 struct Rank(RankOptions);
 
 impl Rank {
-    fn patience(&self) -> Option<Duration> {
+    fn lost_host_timeout(&self) -> Option<Duration> {
         (self.0.lost_after_s > 0).then(|| Duration::from_secs(self.0.lost_after_s.into()))
     }
 
     fn init(&self) -> Result<()> {
-        mpi::init(self.patience().is_some())
+        mpi::init(self.lost_host_timeout().is_some())
     }
 
     /// Has a deadline, since a rank that dies before `MPI_Init` hangs the others.
-    fn join<T>(&self, ranks: u32, join: impl FnOnce() -> Result<T>) -> T {
+    fn connect<T>(&self, ranks: u32, connect: impl FnOnce() -> Result<T>) -> T {
         // On Linux, ssh takes over two minutes to give up on a silent host, and to say so.
         let seconds = u64::from(ranks)
             + if self.0.service_host.is_some() {
@@ -98,23 +98,25 @@ impl Rank {
             } else {
                 60
             };
-        let (_joining, joined) = mpsc::channel::<()>();
+        let (_connecting, connected) = mpsc::channel::<()>();
         std::thread::spawn(move || {
-            if joined.recv_timeout(Duration::from_secs(seconds)) == Err(RecvTimeoutError::Timeout) {
-                give_up(format!(
+            if connected.recv_timeout(Duration::from_secs(seconds))
+                == Err(RecvTimeoutError::Timeout)
+            {
+                exit_failed(format!(
                     "The workers did not start within {seconds} s. Run `gatherboard doctor`."
                 ));
             }
         });
-        or_give_up(self.init().and_then(|()| join()))
+        or_exit(self.init().and_then(|()| connect()))
     }
 
     fn spawn(&self, ranks: u32) -> Workers {
-        self.join(ranks, || Workers::spawn(ranks, self.0.arguments("worker")))
+        self.connect(ranks, || Workers::spawn(ranks, self.0.arguments("worker")))
     }
 
-    /// The master. It spawns its workers unless they were `started` with it.
-    fn lead(&self, started: Option<Workers>) -> Result<()> {
+    /// Spawns the workers, unless they were `started` with the master.
+    fn master(&self, started: Option<Workers>) -> Result<()> {
         if let Some(service_host) = &self.0.service_host {
             Notice::MasterHost(mpi::host_name()).send();
             if !self.0.doctor {
@@ -122,20 +124,20 @@ impl Rank {
                 let url = url.filter(|_| std::env::var_os(JOB_TOKEN).is_some());
                 let url =
                     url.context("The launcher did not pass its environment on to the master.");
-                or_give_up(url.and_then(|url| reach::check(&url, service_host)));
+                or_exit(url.and_then(|url| service_check::check(&url, service_host)));
             }
         }
         if self.0.doctor {
-            return self.examine(started.unwrap_or_else(|| self.spawn(DOCTORS_WORKERS)));
+            return self.doctor(started.unwrap_or_else(|| self.spawn(DOCTOR_WORKERS)));
         }
         let uplink = Arc::new(Uplink::connect()?);
         let plan = uplink.plan();
         let plan = plan.unwrap_or_else(|error| fail(&uplink, format!("{error:#}")));
         let mut workers = started.unwrap_or_else(|| self.spawn(plan.spec.worker_ranks()));
         let job = || {
-            if let Some(patience) = self.patience() {
+            if let Some(timeout) = self.lost_host_timeout() {
                 let uplink = uplink.clone();
-                workers.watch(patience, move |why| fail(&uplink, why))?;
+                workers.start_heartbeat(timeout, move |why| fail(&uplink, why))?;
             }
             workers.broadcast(&serde_json::to_vec(&plan)?)?;
             match plan.spec.kind {
@@ -146,32 +148,32 @@ impl Rank {
         if let Err(error) = { job }() {
             fail(&uplink, describe(&error));
         }
-        workers.part()
+        workers.disconnect()
     }
 
-    fn work(&self, mut master: Master) -> Result<()> {
+    fn worker(&self, mut master: Master) -> Result<()> {
         if self.0.doctor {
             master.send_bytes(format!("{} {}", master.rank(), mpi::host_name()).as_bytes())?;
-            return master.part();
+            return master.disconnect();
         }
-        if let Some(patience) = self.patience() {
-            master.watch(patience, |why| give_up(why))?;
+        if let Some(timeout) = self.lost_host_timeout() {
+            master.start_heartbeat(timeout, |why| exit_failed(why))?;
         }
         let plan: Plan = serde_json::from_slice(&master.receive_broadcast()?)?;
         let done = match plan.spec.kind {
             Kind::Replay => replay::worker(&master, &plan),
             _ => run::worker(&master, &plan),
         };
-        or_give_up(
+        or_exit(
             done.with_context(|| {
                 format!("Rank {}, on {}, failed", master.rank(), mpi::host_name())
             }),
         );
-        master.part()
+        master.disconnect()
     }
 
-    /// Gathers from the workers, as a job would.
-    fn examine(&self, workers: Workers) -> Result<()> {
+    /// For `gatherboard doctor`: gathers from the workers, as a job would.
+    fn doctor(&self, workers: Workers) -> Result<()> {
         let mut hosts = BTreeSet::new();
         for (rank, answer) in workers.gather_bytes()?.into_iter().enumerate() {
             let answer = String::from_utf8(answer)?;
@@ -185,6 +187,6 @@ impl Rank {
             Vec::from_iter(hosts).join(", "),
             mpi::library()
         );
-        workers.part()
+        workers.disconnect()
     }
 }

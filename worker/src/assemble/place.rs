@@ -10,7 +10,7 @@ use table::Format;
 use table::records::{self, Splitter};
 use table::schema::Schema;
 
-use super::Job;
+use super::job::Job;
 use super::sorter::Sorter;
 use crate::run::{Validator, counted};
 

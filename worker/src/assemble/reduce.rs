@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use table::element::{Column, Scalar};
 use wire::spec::Reduce;
 
-use super::Job;
+use super::job::Job;
 use crate::run::counted;
 
 pub fn assemble(job: &mut Job<'_>, op: Reduce) -> Result<String> {

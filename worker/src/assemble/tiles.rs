@@ -8,7 +8,7 @@ use mpi_model::{Datatype, Order};
 use table::split::Tile;
 use wire::frame::{Frame, Heading};
 
-use super::Job;
+use super::job::Job;
 use crate::mpi;
 use crate::run::counted;
 

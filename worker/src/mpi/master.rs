@@ -7,12 +7,11 @@ use std::ptr::{null, null_mut};
 use ::mpi::ffi;
 use anyhow::{Result, ensure};
 
-use super::join::Tie;
+use super::connection::Connection;
 use super::{Element, Pending, address, address_mut, count};
 
 pub struct Workers {
-    pub(super) comm: ffi::MPI_Comm,
-    pub(super) tie: Tie,
+    pub(super) connection: Connection,
     size: usize,
     byte: Element,
 }
@@ -48,24 +47,27 @@ impl Blocks {
 }
 
 impl Workers {
-    pub(super) fn new(comm: ffi::MPI_Comm, tie: Tie, size: usize) -> Result<Self> {
+    pub(super) fn new(connection: Connection, size: usize) -> Result<Self> {
         Ok(Self {
-            comm,
-            tie,
+            connection,
             size,
             byte: Element::byte()?,
         })
+    }
+
+    fn comm(&self) -> ffi::MPI_Comm {
+        self.connection.comm
     }
 
     pub fn size(&self) -> usize {
         self.size
     }
 
-    fn confine(&self, blocks: &Blocks, extent: usize, room: usize) -> Result<()> {
+    fn check_blocks_fit(&self, blocks: &Blocks, extent: usize, buffer_bytes: usize) -> Result<()> {
         let fits = |rank| {
             blocks.counts[rank] >= 0
                 && blocks.displs[rank] >= 0
-                && blocks.range(rank, extent).end <= room
+                && blocks.range(rank, extent).end <= buffer_bytes
         };
         let complete = blocks.counts.len() == self.size && blocks.displs.len() == self.size;
         ensure!(
@@ -91,7 +93,7 @@ impl Workers {
                     each,
                     word,
                     ffi::MPI_ROOT,
-                    self.comm,
+                    self.comm(),
                     request,
                 )
             })?
@@ -116,7 +118,7 @@ impl Workers {
                     0,
                     word,
                     ffi::MPI_ROOT,
-                    self.comm,
+                    self.comm(),
                     request,
                 )
             })?
@@ -130,7 +132,7 @@ impl Workers {
         blocks: &'a Blocks,
         element: &'a Element,
     ) -> Result<Pending<'a>> {
-        self.confine(blocks, element.extent, into.len())?;
+        self.check_blocks_fit(blocks, element.extent, into.len())?;
         let (counts, displs, datatype) = (
             blocks.counts.as_ptr(),
             blocks.displs.as_ptr(),
@@ -148,7 +150,7 @@ impl Workers {
                     displs,
                     datatype,
                     ffi::MPI_ROOT,
-                    self.comm,
+                    self.comm(),
                     request,
                 )
             })
@@ -156,7 +158,7 @@ impl Workers {
     }
 
     pub fn start_scatterv<'a>(&'a self, from: &'a [u8], blocks: &'a Blocks) -> Result<Pending<'a>> {
-        self.confine(blocks, 1, from.len())?;
+        self.check_blocks_fit(blocks, 1, from.len())?;
         let (counts, displs, byte) = (
             blocks.counts.as_ptr(),
             blocks.displs.as_ptr(),
@@ -174,7 +176,7 @@ impl Workers {
                     0,
                     byte,
                     ffi::MPI_ROOT,
-                    self.comm,
+                    self.comm(),
                     request,
                 )
             })
@@ -193,7 +195,7 @@ impl Workers {
                     len,
                     self.byte.handle.raw(),
                     ffi::MPI_ROOT,
-                    self.comm,
+                    self.comm(),
                     request,
                 )
             })?

@@ -1,10 +1,11 @@
 //! A small safe layer over `mpi::ffi`. The crate's own collectives panic on an intercommunicator.
 
+mod connect;
+mod connection;
 pub mod datatype;
-mod join;
+mod heartbeat;
 mod master;
 mod request;
-mod watch;
 mod worker;
 
 use std::ffi::{CStr, c_int, c_void};
@@ -15,7 +16,7 @@ use anyhow::{Result, ensure};
 use self::datatype::MpiType;
 pub use process_tree::host_name;
 
-pub use self::join::{Side, init};
+pub use self::connect::{Side, init};
 pub use self::master::{Blocks, Workers};
 pub use self::request::Pending;
 pub use self::worker::Master;

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::ok;
 
-const LONGEST_NAP: Duration = Duration::from_millis(20);
+const LONGEST_SLEEP: Duration = Duration::from_millis(20);
 
 /// Borrows the call's buffers for `'a`. Dropping it waits.
 #[must_use]
@@ -40,7 +40,7 @@ impl Pending<'_> {
         self.complete()
     }
 
-    /// `MPI_Wait` spins on a core. This naps for a tenth of the time waited so far.
+    /// `MPI_Wait` spins on a core. This sleeps for a tenth of the time waited so far.
     fn complete(&mut self) -> Result<()> {
         let started = Instant::now();
         loop {
@@ -56,7 +56,7 @@ impl Pending<'_> {
                     return Ok(());
                 }
             }
-            std::thread::sleep((started.elapsed() / 10).min(LONGEST_NAP));
+            std::thread::sleep((started.elapsed() / 10).min(LONGEST_SLEEP));
         }
     }
 }

@@ -5,30 +5,32 @@ use std::ptr::{null, null_mut};
 use ::mpi::ffi;
 use anyhow::{Result, ensure};
 
-use super::join::Tie;
+use super::connection::Connection;
 use super::{Element, MASTER, Pending, address, address_mut, count, ok};
 
 pub struct Master {
-    pub(super) comm: ffi::MPI_Comm,
-    pub(super) tie: Tie,
+    pub(super) connection: Connection,
     peers: ffi::MPI_Comm,
     rank: u32,
     byte: Element,
 }
 
 impl Master {
-    pub(super) fn new(comm: ffi::MPI_Comm, tie: Tie, peers: ffi::MPI_Comm) -> Result<Self> {
+    pub(super) fn new(connection: Connection, peers: ffi::MPI_Comm) -> Result<Self> {
         let mut rank = 0;
         // SAFETY: `peers` is live, and `rank` is a place for one int.
         let code = unsafe { ffi::MPI_Comm_rank(peers, &mut rank) };
         ok(code, "MPI_Comm_rank")?;
         Ok(Self {
-            comm,
-            tie,
+            connection,
             peers,
             rank: rank.cast_unsigned(),
             byte: Element::byte()?,
         })
+    }
+
+    fn comm(&self) -> ffi::MPI_Comm {
+        self.connection.comm
     }
 
     /// This worker's rank.
@@ -55,7 +57,7 @@ impl Master {
                     0,
                     word,
                     MASTER,
-                    self.comm,
+                    self.comm(),
                     request,
                 )
             })?
@@ -70,7 +72,17 @@ impl Master {
         unsafe {
             let word = ffi::RSMPI_UINT64_T;
             Pending::start("MPI_Iscatter", |request| {
-                ffi::MPI_Iscatter(null(), 0, word, into, len, word, MASTER, self.comm, request)
+                ffi::MPI_Iscatter(
+                    null(),
+                    0,
+                    word,
+                    into,
+                    len,
+                    word,
+                    MASTER,
+                    self.comm(),
+                    request,
+                )
             })?
             .wait()?;
         }
@@ -95,7 +107,7 @@ impl Master {
                     null(),
                     datatype,
                     MASTER,
-                    self.comm,
+                    self.comm(),
                     request,
                 )
             })
@@ -116,7 +128,7 @@ impl Master {
                     len,
                     byte,
                     MASTER,
-                    self.comm,
+                    self.comm(),
                     request,
                 )
             })
@@ -135,7 +147,7 @@ impl Master {
                     len,
                     self.byte.handle.raw(),
                     MASTER,
-                    self.comm,
+                    self.comm(),
                     request,
                 )
             })?

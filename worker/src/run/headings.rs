@@ -14,7 +14,7 @@ use super::output_checks::TAKE_LINES;
 pub struct Headings {
     is_tiled: bool,
     /// The heading, and whose it was.
-    standing: Option<(Heading, String)>,
+    current: Option<(Heading, String)>,
     /// Whether a slice that wrote it has succeeded.
     is_final: bool,
     /// The slices that wrote it and still run, and those that wrote it and failed.
@@ -22,14 +22,14 @@ pub struct Headings {
     failed: Vec<u32>,
 }
 
-pub enum Judgement {
+pub enum Comparison {
     Agrees,
     /// It is now the result's, and the rows of these failed slices no longer fit.
-    Stands {
+    Adopted {
         discard: Vec<u32>,
     },
     Waits,
-    /// What it is, and what stands, as a clause.
+    /// A clause that describes both headings.
     Differs(String),
 }
 
@@ -38,17 +38,17 @@ impl Headings {
         Self {
             is_tiled,
             is_final: kept.is_some(),
-            standing: kept.map(|heading| (heading, "a slice that was kept".into())),
+            current: kept.map(|heading| (heading, "a slice that was kept".into())),
             running: BTreeSet::new(),
             failed: Vec::new(),
         }
     }
 
-    pub fn standing(&self) -> Option<&Heading> {
-        self.standing.as_ref().map(|standing| &standing.0)
+    pub fn current(&self) -> Option<&Heading> {
+        self.current.as_ref().map(|current| &current.0)
     }
 
-    pub fn judge(&mut self, heading: &Heading, slice: u32, rank: usize) -> Judgement {
+    pub fn compare(&mut self, heading: &Heading, slice: u32, rank: usize) -> Comparison {
         let key = |heading: &Heading| {
             let shape = heading.shape.as_ref().filter(|_| !self.is_tiled);
             let rest = shape.map(|shape| shape.get(1..).unwrap_or_default().to_vec());
@@ -59,32 +59,32 @@ impl Headings {
                 rest,
             )
         };
-        let judgement = match &self.standing {
-            Some((standing, _)) if key(standing) == key(heading) => Judgement::Agrees,
-            Some((standing, whose)) if self.is_final => {
+        let comparison = match &self.current {
+            Some((current, _)) if key(current) == key(heading) => Comparison::Agrees,
+            Some((current, whose)) if self.is_final => {
                 let or_else = heading
                     .csv
                     .as_ref()
                     .map(|_| format!("; if the program prints no header, {TAKE_LINES}"));
                 let (own, other, or_else) = (
                     describe(heading),
-                    describe(standing),
+                    describe(current),
                     or_else.unwrap_or_default(),
                 );
-                return Judgement::Differs(format!(
+                return Comparison::Differs(format!(
                     "{own}, but {whose} wrote {other}. Make every slice write the same{or_else}"
                 ));
             }
-            Some(_) if !self.running.is_empty() => return Judgement::Waits,
+            Some(_) if !self.running.is_empty() => return Comparison::Waits,
             _ => {
-                self.standing = Some((heading.clone(), format!("rank {rank}")));
-                Judgement::Stands {
+                self.current = Some((heading.clone(), format!("rank {rank}")));
+                Comparison::Adopted {
                     discard: std::mem::take(&mut self.failed),
                 }
             }
         };
         self.running.insert(slice);
-        judgement
+        comparison
     }
 
     pub fn ended(&mut self, slice: u32, succeeded: bool) {

@@ -9,9 +9,9 @@ use wire::Checksum;
 use wire::frame::{self, Frame, PROGRAM_FILES, Round};
 use wire::plan::Plan;
 
-use super::ledger::Ledger;
 use super::program_files::ProgramFiles;
 use super::protocol::{Grant, Offer, flag, gathered_as};
+use super::slices::Slices;
 use super::test_faults;
 use super::transport::{Gather, Network, Transport};
 use super::validator::Validator;
@@ -38,7 +38,7 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
         uplink,
         transport: test_faults::wrap(Network { workers, uplink }, plan.tuning.fault),
         plan,
-        ledger: Ledger::new(uplink, plan, hosts),
+        slices: Slices::new(uplink, plan, hosts),
         validator: Validator::default(),
         rows: Gather::new(gathered_as(plan)?),
         notes: Gather::new(Element::byte()?),
@@ -50,10 +50,10 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
     };
     let finished = rounds.run().and_then(|()| {
         let Rounds {
-            ledger, validator, ..
+            slices, validator, ..
         } = &mut rounds;
-        ledger.judge(&record_program_files(workers, uplink)?, validator);
-        if let Some(failure) = ledger.failure() {
+        slices.add_findings(&record_program_files(workers, uplink)?, validator);
+        if let Some(failure) = slices.failure() {
             bail!(failure);
         }
         match plan.spec.assembly() {
@@ -61,11 +61,11 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
                 how,
                 uplink,
                 plan,
-                ledger.heading(),
-                ledger.ranks(),
+                slices.heading(),
+                slices.ranks(),
                 validator,
             ),
-            None => Ok(ledger.success()),
+            None => Ok(slices.success()),
         }
     });
     uplink.send(&Frame::Report(Box::new(rounds.validator.report())), &[]);
@@ -92,7 +92,7 @@ struct Rounds<'a> {
     uplink: &'a Uplink,
     transport: Box<dyn Transport + 'a>,
     plan: &'a Plan,
-    ledger: Ledger<'a>,
+    slices: Slices<'a>,
     validator: Validator,
     rows: Gather,
     notes: Gather,
@@ -114,14 +114,14 @@ impl Rounds<'_> {
                 .map(Offer::from)
                 .collect();
             let mut grants = vec![Grant::default(); offers.len()];
-            if self.ledger.is_done() {
+            if self.slices.is_done() {
                 grants.iter_mut().for_each(|grant| grant.flags = flag::STOP);
                 return self.grant(&grants);
             }
             self.assign(&mut grants);
             let mut round = Round {
                 number: self.recorded,
-                at_ms: self.ledger.now_ms(),
+                at_ms: self.slices.now_ms(),
                 ..Round::default()
             };
             let outcome = self.round(&offers, &mut grants, &mut round);
@@ -143,11 +143,11 @@ impl Rounds<'_> {
 
     /// Gives each free rank its next slice, or ends the programs when time is up.
     fn assign(&mut self, grants: &mut [Grant]) {
-        let kill = self.ledger.check_time();
+        let kill = self.slices.just_timed_out();
         for (rank, grant) in grants.iter_mut().enumerate() {
             if kill {
                 grant.flags |= flag::KILL;
-            } else if let Some(slice) = self.ledger.start_next(rank) {
+            } else if let Some(slice) = self.slices.start_next(rank) {
                 (grant.flags, grant.slice) = (flag::START, slice as u64);
                 let left = self.plan.slices[slice].stdin_bytes;
                 self.feeds[rank] = Some(Feed {
@@ -155,11 +155,11 @@ impl Rounds<'_> {
                     left,
                 });
             }
-            self.feeds[rank].take_if(|feed| feed.left == 0 || !self.ledger.is_busy(rank));
+            self.feeds[rank].take_if(|feed| feed.left == 0 || !self.slices.is_busy(rank));
         }
     }
 
-    /// Grants whole requests, starting at this round's turn, until a round's worth is spent.
+    /// Grants each rank all that it wants, from rank `turn` on, until the round's bytes are used up.
     fn share(&self, wanted: impl Fn(usize) -> u64) -> Vec<u64> {
         let size = self.workers.size();
         let (mut granted, mut left) = (
@@ -167,7 +167,7 @@ impl Rounds<'_> {
             (PIECES_PER_ROUND * self.plan.tuning.piece_bytes) as u64,
         );
         for rank in (0..size).map(|step| (self.turn + step) % size) {
-            if left > 0 && !self.ledger.is_held(rank) {
+            if left > 0 && !self.slices.awaits_heading(rank) {
                 granted[rank] = wanted(rank);
                 left = left.saturating_sub(granted[rank]);
             }
@@ -228,7 +228,7 @@ impl Rounds<'_> {
         if transfers != 0 || grants.iter().any(|grant| grant.flags != 0) {
             self.last_work = Instant::now();
         }
-        // The longer nothing happens the longer all sleep, which delays no slice by more than a sixteenth.
+        // Idle ranks sleep for a sixteenth of the time they have been idle, so no slice is slowed by more.
         let pause_us = (self.last_work.elapsed() / 16)
             .min(LONGEST_PAUSE)
             .as_micros() as u64;
@@ -312,11 +312,11 @@ impl Rounds<'_> {
                     .arrived(rank, notes, 0, offer.note_checksum)
                     .map_err(anyhow::Error::msg)?;
                 for (note, data) in frame::split(notes)? {
-                    self.ledger.note(rank, note, data, &mut self.validator);
+                    self.slices.take_note(rank, note, data, &mut self.validator);
                 }
             }
             if self.rows.blocks.counts[rank] > 0
-                && let Some(offset) = self.ledger.next_byte(rank)
+                && let Some(offset) = self.slices.next_byte(rank)
             {
                 let piece = self.rows.block(rank);
                 match self
@@ -325,15 +325,15 @@ impl Rounds<'_> {
                 {
                     Ok(checksum) => {
                         if let Some(chunk) =
-                            self.ledger
+                            self.slices
                                 .add_piece(rank, piece, offer.piece_rows, checksum)
                         {
                             self.transport.store(chunk, piece);
                         }
                     }
                     Err(message) => {
-                        self.ledger
-                            .damaged(rank, rules::Rule::ChecksumMismatch, message)
+                        self.slices
+                            .mark_damaged(rank, rules::Rule::ChecksumMismatch, message)
                     }
                 }
             }

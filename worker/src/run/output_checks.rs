@@ -162,7 +162,7 @@ fn warning(rule: Rule, message: String) -> Finding {
     }
 }
 
-/// Spaces may part them, as in a file from `numpy.savetxt`, which is read as one column.
+/// Spaces may separate them, as in a file from `numpy.savetxt`, which is read as one column.
 fn are_numbers(names: &[String]) -> bool {
     let is_number = |word: &str| word.parse::<f64>().is_ok_and(f64::is_finite);
     let is_numbers = |name: &String| {

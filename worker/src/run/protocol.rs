@@ -87,7 +87,7 @@ pub struct Piece {
     pub checksum: Checksum,
 }
 
-/// What a worker says beside its rows.
+/// A worker's message to the master, other than rows.
 #[derive(Serialize, Deserialize)]
 pub enum Note {
     /// The text is in the frame's data.

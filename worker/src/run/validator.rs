@@ -1,4 +1,4 @@
-//! Judges the master's own transfers, and keeps the job's report.
+//! Checks the master's own transfers, and keeps the job's report.
 
 use std::ops::Range;
 
@@ -21,7 +21,7 @@ pub struct Validator {
 }
 
 impl Validator {
-    /// A rule stands at its worst outcome.
+    /// Keeps the worst outcome of each rule.
     pub fn record(&mut self, check: Check) {
         match self
             .checks

@@ -96,7 +96,7 @@ pub fn worker(master: &Master, plan: &Plan) -> Result<()> {
         }
 
         if let Some(program) = program.as_mut().filter(|_| grant.input_bytes > 0) {
-            match inspect(&mut input, &grant, master.rank()) {
+            match check_input(&mut input, &grant, master.rank()) {
                 None => program.feed(input.bytes().to_vec()),
                 Some(finding) => {
                     frame::append(&mut outbox.notes, &Note::Damage(Box::new(finding)), &[]);
@@ -118,7 +118,7 @@ fn send_program_files(master: &Master, files: Option<&ProgramFiles>) -> Result<(
     )
 }
 
-fn inspect(input: &mut Guarded, grant: &Grant, rank: u32) -> Option<Finding> {
+fn check_input(input: &mut Guarded, grant: &Grant, rank: u32) -> Option<Finding> {
     if let Some(damage) = input.damage() {
         return Some(guard_finding(
             "a worker's",
@@ -145,7 +145,7 @@ fn inspect(input: &mut Guarded, grant: &Grant, rank: u32) -> Option<Finding> {
 #[derive(Default)]
 struct Outbox {
     notes: Vec<u8>,
-    /// The master judges a heading before it is offered anything that follows it.
+    /// Whether `notes` holds a heading. The rows after it wait until the master has seen it.
     has_heading: bool,
     piece: Option<Piece>,
     /// Held back until the slice's stderr has all been sent.

@@ -6,7 +6,8 @@ use table::split::{Span, Tile};
 use wire::frame::Heading;
 use wire::plan::{Plan, Slice};
 
-use super::{Failure, Ready, not_row_for_row};
+use super::ready::{Ready, not_row_for_row};
+use crate::run::protocol::Failure;
 
 pub struct Binary {
     /// Taken from the spec and the input, unless the output starts with a `.npy` header.

@@ -1,6 +1,7 @@
 //! Cuts a program's stdout into whole rows, less its header and its halo.
 
 mod binary;
+mod ready;
 mod text;
 
 use table::Format;
@@ -8,23 +9,9 @@ use wire::frame::Heading;
 use wire::plan::{Plan, Slice};
 
 use self::binary::Binary;
+use self::ready::Ready;
 use self::text::Text;
 use super::protocol::Failure;
-
-/// What has been cut and not yet taken.
-#[derive(Default)]
-struct Ready {
-    heading: Option<Heading>,
-    bytes: Vec<u8>,
-    rows: u64,
-}
-
-impl Ready {
-    fn keep(&mut self, bytes: &[u8], rows: u64) {
-        self.bytes.extend_from_slice(bytes);
-        self.rows += rows;
-    }
-}
 
 enum Rows {
     Text(Text),
@@ -78,17 +65,4 @@ impl Cutter {
             std::mem::take(&mut self.ready.rows),
         )
     }
-}
-
-fn not_row_for_row(written: u64, read: u64, unit: &str) -> Failure {
-    let what = format!(
-        "wrote {} for the {read} that it read, halo included,",
-        super::counted(written, unit)
-    );
-    Failure::new(
-        what,
-        format!(
-            "with a halo or tiles the program must write one {unit} for each {unit} read, so that each can be put in its place"
-        ),
-    )
 }

@@ -5,7 +5,8 @@ use table::records::Splitter;
 use table::split::Span;
 use wire::frame::Heading;
 
-use super::{Failure, Ready, not_row_for_row};
+use super::ready::{Ready, not_row_for_row};
+use crate::run::protocol::Failure;
 
 pub struct Text {
     splitter: Splitter,

@@ -1,8 +1,9 @@
 //! Clears up after a rank on a host that the service's supervisor cannot reach.
 //!
 //! Launchers end a rank with SIGKILL, which would leave its program running and its scratch folder
-//! full. So the process that the launcher started only waits. Its child, the keeper, is in a session
-//! of its own, and outlives it just long enough to end the rank's whole tree.
+//! full. So the process that the launcher started only waits. It forks a second, in a session of its
+//! own, which forks the rank. When the first or the rank ends, the second ends the rank's whole tree
+//! and removes the folder.
 
 use std::io;
 use std::process::exit;
@@ -53,15 +54,15 @@ pub fn enter() -> Result<()> {
     exit(status.map_or(1, Into::into))
 }
 
-/// The child's id, or None in the child, which gets `parting` when its parent ends.
-fn fork(parting: i32) -> io::Result<Option<i32>> {
+/// The child's id, or None in the child, which gets `signal` when its parent ends.
+fn fork(signal: i32) -> io::Result<Option<i32>> {
     // SAFETY: with a single thread, the child is a whole copy. The other calls touch no memory.
     unsafe {
         let parent = libc::getpid();
         match libc::fork() {
             -1 => Err(io::Error::last_os_error()),
             0 => {
-                libc::prctl(libc::PR_SET_PDEATHSIG, parting);
+                libc::prctl(libc::PR_SET_PDEATHSIG, signal);
                 if libc::getppid() != parent {
                     libc::_exit(1);
                 }

@@ -1,4 +1,4 @@
-//! The master's account of the slices: which waits, which runs where, and how each ended.
+//! The master's record of the slices: which are waiting, which run where, and how each ended.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
@@ -10,14 +10,14 @@ use wire::frame::{Chunk, Contribution, Frame, Heading, SliceState, Stream};
 use wire::plan::{Plan, Slice};
 use wire::spec::SplitBy;
 
-use super::headings::{Headings, Judgement};
+use super::headings::{Comparison, Headings};
 use super::output_checks::{OutputChecks, edit_warning, mpi_warning};
 use super::program_files::ProgramFiles;
 use super::protocol::{Note, Outcome};
 use super::validator::Validator;
 use crate::uplink::Uplink;
 
-pub struct Ledger<'a> {
+pub struct Slices<'a> {
     uplink: &'a Uplink,
     plan: &'a Plan,
     hosts: Vec<String>,
@@ -25,22 +25,22 @@ pub struct Ledger<'a> {
     /// The slices yet to start: a queue for each rank, or one that all share.
     queues: Vec<VecDeque<usize>>,
     running: Vec<Option<Contribution>>,
-    /// The rank behind each slice that has had its program run.
+    /// For each slice whose program has started, the rank that ran it.
     ranks: Vec<Option<u32>>,
     headings: Headings,
-    /// The ranks whose heading waits for another's to be settled. They are granted nothing.
-    held: BTreeMap<usize, Heading>,
+    /// The ranks whose heading differs from one that may yet be dropped. They get no grants meanwhile.
+    waiting: BTreeMap<usize, Heading>,
     failures: BTreeMap<u32, String>,
     output_checks: OutputChecks,
     timed_out: bool,
     rows: u64,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> Slices<'a> {
     pub fn new(uplink: &'a Uplink, plan: &'a Plan, hosts: Vec<String>) -> Self {
         let size = hosts.len();
         let shared = plan.spec.split().by == SplitBy::Dynamic || plan.slices.len() > size;
-        let mut ledger = Self {
+        let mut slices = Self {
             uplink,
             plan,
             hosts,
@@ -49,7 +49,7 @@ impl<'a> Ledger<'a> {
             running: vec![None; size],
             ranks: vec![None; plan.slices.len()],
             headings: Headings::new(plan.heading.clone(), plan.spec.split().by == SplitBy::Tiles),
-            held: BTreeMap::new(),
+            waiting: BTreeMap::new(),
             failures: BTreeMap::new(),
             output_checks: OutputChecks::default(),
             timed_out: false,
@@ -64,13 +64,13 @@ impl<'a> Ledger<'a> {
         for (index, slice) in plan.slices.iter().enumerate() {
             let needs_program = !slice.is_empty() || (all_empty && index == 0);
             if let Some(&rank) = kept.get(&index) {
-                ledger.ranks[index] = needs_program.then_some(rank);
+                slices.ranks[index] = needs_program.then_some(rank);
             } else if needs_program {
-                ledger.queues[if shared { 0 } else { index }].push_back(index);
+                slices.queues[if shared { 0 } else { index }].push_back(index);
             } else {
                 let nothing = Some(Checksum::default());
-                let empty = ledger.contribution(index, index % size);
-                ledger.publish(Contribution {
+                let empty = slices.contribution(index, index % size);
+                slices.publish(Contribution {
                     state: SliceState::Succeeded,
                     ended_ms: Some(empty.started_ms),
                     checksum: nothing,
@@ -78,7 +78,7 @@ impl<'a> Ledger<'a> {
                 });
             }
         }
-        ledger
+        slices
     }
 
     pub fn now_ms(&self) -> u64 {
@@ -112,7 +112,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// True once: when the job's time has run out. No further slice starts.
-    pub fn check_time(&mut self) -> bool {
+    pub fn just_timed_out(&mut self) -> bool {
         let over = self
             .plan
             .spec
@@ -154,7 +154,7 @@ impl<'a> Ledger<'a> {
     ) -> Option<Chunk> {
         let running = self.running[rank].as_mut()?;
         if running.bytes == 0 {
-            let heading = self.headings.standing();
+            let heading = self.headings.current();
             self.output_checks
                 .begin(self.plan.spec.output_format(), heading, bytes);
         }
@@ -175,14 +175,14 @@ impl<'a> Ledger<'a> {
         Some(chunk)
     }
 
-    pub fn damaged(&mut self, rank: usize, rule: Rule, message: String) {
+    pub fn mark_damaged(&mut self, rank: usize, rule: Rule, message: String) {
         if let Some(running) = &mut self.running[rank] {
             running.checks.push(Check::failed(rule));
             running.error = Some(message);
         }
     }
 
-    pub fn note(&mut self, rank: usize, note: Note, data: &[u8], validator: &mut Validator) {
+    pub fn take_note(&mut self, rank: usize, note: Note, data: &[u8], validator: &mut Validator) {
         match note {
             Note::Stderr => self.uplink.send(
                 &Frame::Log {
@@ -194,7 +194,7 @@ impl<'a> Ledger<'a> {
             ),
             Note::Heading(heading) => self.compare_heading(rank, heading),
             Note::Damage(finding) => {
-                self.damaged(rank, finding.rule, finding.message.clone());
+                self.mark_damaged(rank, finding.rule, finding.message.clone());
                 validator.find(*finding);
             }
             Note::End(outcome) => self.end(rank, outcome, validator),
@@ -205,15 +205,15 @@ impl<'a> Ledger<'a> {
         let Some(running) = &mut self.running[rank] else {
             return;
         };
-        match self.headings.judge(&heading, running.slice, rank) {
-            Judgement::Agrees => {}
-            Judgement::Waits => drop(self.held.insert(rank, heading)),
-            Judgement::Differs(how) => drop(
+        match self.headings.compare(&heading, running.slice, rank) {
+            Comparison::Agrees => {}
+            Comparison::Waits => drop(self.waiting.insert(rank, heading)),
+            Comparison::Differs(how) => drop(
                 running
                     .error
                     .get_or_insert(format!("Rank {rank} wrote {how}.")),
             ),
-            Judgement::Stands { discard } => {
+            Comparison::Adopted { discard } => {
                 for slice in discard {
                     self.uplink.send(&Frame::Discard { slice }, &[]);
                 }
@@ -222,8 +222,8 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    pub fn is_held(&self, rank: usize) -> bool {
-        self.held.contains_key(&rank)
+    pub fn awaits_heading(&self, rank: usize) -> bool {
+        self.waiting.contains_key(&rank)
     }
 
     fn end(&mut self, rank: usize, outcome: Outcome, validator: &mut Validator) {
@@ -261,7 +261,7 @@ impl<'a> Ledger<'a> {
             ended.checks.push(Check::failed(Rule::ChecksumMismatch));
             ended.error = Some(message);
         }
-        // Damage explains a program's failure; a failure explains an odd header.
+        // Report the first cause: damaged data, else the program's failure, else an odd header.
         let is_damaged = ended
             .checks
             .iter()
@@ -292,13 +292,13 @@ impl<'a> Ledger<'a> {
         self.failures
             .extend(ended.error.clone().map(|error| (ended.slice, error)));
         self.publish(ended);
-        for (rank, heading) in std::mem::take(&mut self.held) {
+        for (rank, heading) in std::mem::take(&mut self.waiting) {
             self.compare_heading(rank, heading);
         }
     }
 
-    /// Says what is known of whether the result is the serial answer.
-    pub fn judge(&self, program: &ProgramFiles, validator: &mut Validator) {
+    /// Reports any sign that the result differs from that of one run on the whole input.
+    pub fn add_findings(&self, program: &ProgramFiles, validator: &mut Validator) {
         let spec = &self.plan.spec;
         let (heading, is_whole) = (self.heading(), self.failure().is_none());
         if let Some(warning) = self.output_checks.type_warning(&heading) {
@@ -333,7 +333,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn heading(&self) -> Heading {
-        self.headings.standing().cloned().unwrap_or_default()
+        self.headings.current().cloned().unwrap_or_default()
     }
 
     pub fn ranks(&self) -> &[Option<u32>] {

@@ -1,4 +1,4 @@
-//! How a master and its workers come to share an intercommunicator, and how they part.
+//! How a master and its workers come to share an intercommunicator, and how they disconnect.
 
 use std::ffi::{CStr, CString, c_int};
 use std::os::unix::ffi::OsStrExt;
@@ -8,24 +8,12 @@ use std::time::Duration;
 use ::mpi::ffi;
 use anyhow::{Result, bail, ensure};
 
-use super::watch::Watch;
+use super::connection::Connection;
 use super::{MASTER, Master, Pending, Workers, count, library, ok};
 
-const FINALIZING: Duration = Duration::from_secs(4);
+const FINALIZE_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// What a rank holds besides the intercommunicator, until it parts.
-#[derive(Default)]
-pub(super) struct Tie {
-    spawned: bool,
-    pub watch: Option<Watch>,
-}
-
-const SPAWNED: Tie = Tie {
-    spawned: true,
-    watch: None,
-};
-
-/// What a rank turns out to be, with its end of the intercommunicator.
+/// A rank's role, with its connection to the other side.
 pub enum Side {
     Master(Workers),
     Worker(Master),
@@ -81,8 +69,8 @@ impl Side {
             let code = ffi::MPI_Intercomm_create(own, 0, world, other_leader, 0, &mut both);
             ok(code, "MPI_Intercomm_create")?;
             Ok(match is_master {
-                true => Self::Master(Workers::new(both, Tie::default(), ranks as usize)?),
-                false => Self::Worker(Master::new(both, Tie::default(), own)?),
+                true => Self::Master(Workers::new(Connection::new(both, false), ranks as usize)?),
+                false => Self::Worker(Master::new(Connection::new(both, false), own)?),
             })
         }
     }
@@ -136,20 +124,21 @@ impl Workers {
             for comm in [ffi::RSMPI_COMM_SELF, comm] {
                 ffi::MPI_Comm_set_errhandler(comm, ffi::RSMPI_ERRORS_ARE_FATAL);
             }
-            Self::new(comm, SPAWNED, ranks as usize)
+            Self::new(Connection::new(comm, true), ranks as usize)
         }
     }
 
-    pub fn part(mut self) -> Result<()> {
-        let (comm, tie) = (self.comm, std::mem::take(&mut self.tie));
+    pub fn disconnect(mut self) -> Result<()> {
+        let Connection { comm, spawned, .. } = self.connection;
+        let heartbeat = self.connection.heartbeat.take();
         drop(self);
-        meet(comm)?;
-        if let Some(watch) = tie.watch {
-            // Each worker gets the answer to its last call before this second meeting.
-            meet(comm)?;
-            watch.stop();
+        barrier(comm)?;
+        if let Some(heartbeat) = heartbeat {
+            // The master answers pings until every worker has stopped sending them.
+            barrier(comm)?;
+            heartbeat.stop();
         }
-        leave(comm, tie.spawned)
+        finalize(comm, spawned)
     }
 }
 
@@ -161,38 +150,39 @@ impl Master {
             let mut parent = ffi::RSMPI_COMM_NULL;
             ok(ffi::MPI_Comm_get_parent(&mut parent), "MPI_Comm_get_parent")?;
             ensure!(parent != ffi::RSMPI_COMM_NULL, "This worker has no master.");
-            Self::new(parent, SPAWNED, ffi::RSMPI_COMM_WORLD)
+            Self::new(Connection::new(parent, true), ffi::RSMPI_COMM_WORLD)
         }
     }
 
-    pub fn part(mut self) -> Result<()> {
-        let (comm, tie) = (self.comm, std::mem::take(&mut self.tie));
+    pub fn disconnect(mut self) -> Result<()> {
+        let Connection { comm, spawned, .. } = self.connection;
+        let heartbeat = self.connection.heartbeat.take();
         drop(self);
-        meet(comm)?;
-        if let Some(watch) = tie.watch {
-            watch.stop();
-            meet(comm)?;
+        barrier(comm)?;
+        if let Some(heartbeat) = heartbeat {
+            heartbeat.stop();
+            barrier(comm)?;
         }
-        leave(comm, tie.spawned)
+        finalize(comm, spawned)
     }
 }
 
-/// Disconnecting spins until all have come, so they first meet where waiting sleeps.
-fn meet(comm: ffi::MPI_Comm) -> Result<()> {
+/// Sleeps until all ranks are here. `MPI_Comm_disconnect` would wait too, but on a busy core.
+fn barrier(comm: ffi::MPI_Comm) -> Result<()> {
     // SAFETY: `comm` is live, and a barrier has no buffers.
     unsafe { Pending::start("MPI_Ibarrier", |request| ffi::MPI_Ibarrier(comm, request))?.wait() }
 }
 
-fn leave(mut comm: ffi::MPI_Comm, spawned: bool) -> Result<()> {
+fn finalize(mut comm: ffi::MPI_Comm, spawned: bool) -> Result<()> {
     // SAFETY: `comm` is live until it is given up, and nothing calls MPI after this.
     unsafe {
         match spawned {
             true => ok(ffi::MPI_Comm_disconnect(&mut comm), "MPI_Comm_disconnect")?,
             false => ok(ffi::MPI_Comm_free(&mut comm), "MPI_Comm_free")?,
         }
-        // MPICH 4.0 over TCP often spins here for ever. By now all ranks have met, with their work done.
+        // MPICH 4.0 over TCP often spins here for ever. By now every rank has done its work.
         std::thread::spawn(|| {
-            std::thread::sleep(FINALIZING);
+            std::thread::sleep(FINALIZE_TIMEOUT);
             libc::_exit(0)
         });
         ok(ffi::MPI_Finalize(), "MPI_Finalize")

@@ -1,52 +1,35 @@
 //! Notices a lost host, which MPI would wait for without end.
 //!
-//! Each worker calls the master with an empty message, and the master answers. The calls take the
-//! same fabric as the data, but threads of their own, so a slow store, a busy program and a long
-//! collective silence nobody.
+//! Each worker pings the master with an empty message, and the master answers. Pings take the same
+//! network as the data, but have their own threads, so a slow store, a busy program or a long
+//! collective is not mistaken for a lost host.
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::ptr::{null, null_mut};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::RecvTimeoutError;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use ::mpi::ffi;
 use anyhow::Result;
 
+use super::connection::Background;
 use super::{MASTER, Master, Workers, host_name};
 
 const TAG: c_int = 1;
 const TICK: Duration = Duration::from_millis(100);
-const CALLS_PER_PATIENCE: u32 = 10;
+const PINGS_PER_TIMEOUT: u32 = 10;
 const NAMED_HOSTS: usize = 8;
-
-pub(super) struct Watch {
-    stop: Sender<()>,
-    thread: JoinHandle<()>,
-}
-
-impl Watch {
-    fn start(comm: ffi::MPI_Comm, keep: impl FnOnce(Line, Receiver<()>) + Send + 'static) -> Self {
-        let (line, (stop, stopped)) = (Line(comm), mpsc::channel());
-        let thread = thread::spawn(move || keep(line, stopped));
-        Self { stop, thread }
-    }
-
-    pub fn stop(self) {
-        drop(self.stop);
-        let _ = self.thread.join();
-    }
-}
 
 /// The intercommunicator, for empty messages. Nothing else is sent on it from point to point.
 /// An error in any of these calls aborts the job, so their codes tell nothing.
-struct Line(ffi::MPI_Comm);
+struct Pings(ffi::MPI_Comm);
 
-// SAFETY: a watch is started only under MPI_THREAD_MULTIPLE, and stopped before the handle is freed.
-unsafe impl Send for Line {}
+// SAFETY: a heartbeat is started only under MPI_THREAD_MULTIPLE, and stopped before the handle is freed.
+unsafe impl Send for Pings {}
 
-impl Line {
+impl Pings {
     fn send(&self, to: c_int) {
         // SAFETY: the message has no buffer, so its request can be let go at once.
         unsafe {
@@ -73,7 +56,7 @@ impl Line {
     }
 }
 
-/// Counts only the time in which this process ran, so a suspended job loses no host.
+/// Counts only the time in which this process ran, so a suspended job does not time out.
 struct Clock {
     read: Instant,
     awake: Duration,
@@ -95,28 +78,29 @@ impl Clock {
 }
 
 impl Workers {
-    /// Calls `lost`, with a sentence that names the hosts, once a worker is silent for `patience`.
-    pub fn watch(
+    /// Calls `lost`, with a sentence that names the hosts, once a worker is silent for `timeout`.
+    pub fn start_heartbeat(
         &mut self,
-        patience: Duration,
+        timeout: Duration,
         lost: impl FnOnce(String) + Send + 'static,
     ) -> Result<()> {
         let hosts = self.gather_bytes()?;
         self.broadcast(host_name().as_bytes())?;
-        self.tie.watch = Some(Watch::start(self.comm, move |line, stopped| {
+        let pings = Pings(self.connection.comm);
+        self.connection.heartbeat = Some(Background::start(move |stopped| {
             let (mut clock, mut heard) = (Clock::new(), vec![Duration::ZERO; hosts.len()]);
             while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 let now = clock.now();
-                while let Some(rank) = line.receive() {
+                while let Some(rank) = pings.receive() {
                     heard[rank as usize] = now;
-                    line.send(rank);
+                    pings.send(rank);
                 }
-                if heard.iter().any(|&at| now - at > patience) {
-                    // Ranks that were lost at one moment last called at different ones.
-                    let silent = (0..hosts.len()).filter(|&rank| now - heard[rank] > patience / 2);
+                if heard.iter().any(|&at| now - at > timeout) {
+                    // Ranks ping at different moments, so some that were lost too have not timed out yet.
+                    let silent = (0..hosts.len()).filter(|&rank| now - heard[rank] > timeout / 2);
                     let silent =
                         silent.map(|rank| (String::from_utf8_lossy(&hosts[rank]).into(), rank));
-                    return lost(loss(silent, &host_name(), patience));
+                    return lost(lost_hosts_message(silent, &host_name(), timeout));
                 }
             }
         }));
@@ -125,28 +109,29 @@ impl Workers {
 }
 
 impl Master {
-    /// Calls `lost` once the master is silent for twice `patience`. If a link is cut, the master
-    /// thus speaks first: it alone knows all who are missing.
-    pub fn watch(
+    /// Calls `lost` once the master is silent for twice `timeout`. If a link is cut, the master
+    /// thus reports first, and only it knows all the hosts that are missing.
+    pub fn start_heartbeat(
         &mut self,
-        patience: Duration,
+        timeout: Duration,
         lost: impl FnOnce(String) + Send + 'static,
     ) -> Result<()> {
         self.send_bytes(host_name().as_bytes())?;
         let host = String::from_utf8_lossy(&self.receive_broadcast()?).into_owned();
-        self.tie.watch = Some(Watch::start(self.comm, move |line, stopped| {
+        let pings = Pings(self.connection.comm);
+        self.connection.heartbeat = Some(Background::start(move |stopped| {
             let mut clock = Clock::new();
-            while stopped.recv_timeout(patience / CALLS_PER_PATIENCE)
+            while stopped.recv_timeout(timeout / PINGS_PER_TIMEOUT)
                 == Err(RecvTimeoutError::Timeout)
             {
-                line.send(MASTER);
-                let called = clock.now();
-                while line.receive().is_none() {
-                    if clock.now() - called > patience * 2 {
+                pings.send(MASTER);
+                let sent_at = clock.now();
+                while pings.receive().is_none() {
+                    if clock.now() - sent_at > timeout * 2 {
                         return lost(format!(
                             "Lost the master's host, {host}: it did not answer {} for {} s. {ADVICE}",
                             host_name(),
-                            patience.as_secs() * 2
+                            timeout.as_secs() * 2
                         ));
                     }
                     thread::sleep(TICK);
@@ -159,7 +144,11 @@ impl Master {
 
 const ADVICE: &str = "It is down, frozen or cut off. What was stored is kept as a partial result.";
 
-fn loss(silent: impl Iterator<Item = (String, usize)>, own: &str, patience: Duration) -> String {
+fn lost_hosts_message(
+    silent: impl Iterator<Item = (String, usize)>,
+    own: &str,
+    timeout: Duration,
+) -> String {
     let mut hosts = BTreeMap::<String, Vec<usize>>::new();
     silent.for_each(|(host, rank)| hosts.entry(host).or_default().push(rank));
     let name = |(host, ranks): (&String, &Vec<usize>)| match ranks[..] {
@@ -180,7 +169,7 @@ fn loss(silent: impl Iterator<Item = (String, usize)>, own: &str, patience: Dura
     format!(
         "Lost {noun} {}: the master, on {own}, heard nothing for {} s. {advice}",
         names.join(", "),
-        patience.as_secs()
+        timeout.as_secs()
     )
 }
 
@@ -189,10 +178,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_loss_names_each_host_with_its_ranks() {
+    fn the_message_names_each_host_with_its_ranks() {
         let silent = [("b", 1), ("a", 2), ("a", 3), ("c", 4), ("b", 5)];
         let silent = silent.map(|(host, rank)| (host.to_owned(), rank));
-        let said = loss(silent.into_iter(), "head", Duration::from_secs(30));
+        let said = lost_hosts_message(silent.into_iter(), "head", Duration::from_secs(30));
         let expected = "Lost hosts a (ranks 2 to 3), b (2 ranks, from rank 1), c (rank 4): \
                         the master, on head, heard nothing for 30 s. They are down";
         assert!(said.starts_with(expected), "{said}");

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use ureq::http::Uri;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const REMEDY: &str = "Set the launcher's service_url to an address that the cluster's hosts reach.";
 
-/// Sends nothing: on another host, the service's loopback port may be anyone's.
+/// Connects without sending the job's token, in case something else listens at that address.
 pub fn check(url: &str, service_host: &str) -> Result<()> {
     let uri: Uri = url.parse()?;
     let name = uri.host().context("The service's address has no host.")?;
@@ -31,7 +31,7 @@ pub fn check(url: &str, service_host: &str) -> Result<()> {
             },
             Err(fault) => fault,
         };
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > TIMEOUT {
             bail!(
                 "The master, on {own}, cannot reach the service at {name}:{port}: {fault}. {REMEDY}"
             );
@@ -47,6 +47,6 @@ fn is_loopback(addresses: &[SocketAddr]) -> bool {
 fn connect(addresses: &[SocketAddr]) -> io::Result<()> {
     let nowhere = Err(io::ErrorKind::AddrNotAvailable.into());
     addresses.iter().fold(nowhere, |outcome, address| {
-        outcome.or_else(|_| TcpStream::connect_timeout(address, PATIENCE / 2).map(drop))
+        outcome.or_else(|_| TcpStream::connect_timeout(address, TIMEOUT / 2).map(drop))
     })
 }
