@@ -36,7 +36,7 @@ install_quietly() (
   scripts/setup.sh test "${missing[@]}"
 )
 
-# Builds the worker against another MPI. Its target folder starts as a copy, so only what links MPI is built again.
+# Builds the worker and the probe against another MPI. The target folder starts as a copy, so little is built again.
 build_worker() {
   local folder=target/cluster/$1
   if [ ! -d "$folder" ]; then
@@ -49,7 +49,7 @@ build_worker() {
     cargo clean --quiet --target-dir "$folder.new" -p mpi-sys
     mv "$folder.new" "$folder"
   fi
-  MPICC=$2 cargo build --locked --target-dir "$folder" --bin gatherboard-worker
+  MPICC=$2 cargo build --locked --target-dir "$folder" --bin gatherboard-worker --bin gatherboard
 }
 
 scripts/setup.sh test

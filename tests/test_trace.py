@@ -105,7 +105,7 @@ def test_storage_and_memory_do_not_grow_with_the_length_of_the_run():
     script = """cd "$GATHERBOARD_TRACE_FOLDER"; pid=$$
         for _ in $(seq 300); do [ $(ls | grep -c '[.][0-9]*$') -le 2 ] && break; sleep 0.1; done
         du -sk | cut -f1
-        until grep -qx gatherboard-wor /proc/$pid/comm; do
+        until [ "$(tr '\\0' '\\n' </proc/$pid/cmdline | sed -n 2p)" = collect ]; do
             pid=$(awk '/^PPid/ {print $2}' /proc/$pid/status) || exit
         done
         awk '/^VmHWM/ {print $2}' /proc/$pid/status"""
@@ -185,7 +185,7 @@ def test_findings_survive_the_end_of_the_job(service, end):
     if end == "cancel":
         service.request("POST", f"/jobs/{job_id}/cancel")
     elif end == "kill":
-        [collector] = service.job_processes("gatherboard-worker")
+        [collector] = [p for p in service.job_processes() if p.cmdline()[1:2] == ["collect"]]
         collector.kill()
     job = service.wait(job_id)
     assert (job["state"], job["verdict"]) == ("cancelled" if end == "cancel" else "failed", "errors")

@@ -4,6 +4,7 @@ mod api;
 mod app;
 mod auth;
 mod cli;
+mod collector;
 mod config;
 mod data_dir;
 mod error;

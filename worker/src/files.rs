@@ -1,31 +1,16 @@
 //! Brings a job's files to ranks that may share no disk with the service.
 
-use std::fs::{File, OpenOptions};
 use std::io::{Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use wire::plan::Plan;
 
 use crate::mpi::{Master, Workers};
-use crate::uplink::Uplink;
+use wire::uplink::{Uplink, create_file};
 
 const BLOCK_BYTES: u64 = 1 << 20;
-
-/// Executable, since an upload may be the program itself.
-pub fn create(dir: &Path, name: &str) -> Result<File> {
-    ensure!(
-        Path::new(name).file_name().is_some_and(|only| only == name),
-        "`{name}` is not a plain file name."
-    );
-    let file = OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(0o700)
-        .open(dir.join(name));
-    file.with_context(|| format!("Cannot write {name} in {}", dir.display()))
-}
 
 pub fn send(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
     let mut block = vec![0; BLOCK_BYTES as usize];
@@ -44,7 +29,7 @@ pub fn send(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
 
 pub fn receive(master: &Master, plan: &Plan, dir: &Path) -> Result<()> {
     for file in &plan.files {
-        let mut target = create(dir, &file.name)?;
+        let mut target = create_file(dir, &file.name)?;
         for _ in 0..file.bytes.div_ceil(BLOCK_BYTES) {
             let written = target.write_all(&master.receive_broadcast()?);
             written.with_context(|| format!("Cannot write {} in {}", file.name, dir.display()))?;

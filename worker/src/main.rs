@@ -1,7 +1,6 @@
-//! Gatherboard's master and worker ranks, and the collector of a trace. The service starts them.
+//! Gatherboard's master and worker ranks. The service starts them.
 
 mod assemble;
-mod barriers;
 mod cleanup;
 mod files;
 mod mpi;
@@ -9,17 +8,17 @@ mod ranks;
 mod replay;
 mod run;
 mod service_check;
-mod tracing;
-mod uplink;
 
 use std::process::ExitCode;
+
+use wire::uplink;
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let role = arguments.next().unwrap_or_default();
     let outcome = match role.to_str() {
         Some(role @ ("master" | "worker" | "together")) => ranks::main(role, arguments.next()),
-        Some("trace") => return tracing::main(arguments.collect()),
+
         Some("--version") => {
             println!("gatherboard-worker {}", env!("CARGO_PKG_VERSION"));
             Ok(())

@@ -1,6 +1,7 @@
 //! What the service and a job's processes share: the ending of a process tree, the options that
 //! ranks get through a launcher, and the notices that they send back through its output.
 
+pub mod access;
 mod notice;
 mod options;
 pub mod scratch;

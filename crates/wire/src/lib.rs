@@ -6,6 +6,7 @@ pub mod http;
 pub mod limits;
 pub mod plan;
 pub mod spec;
+pub mod uplink;
 mod validate;
 
 pub use checksum::Checksum;

@@ -18,6 +18,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::collector::Collect;
 use crate::config::{self, Config, DatabaseOption};
 use crate::launch::LaunchOptions;
 use crate::supervise::Supervise;
@@ -60,6 +61,8 @@ enum Command {
     Restore(backup::Backup),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Collect(Collect),
     #[command(hide = true)]
     Supervise(Supervise),
     #[command(hide = true)]
@@ -109,6 +112,7 @@ pub fn main() -> ExitCode {
                 .map(|()| ExitCode::SUCCESS)
                 .map_err(Into::into)
         }
+        Command::Collect(command) => command.run().map(|()| ExitCode::SUCCESS),
         Command::Supervise(command) => command.run(),
         Command::WatchLauncher(command) => command.watch_launcher(),
     };

@@ -18,7 +18,7 @@ use super::follow::{self, ProgramOutput};
 use super::program::Program;
 use super::{Usage, printable};
 use crate::data_dir::access_file;
-use crate::launch::{find_worker, local};
+use crate::launch::local;
 
 #[derive(Debug, clap::Args)]
 pub struct Trace {
@@ -138,8 +138,8 @@ impl Trace {
     /// Runs the collector under a supervisor, as the service would.
     fn collect(&self, spec: &JobSpec) -> Result<Outcome> {
         let (scratch, exchange) = (
-            tempfile::TempDir::with_prefix("gatherboard-")?,
-            tempfile::TempDir::with_prefix("gatherboard-")?,
+            local::scratch_folder("gatherboard-", &std::env::temp_dir())?,
+            local::scratch_folder("gatherboard-", &std::env::temp_dir())?,
         );
         let (spec_file, outcome_file) = (
             exchange.path().join("spec.json"),
@@ -153,8 +153,8 @@ impl Trace {
             .arg(scratch.path())
             .arg("--");
         command
-            .arg(find_worker()?)
-            .args(["trace", "--local"])
+            .arg(std::env::current_exe()?)
+            .args(["collect", "--local"])
             .args([&spec_file, &outcome_file])
             .arg("--");
         command
@@ -164,12 +164,12 @@ impl Trace {
         if self.json {
             command.stdout(io::stderr());
         }
-        // Ctrl-C reaches this process alone. It lets go of the supervisor, and still prints what was found.
+        // Ctrl-C reaches this process alone. It closes the supervisor's stdin to stop it, and still prints what was found.
         let mut supervisor = command.stdin(Stdio::piped()).process_group(0).spawn()?;
-        let leash = supervisor.stdin.take();
+        let stdin = supervisor.stdin.take();
         std::thread::spawn(move || {
             signals.forever().next();
-            drop(leash);
+            drop(stdin);
         });
         let status = supervisor.wait()?;
         let outcome = std::fs::read(&outcome_file)

@@ -1,7 +1,7 @@
 //! The command and the environment by which a launcher starts a job.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -53,7 +53,7 @@ impl Task {
         let mut command = match self.start_workers {
             Some(way) => self.ranks_command(launcher, worker, way),
             None => {
-                let collect = vec![worker.into(), "trace".into(), "--".into()];
+                let collect = vec![collector(worker)?.into(), "collect".into(), "--".into()];
                 [collect, launcher.mpiexec(self.ranks)].concat()
             }
         };
@@ -134,6 +134,17 @@ impl Task {
             }
         }
         Ok(env)
+    }
+}
+
+/// The `gatherboard` that collects a trace. Its probe is built for one MPI, as a worker is, so the one
+/// that was installed with the launcher's worker is preferred.
+fn collector(worker: &Path) -> Result<PathBuf> {
+    match worker.canonicalize() {
+        Ok(worker) => Ok(which::which(worker.with_file_name("gatherboard"))
+            .or_else(|_| std::env::current_exe())?),
+        // Only the cluster's nodes have that folder.
+        Err(_) => Ok(worker.with_file_name("gatherboard")),
     }
 }
 

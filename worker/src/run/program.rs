@@ -20,7 +20,7 @@ use super::cutter::Cutter;
 use super::protocol::{Failure, Note, Outcome, Piece};
 use super::stderr::Stderr;
 use super::{environment, pipes, program_files};
-use crate::barriers;
+use process_tree::access;
 
 /// Pieces that may wait on each side of the program.
 const QUEUED_PIECES: usize = 2;
@@ -364,13 +364,13 @@ fn cannot_start(command: &Command, error: &io::Error) -> Failure {
     let cwd = command.get_current_dir().unwrap_or(Path::new("."));
     let places = program_files::search_path(command);
     let why = match error.kind() {
-        _ if let Some(why) = barriers::of_folder(cwd) => format!("the folder {} {why}", cwd.display()),
+        _ if let Some(why) = access::folder_problem(cwd) => format!("the folder {} {why}", cwd.display()),
         io::ErrorKind::PermissionDenied
             if !places.iter().any(|place| place.exists())
-                && let Some(closed) = places.iter().find(|place| barriers::is_closed(place)) =>
+                && let Some(closed) = places.iter().find(|place| access::is_closed(place)) =>
         {
             let folder = closed.parent().unwrap_or(closed).display();
-            format!("it was not found, and {folder} {}", barriers::CLOSED)
+            format!("it was not found, and {folder} {}", access::CLOSED)
         }
         io::ErrorKind::NotFound if command.get_program().as_encoded_bytes().contains(&b' ') => {
             "no shell reads the command; give each word by itself, or use sh -c '…'".into()

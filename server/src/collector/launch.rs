@@ -1,17 +1,17 @@
 //! Unpacks the probe and builds the command that runs a program under it.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use trace::format::elf::ElfFile;
-use trace::format::environment as env;
+use process_tree::access;
+use trace_format::elf::ElfFile;
+use trace_format::environment as env;
 use wire::spec::JobSpec;
 
-use crate::barriers;
+use crate::launch::local;
 
 const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
 const PROBE_NAME: &str = "libgatherboard_probe.so";
@@ -26,11 +26,6 @@ pub struct Launch {
     pub cwd: PathBuf,
     /// For the probe and its records. Every host must see it.
     pub folder: PathBuf,
-}
-
-fn runs(path: &Path) -> bool {
-    path.metadata()
-        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 /// The MPI library proper among those that a file needs, as against its language bindings.
@@ -64,27 +59,19 @@ impl Launch {
             .command
             .first()
             .context("Name a program to trace.")?;
-        let search = self
-            .variable("PATH")
-            .filter(|_| !name.contains('/'))
-            .unwrap_or_default();
-        let folders = std::env::split_paths(&search).chain([PathBuf::new()]);
-        let mut candidates = folders.map(|folder| {
-            self.cwd
-                .join(folder)
-                .join(name)
-                .components()
-                .collect::<PathBuf>()
-        });
-        match candidates.find(|path| runs(path)) {
+        let search = self.variable("PATH").filter(|_| !name.contains('/'));
+        let search = search.unwrap_or_default();
+        let mut folders = std::env::split_paths(&search).chain([PathBuf::new()]);
+        let in_folder = |folder| PathBuf::from_iter(self.cwd.join(folder).join(name).components());
+        match folders.find_map(|folder| which::which(in_folder(folder)).ok()) {
             Some(path) => Ok(path),
             None if self.cwd.join(name).is_file() => {
                 bail!(
                     "`{name}` is not executable. Run `chmod +x` on it, or name its interpreter first."
                 )
             }
-            None if barriers::is_closed(&self.cwd.join(name)) => {
-                bail!("The folder of `{name}` {}.", barriers::CLOSED)
+            None if access::is_closed(&self.cwd.join(name)) => {
+                bail!("The folder of `{name}` {}.", access::CLOSED)
             }
             None => bail!(
                 "`{name}` was not found, in {} or on the PATH.",
@@ -124,20 +111,21 @@ impl Launch {
             cfg!(any(target_arch = "x86_64", target_arch = "aarch64")),
             "Programs can be traced only on x86-64 and AArch64."
         );
-        if let Some(why) = barriers::of_folder(&self.cwd) {
+        if let Some(why) = access::folder_problem(&self.cwd) {
             bail!("The folder {} {why}.", self.cwd.display());
         }
         let program = self.program()?;
-        // An MPI that is reached through another library, or through Python, is refused by the probe at MPI_Init.
-        if let (Some(found), Some(expected)) = (
-            mpi_library(&program),
-            mpi_library("/proc/self/exe".as_ref()),
-        ) {
-            ensure!(found == expected, trace::analysis::refusal(found, expected));
-        }
         std::fs::create_dir_all(&self.folder)
             .and_then(|()| std::fs::write(self.folder.join(PROBE_NAME), PROBE))
             .with_context(|| format!("The probe cannot be written to {}", self.folder.display()))?;
+
+        // An MPI that is reached through another library, or through Python, is refused by the probe at MPI_Init.
+        let probe = ElfFile::open(&self.folder.join(PROBE_NAME));
+        let expected =
+            probe.and_then(|probe| str::from_utf8(probe.section(".gatherboard.mpi")?).ok());
+        if let (Some(found), Some(expected)) = (mpi_library(&program), expected) {
+            ensure!(found == expected, trace::analysis::refusal(found, expected));
+        }
 
         let mut settings = self.preload()?;
         settings.extend([
@@ -151,13 +139,8 @@ impl Launch {
             .split_first()
             .context("No launcher was given.")?;
         // The job's PATH is for its program. The launcher must be the one that goes with the probe.
-        let search = std::env::var_os("PATH")
-            .filter(|_| !launcher.contains('/'))
-            .unwrap_or_default();
-        let found = std::env::split_paths(&search)
-            .map(|folder| folder.join(launcher))
-            .find(|path| path.is_absolute() && runs(path));
-        let mut command = Command::new(found.unwrap_or_else(|| launcher.into()));
+        let mut command =
+            Command::new(which::which_global(launcher).unwrap_or_else(|_| launcher.into()));
         // Open MPI takes an absolute name for an installation prefix, and puts that ahead on the ranks' PATH.
         command.arg0(launcher);
         command
@@ -196,6 +179,7 @@ impl Launch {
                     .map(|value| (name, value)),
             );
         }
+        local::reconcile_interfaces(&mut command);
         Ok(command)
     }
 }

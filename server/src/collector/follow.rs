@@ -1,14 +1,16 @@
 //! Runs a program under the probe, follows its records, and ends it if it hangs or is about to do harm.
 
 use std::io::Read;
-use std::os::unix::process::CommandExt;
+
 use std::process::{Child, Stdio};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use process_tree::tree::HungLauncher;
+use process_tree::tree::{HungLauncher, Signal, end_with_parent, signal};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use trace::Outcome;
 use trace::analysis::{Analysis, Ending};
 use wire::frame::Stream;
@@ -16,15 +18,13 @@ use wire::frame::Stream;
 use super::launch::Launch;
 
 /// How long processes must have been stuck, unless the job says otherwise.
-const PATIENCE: Duration = Duration::from_secs(3);
+const STALL: Duration = Duration::from_secs(3);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// Progress is sent this often, and whenever something is found, so that a kill loses little.
 const PROGRESS: Duration = Duration::from_secs(2);
 /// How long a launcher gets to end its ranks, and its pipes to empty.
 const GRACE: Duration = Duration::from_secs(3);
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// Where a trace's output and findings go while it runs.
 pub trait Outlet {
@@ -44,13 +44,7 @@ impl Launcher {
         command
             .env_remove(wire::plan::JOB_URL)
             .env_remove(wire::plan::JOB_TOKEN);
-        // SAFETY: prctl is safe between fork and exec.
-        unsafe {
-            command.pre_exec(|| {
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
-                Ok(())
-            });
-        }
+        end_with_parent(&mut command, Signal::TERM);
         let started = command
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -100,8 +94,7 @@ impl Launcher {
     /// Asks the launcher to end its ranks, since only it can reach other hosts. What it leaves is the supervisor's.
     fn end(&mut self, outlet: &mut dyn Outlet) -> Result<()> {
         if self.child.try_wait()?.is_none() {
-            // SAFETY: the process is our child and has not been reaped, so the id is still its own.
-            unsafe { libc::kill(self.child.id() as libc::pid_t, libc::SIGTERM) };
+            signal(self.child.id() as i32, Signal::TERM);
         }
         if self.relay(GRACE, outlet)? {
             // A slow reader must not cost the output that is already in the pipes.
@@ -126,29 +119,22 @@ impl Drop for Launcher {
     }
 }
 
-fn catch_interruptions() {
-    extern "C" fn note(_: libc::c_int) {
-        INTERRUPTED.store(true, Relaxed);
-    }
-    for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
-        // SAFETY: the handler only stores to an atomic.
-        unsafe { libc::signal(signal, note as *const () as libc::sighandler_t) };
-    }
-}
-
 fn duration(seconds: Option<f64>) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds?).ok()
 }
 
 /// Traces the program to its end. The outcome returned has also been given to `outlet`.
 pub fn collect(launch: &Launch, outlet: &mut dyn Outlet) -> Result<Outcome> {
-    catch_interruptions();
-    let patience = duration(launch.spec.stall_s).unwrap_or(PATIENCE);
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for number in [SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::flag::register(number, interrupted.clone())?;
+    }
+    let stall = duration(launch.spec.stall_s).unwrap_or(STALL);
     let base = launch
         .cwd
         .canonicalize()
         .unwrap_or_else(|_| launch.cwd.clone());
-    let mut analysis = Analysis::new(launch.folder.clone(), base, patience);
+    let mut analysis = Analysis::new(launch.folder.clone(), base, stall);
     let mut launcher = Launcher::start(launch)
         .map_err(|error| analysis.refuse(format!("{error:#}")))
         .ok();
@@ -157,6 +143,7 @@ pub fn collect(launch: &Launch, outlet: &mut dyn Outlet) -> Result<Outcome> {
             launcher,
             &mut analysis,
             duration(launch.spec.timeout_s),
+            &interrupted,
             outlet,
         )?,
         None => Ending::Halted,
@@ -174,6 +161,7 @@ fn follow(
     launcher: &mut Launcher,
     analysis: &mut Analysis,
     timeout: Option<Duration>,
+    interrupted: &AtomicBool,
     outlet: &mut dyn Outlet,
 ) -> Result<Ending> {
     let began = Instant::now();
@@ -186,7 +174,7 @@ fn follow(
             .or_else(|| hang.check().map(|code| Some(code.into())));
         analysis.read();
         let ending = match exited {
-            _ if INTERRUPTED.load(Relaxed) && !analysis.is_halted() => Ending::Interrupted,
+            _ if interrupted.load(Relaxed) && !analysis.is_halted() => Ending::Interrupted,
             Some(_) if analysis.is_halted() => Ending::Halted,
             Some(code) => Ending::Exited(code),
             None => match (analysis.ending(), timeout) {

@@ -1,16 +1,18 @@
-//! The link to the service. Frames go up in batches on threads of their own, and whoever sends
+//! The link from a master or a collector to the service. Frames go up in batches on threads of their own, and whoever sends
 //! more than that can take is made to wait: this is where back-pressure starts.
 
+use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use crate::frame::{self, Frame};
+use crate::plan::{JOB_TOKEN, JOB_URL, Plan};
+use anyhow::{Context, Result, bail, ensure};
 use ureq::http::Response;
 use ureq::{Body, BodyReader};
-use wire::frame::{self, Frame};
-use wire::plan::{JOB_TOKEN, JOB_URL, Plan};
 
 const BATCH_BYTES: usize = 4 << 20;
 /// While the store takes one batch, the next is on its way and being checked.
@@ -51,11 +53,11 @@ impl Http {
                 // The store is busy, or has yet to take the batch before.
                 Ok(response) if response.status() == 429 => continue,
                 Ok(mut response) if [400, 502, 503, 504].contains(&response.status().as_u16()) => {
-                    wire::http::refusal(&mut response)
+                    crate::http::refusal(&mut response)
                 }
                 Ok(mut response) => bail!(
                     "The service refused the master: {}",
-                    wire::http::refusal(&mut response)
+                    crate::http::refusal(&mut response)
                 ),
                 // The store is slow, not gone. If the link is gone, connecting fails next.
                 Err(ureq::Error::Timeout(ureq::Timeout::RecvResponse)) => continue,
@@ -116,7 +118,7 @@ impl Uplink {
         let variable = |name| std::env::var(name).with_context(|| format!("{name} is not set"));
         let url = variable(JOB_URL)?;
         let http = Http {
-            agent: wire::http::agent(&url, Some(TIMEOUT)),
+            agent: crate::http::agent(&url, Some(TIMEOUT)),
             authorization: format!("Bearer {}", variable(JOB_TOKEN)?),
             url,
         };
@@ -196,11 +198,25 @@ impl Uplink {
         for (index, file) in plan.files.iter().enumerate() {
             io::copy(
                 &mut self.download(format!("files/{index}")),
-                &mut crate::files::create(dir, &file.name)?,
+                &mut create_file(dir, &file.name)?,
             )?;
         }
         Ok(())
     }
+}
+
+/// Creates one of a job's files. It is executable, since an upload may be the program itself.
+pub fn create_file(dir: &Path, name: &str) -> Result<File> {
+    ensure!(
+        Path::new(name).file_name().is_some_and(|only| only == name),
+        "`{name}` is not a plain file name."
+    );
+    let file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o700)
+        .open(dir.join(name));
+    file.with_context(|| format!("Cannot write {name} in {}", dir.display()))
 }
 
 fn post_batches(http: &Http, shared: &Shared) -> Result<std::convert::Infallible> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use trace::Outcome;
 use wire::frame::Stream;
 
-use super::collector::Outlet;
+use super::follow::Outlet;
 
 pub struct Local {
     pub file: PathBuf,

@@ -12,7 +12,7 @@ pub fn is_closed(path: &Path) -> bool {
 }
 
 /// What keeps a program from starting in `folder`, as the rest of a sentence about that folder.
-pub fn of_folder(folder: &Path) -> Option<String> {
+pub fn folder_problem(folder: &Path) -> Option<String> {
     // The dot makes the system enter it.
     let inside = folder.join(".");
     match inside.is_dir() {

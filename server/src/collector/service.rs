@@ -5,8 +5,8 @@ use trace::{Outcome, Profile};
 use wire::frame::{Frame, Stream};
 use wire::limits::MAX_LOG_BYTES;
 
-use super::collector::Outlet;
-use crate::uplink::Uplink;
+use super::follow::Outlet;
+use wire::uplink::Uplink;
 
 /// The output of more ranks than this gets no more room.
 const MAX_LOGGED_RANKS: u32 = 16;
