@@ -11,7 +11,7 @@ import sys
 import numpy
 import psutil
 import pytest
-from harness import alive, clean_env, until
+from harness import GATHERBOARD, alive, clean_env, until
 
 AS_ANYONE = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
 RANKS = {"ranks": 2, "command": ["sh", "-c", "echo $GATHERBOARD_RANK"]}
@@ -111,3 +111,17 @@ def test_a_full_temporary_folder_is_named(start_service, commons):
     is_blamed(kind="trace", command=["true"])
     os.remove(filler)
     assert own.result(own.run(**RANKS)) == b"0\n1\n"
+
+
+def test_a_trace_may_bring_its_callers_excluded_interfaces(service):
+    env = service.env() | {"OMPI_MCA_oob_tcp_if_exclude": "docker0", "OMPI_MCA_btl_tcp_if_exclude": "docker0"}
+    done = subprocess.run([GATHERBOARD, "trace", "-n", "2", "--", *ALLREDUCE], env=env, capture_output=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_local_trace_names_a_full_temporary_folder(tmp_path):
+    script = f'mount -t tmpfs -o size=4k none {tmp_path} && echo >{tmp_path}/filler && exec "$@"'
+    command = ["unshare", *AS_ANYONE, "--mount", "sh", "-c", script, "sh"]
+    command += [GATHERBOARD, "trace", "--local", "-n", "1", "--", "true"]
+    done = subprocess.run(command, env=clean_env(TMPDIR=str(tmp_path)), capture_output=True, text=True)
+    assert done.returncode == 1 and f"The temporary folder {tmp_path} on " in done.stderr, done.stderr
