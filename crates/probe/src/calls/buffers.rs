@@ -103,7 +103,7 @@ pub fn read(
     side: Side,
     blocks: u32,
     counts: Vec<Elements>,
-) -> Option<Access> {
+) -> Option<Box<Access>> {
     let (call, role) = (context.call, Role::Displs(side));
     let displs = if !call.function.has(role) {
         Displs::Consecutive

@@ -11,15 +11,15 @@ use super::context::Context;
 use super::requests::{self, Transfer};
 use super::session::log;
 use crate::abi::abi;
-use crate::memory::{self, Access};
+use crate::memory::{self, Access, Accesses};
 
 /// The arguments read so far.
 #[derive(Default)]
 struct Arguments {
     /// Its buffers are filled in from `accesses` only if the call has to be written out.
     call: Call<DatatypeId>,
-    /// The send side and the receive side.
-    accesses: [Option<Access>; 2],
+
+    accesses: Accesses,
 }
 
 pub fn begin(context: &mut Context, known: &Known, pattern: Pattern) -> Transfer {
@@ -90,7 +90,7 @@ fn record(
     })
 }
 
-fn swap_offsets(accesses: &mut [Option<Access>; 2], offsets: &mut [Bytes; 2]) {
+fn swap_offsets(accesses: &mut Accesses, offsets: &mut [Bytes; 2]) {
     for (access, offset) in accesses.iter_mut().flatten().zip(offsets) {
         if let Memory::Known(region) = &mut access.buffer.memory
             && !region.overrun
@@ -139,10 +139,11 @@ fn read(
         *access = Some(buffers::read(context, side, blocks, counts)?);
     }
     if invocation.function.has(Role::Op) && accesses.iter().any(Option::is_some) {
-        call.op = Some(read_op(
-            context,
-            accesses.iter().flatten().find(|access| !access.is_empty()),
-        )?);
+        let operand = accesses
+            .iter()
+            .flat_map(Option::as_deref)
+            .find(|access| !access.is_empty());
+        call.op = Some(read_op(context, operand)?);
     }
     Some(())
 }

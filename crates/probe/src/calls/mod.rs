@@ -41,6 +41,7 @@ struct Begun {
     harmful: bool,
 }
 
+#[inline(always)]
 pub fn intercept(call: Invocation) -> c_int {
     let set_committed = |committed| {
         thread::unless_nested(|| {
@@ -66,14 +67,16 @@ pub fn intercept(call: Invocation) -> c_int {
     }
 }
 
+#[inline(always)]
 fn follow(mut call: Invocation, owner: Owner) -> c_int {
     // This takes Python's lock, so it must come before any of the probe's: other threads take them in that order.
     let script = (owner == Owner::Python).then(python::position).flatten();
+    let stack = Stack::of(&call, owner == Owner::Binding);
     if call.function.kind == Kind::Abort {
-        thread::unless_nested(|| record_abort(&call, owner, script));
+        thread::unless_nested(|| record_abort(&call, &caller(&call, owner, &stack, script)));
         return call.forward();
     }
-    let Some(begun) = thread::with(|thread| before(thread, &call, owner, script)) else {
+    let Some(begun) = thread::with(|thread| before(thread, &call, owner, stack, script)) else {
         return call.forward();
     };
     if begun.harmful {
@@ -122,21 +125,21 @@ fn caller(call: &Invocation, owner: Owner, stack: &Stack, script: Option<Positio
 }
 
 /// An abort does not become the call in progress: an error handler may abort inside another, which is to blame.
-fn record_abort(call: &Invocation, owner: Owner, script: Option<Position>) {
-    let place = caller(
-        call,
-        owner,
-        &Stack::of(call, owner == Owner::Binding),
-        script,
-    )
-    .place();
+fn record_abort(call: &Invocation, caller: &Caller) {
+    let place = caller.place();
     let code = call.int(Role::ErrorCode).unwrap_or_default();
     log().write(&Record::Aborted { place, code });
     log().flush();
 }
 
-fn before(thread: &mut Thread, call: &Invocation, owner: Owner, script: Option<Position>) -> Begun {
-    let (kind, stack) = (call.function.kind, Stack::of(call, owner == Owner::Binding));
+fn before(
+    thread: &mut Thread,
+    call: &Invocation,
+    owner: Owner,
+    stack: Stack,
+    script: Option<Position>,
+) -> Begun {
+    let kind = call.function.kind;
     let python_threads = script.as_ref().map(|position| position.threads);
     let site = thread.site(call, caller(call, owner, &stack, script));
     let is_poll = matches!(kind, Kind::Test(_) | Kind::RequestStatus);

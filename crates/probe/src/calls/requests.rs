@@ -14,7 +14,7 @@ use super::session::{self, log};
 use super::thread;
 use crate::abi::{Handle, Invocation, abi};
 use crate::lock;
-use crate::memory::{self, Access, Checksum, heap};
+use crate::memory::{self, Access, Accesses, Checksum, heap};
 
 /// What a call starts or waits for.
 #[derive(Default)]
@@ -22,8 +22,8 @@ pub struct Transfer {
     pub operations: Vec<Operation>,
     pub bytes: Bytes,
     /// Its buffers, for as long as they are watched.
-    watched: Vec<Access>,
-    /// Of the first of them, if that is a send buffer.
+    watched: Accesses,
+    /// Of its send buffer.
     checksum: Option<Checksum>,
 }
 
@@ -35,19 +35,14 @@ impl Transfer {
         }
     }
 
-    /// Adds the call's buffers, the send buffer first. Those of a nonblocking call are watched from now on.
-    pub fn with_buffers(mut self, context: &Context, accesses: [Option<Access>; 2]) -> Self {
+    /// Adds the call's buffers. Those of a nonblocking call are watched from now on.
+    pub fn with_buffers(mut self, context: &Context, accesses: Accesses) -> Self {
         self.bytes = accesses.iter().flatten().map(|access| access.bytes).sum();
         if !context.call.function.is_nonblocking() {
             return self;
         }
-        self.watched.extend(
-            accesses
-                .into_iter()
-                .flatten()
-                .filter(|access| !access.is_empty()),
-        );
-        if let Some(sent) = self.watched.first().filter(|access| !access.writes) {
+        self.watched = accesses.map(|side| side.filter(|access| !access.is_empty()));
+        if let [Some(sent), _] = &self.watched {
             // Beyond its bounds lie other variables, which the program may change.
             let in_bounds =
                 !sent.buffer.overruns() && !matches!(sent.buffer.memory, Memory::Unknown(_));
@@ -65,14 +60,18 @@ impl Transfer {
             heap::watch(access.span.start as usize)
                 .is_some_and(|block| access.span.end > block.memory.span().end)
         };
-        if self.watched.iter().any(leaves_its_block) {
+        if self.watched().any(leaves_its_block) {
             self.stop_watching();
         }
         self
     }
 
+    fn watched(&self) -> impl Iterator<Item = &Access> {
+        self.watched.iter().flat_map(Option::as_deref)
+    }
+
     fn stop_watching(&mut self) {
-        self.watched.clear();
+        self.watched = Accesses::default();
         self.checksum = None;
     }
 }
@@ -179,7 +178,7 @@ pub fn complete(call: &Invocation, before: &[Handle]) -> bool {
         };
         // The lock is held meanwhile, so no other thread can free the buffer that is read here.
         if let Some(Request { site, transfer }) = sharing.pop()
-            && let (Some(sent), Some(checksum)) = (transfer.watched.first(), &transfer.checksum)
+            && let (Some(sent), Some(checksum)) = (&transfer.watched[0], &transfer.checksum)
             && !checksum.still_matches(sent)
         {
             log().fault(site, Fault::BufferChanged);
@@ -192,7 +191,7 @@ pub fn complete(call: &Invocation, before: &[Handle]) -> bool {
 }
 
 /// Reports the pending requests whose buffers the collective at `site` is about to use.
-pub fn check_reuse(site: SiteId, accesses: &[Option<Access>; 2]) {
+pub fn check_reuse(site: SiteId, accesses: &Accesses) {
     for_each(
         |Request {
              site: started,
@@ -201,8 +200,7 @@ pub fn check_reuse(site: SiteId, accesses: &[Option<Access>; 2]) {
             let is_collective = matches!(transfer.operations[..], [Operation::Collective { .. }]);
             // A point-to-point receive may never fill all the room that it names.
             let mut held = transfer
-                .watched
-                .iter()
+                .watched()
                 .filter(|held| !held.writes || is_collective);
             let clashes = |held: &Access| {
                 accesses
@@ -224,8 +222,7 @@ pub fn before_free(block: Range<usize>, caller: usize) {
         let mut sites = Vec::new();
         for_each(|Request { site, transfer }| {
             if transfer
-                .watched
-                .iter()
+                .watched()
                 .any(|access| intersect(&access.span, &block))
             {
                 sites.push(*site);

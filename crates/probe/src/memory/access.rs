@@ -27,6 +27,9 @@ impl Serialize for ProgramType {
     }
 }
 
+/// A call's send side and its receive side.
+pub type Accesses = [Option<Box<Access>>; 2];
+
 pub struct Access {
     pub pointer: usize,
     pub writes: bool,
@@ -37,14 +40,15 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn new(pointer: usize, writes: bool, buffer: Buffer<ProgramType>) -> Self {
-        Self {
+    /// It is boxed because it is large, and is moved several times in each call.
+    pub fn new(pointer: usize, writes: bool, buffer: Buffer<ProgramType>) -> Box<Self> {
+        Box::new(Self {
             pointer,
             writes,
             span: buffer.span_at(pointer),
             bytes: buffer.bytes(),
             buffer,
-        }
+        })
     }
 
     pub fn is_empty(&self) -> bool {

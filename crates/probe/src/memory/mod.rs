@@ -10,7 +10,7 @@ pub mod heap;
 mod objects;
 mod stack;
 
-pub use access::{Access, Checksum, ProgramType};
+pub use access::{Access, Accesses, Checksum, ProgramType};
 pub use arrays::narrow_to_array;
 pub use bounds::{allocation_at, locate, name_pointers, readable};
 pub use objects::{Owner, objects};

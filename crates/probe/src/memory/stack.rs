@@ -4,6 +4,8 @@ use std::cell::OnceCell;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
+use mpi_model::function::{Kind, Role};
+
 use crate::abi::{Invocation, Readable};
 
 unsafe extern "C" {
@@ -52,6 +54,7 @@ impl Frame {
 }
 
 /// Visits frames outwards, until `visit` returns false.
+#[inline(always)]
 fn unwind(mut visit: &mut dyn FnMut(Frame) -> bool) {
     extern "C" fn each(context: *mut c_void, data: *mut c_void) -> c_int {
         // SAFETY: the unwinder's own context, which knows where every callee-saved register is; `data` is `visit`.
@@ -101,7 +104,7 @@ fn thread_stack() -> Range<usize> {
     BOUNDS.with(|bounds| bounds.get_or_init(ask).clone())
 }
 
-/// The program's stack during one call. It is unwound only on demand, and only as far as the arguments point.
+/// The program's stack during one call. It is unwound only if need be, and only as far as the arguments point.
 pub struct Stack {
     /// Empty on a stack that is not the thread's own, such as a coroutine's.
     pub in_use: Readable,
@@ -112,6 +115,9 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// Unwinding is most of the probe's cost, and each frame of its own adds to that. So where the frames will
+    /// surely be needed they are read here, in the probe's outermost function.
+    #[inline(always)]
     pub fn of(call: &Invocation, through_binding: bool) -> Self {
         let (thread, caller_stack) = (thread_stack(), call.caller_stack);
         let in_use = if thread.contains(&caller_stack) {
@@ -125,37 +131,51 @@ impl Stack {
             .max()
             .unwrap_or(0)
             .max(caller_stack);
-        Self {
+        let is_checked =
+            matches!(call.function.kind, Kind::Collective(_)) && !call.function.is_persistent();
+        let mut arguments = call.function.parameters.iter().zip(call.words());
+        let checks_the_stack = is_checked
+            && arguments.any(|(parameter, word)| {
+                in_use.contains(word) && matches!(parameter.role, Role::Buffer(_) | Role::Counts(_))
+            });
+        let mut stack = Self {
             // SAFETY: this part of the thread's stack stays mapped until the thread ends.
             in_use: unsafe { Readable::new(in_use) },
             caller_stack,
             highest_argument,
             through_binding,
             frames: OnceCell::new(),
+        };
+        if through_binding || checks_the_stack {
+            stack.frames = stack.unwind().into();
         }
+        stack
     }
 
     /// From MPI's caller outwards.
     pub fn frames(&self) -> &[Frame] {
-        self.frames.get_or_init(|| {
-            let mut frames: Vec<Frame> = Vec::with_capacity(8);
-            let least = if self.through_binding {
-                BINDING_DEPTH
-            } else {
-                0
-            };
-            unwind(&mut |frame| {
-                if frame.bottom < self.caller_stack {
-                    return true;
-                }
-                if let Some(inner) = frames.last_mut() {
-                    inner.top = frame.bottom;
-                }
-                let more_arguments = frame.bottom <= self.highest_argument;
-                frames.push(frame);
-                more_arguments || frames.len() <= least
-            });
-            frames
-        })
+        self.frames.get_or_init(|| self.unwind())
+    }
+
+    #[inline(always)]
+    fn unwind(&self) -> Vec<Frame> {
+        let mut frames: Vec<Frame> = Vec::with_capacity(8);
+        let least = if self.through_binding {
+            BINDING_DEPTH
+        } else {
+            0
+        };
+        unwind(&mut |frame| {
+            if frame.bottom < self.caller_stack {
+                return true;
+            }
+            if let Some(inner) = frames.last_mut() {
+                inner.top = frame.bottom;
+            }
+            let more_arguments = frame.bottom <= self.highest_argument;
+            frames.push(frame);
+            more_arguments || frames.len() <= least
+        });
+        frames
     }
 }
