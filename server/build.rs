@@ -1,4 +1,4 @@
-//! Builds the probe for the binary to embed, since `cargo install` ships nothing but binaries.
+//! Prepares what the binary embeds: the migrations, the checked queries and the probe.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,8 +15,18 @@ fn variable(name: &str) -> String {
 }
 
 fn main() {
-    // Migrations are embedded too, so a new one must rebuild the binary.
     println!("cargo::rerun-if-changed=../migrations");
+    // A user's DATABASE_URL names their service's database, which the query macros must not connect to.
+    // Only scripts/describe-queries.sh sets this variable.
+    println!("cargo::rerun-if-env-changed=SQLX_OFFLINE_DIR");
+    if env::var_os("SQLX_OFFLINE_DIR").is_none() {
+        println!("cargo::rustc-env=SQLX_OFFLINE=true");
+    }
+    build_probe();
+}
+
+/// The probe is embedded because `cargo install` ships nothing but binaries.
+fn build_probe() {
     let probe = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../crates/probe");
     for source in [".", "../mpi-model/src", "../trace-format/src"] {
         println!("cargo::rerun-if-changed={}", probe.join(source).display());

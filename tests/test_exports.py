@@ -2,12 +2,14 @@
 
 import io
 import json
+import re
 import zlib
 
 import numpy as np
 import pandas as pd
 import pytest
 import requests
+from harness import until
 
 TABLE = (
     "id,note,x,n\n"
@@ -225,12 +227,16 @@ def test_the_picture_of_a_large_array_comes_from_what_was_stored_beside_it(servi
     image = np.arange(2000 * 1500, dtype="f8").reshape(2000, 1500)
     job = cat(service, npy(image), 2, {"by": "tiles", "grid": [2, 1]})
     mine = f"job_id = {job['id']}"
+    stored = until(lambda: service.sql(f"SELECT body FROM details WHERE {mine} AND kind = 'image'"))
+    assert json.loads(stored)["values"] == image[::8, ::6].ravel().tolist()
+
+    def pictures():
+        page = requests.get(f"{service.url}/jobs/{job['id']}", headers={"Authorization": f"Bearer {service.token}"})
+        assert page.status_code == 200
+        return re.findall(r"data:image/[^\"]+", page.text)
+
+    drawn = pictures()
     service.sql(f"DELETE FROM details WHERE {mine}")
     # Reading any of these chunks would now fail.
     service.sql(f"UPDATE chunks SET checksum = -1 WHERE {mine} AND first_row > 0 AND rows > 50000")
-    page = requests.get(
-        f"{service.url}/jobs/{job['id']}", headers={"Authorization": f"Bearer {service.token}"}
-    )
-    assert page.status_code == 200
-    picture = json.loads(service.sql(f"SELECT body FROM details WHERE {mine} AND kind = 'image'"))
-    assert picture["values"] == image[::8, ::6].ravel().tolist()
+    assert drawn and pictures() == drawn

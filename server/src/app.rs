@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::auth::Tokens;
 use crate::config::Config;
 use crate::data_dir::DataDir;
 use crate::launch::Launchers;
-use crate::scheduler::Registry;
+use crate::running::Registry;
 use crate::store::{Changes, Store};
+use crate::tokens::Tokens;
 
 pub type App = Arc<Service>;
 

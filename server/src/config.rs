@@ -1,7 +1,6 @@
 //! The operator's settings for `gatherboard serve`.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 
 use axum::http::Uri;
 use clap::{Args, ValueEnum};
@@ -124,24 +123,4 @@ fn days(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|days: &f64| *days > 0.0 && days.is_finite())
         .ok_or("give a number of days above 0")
-}
-
-pub fn is_root() -> bool {
-    rustix::process::geteuid().is_root()
-}
-
-/// Postgres runs as another user under root, and could not enter root's home.
-pub fn default_data_dir() -> PathBuf {
-    if is_root() {
-        return "/var/lib/gatherboard".into();
-    }
-    let xdg = std::env::var_os("XDG_DATA_HOME")
-        .map(PathBuf::from)
-        .filter(|dir| dir.is_absolute());
-    xdg.unwrap_or_else(|| {
-        std::env::home_dir()
-            .unwrap_or_default()
-            .join(".local/share")
-    })
-    .join("gatherboard")
 }

@@ -9,13 +9,31 @@ use anyhow::Context;
 use process_tree::scratch;
 use serde::{Deserialize, Serialize};
 
-use crate::config::is_root;
-
 /// The folder of uploads.
 pub const UPLOADS: &str = "files";
 /// The files of the full token and of the read-only one.
 pub const TOKEN_FILES: [&str; 2] = ["token", "read-token"];
 const RESERVE_BYTES: u64 = 64 << 20;
+
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+/// Postgres runs as another user under root, and could not enter root's home.
+pub fn default_data_dir() -> PathBuf {
+    if is_root() {
+        return "/var/lib/gatherboard".into();
+    }
+    let xdg = std::env::var_os("XDG_DATA_HOME")
+        .map(PathBuf::from)
+        .filter(|dir| dir.is_absolute());
+    xdg.unwrap_or_else(|| {
+        std::env::home_dir()
+            .unwrap_or_default()
+            .join(".local/share")
+    })
+    .join("gatherboard")
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Access {

@@ -6,6 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::input::InputError;
+use crate::store::StoreError;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
@@ -64,13 +65,6 @@ impl Problem {
     pub fn is_passing(&self) -> bool {
         self.status == StatusCode::SERVICE_UNAVAILABLE
             || self.status == StatusCode::TOO_MANY_REQUESTS
-    }
-
-    fn disk_full(whose: &str) -> Self {
-        let detail = format!(
-            "The {whose} disk is full. Delete old jobs or free some space, then try again."
-        );
-        Self::new(StatusCode::INSUFFICIENT_STORAGE, detail)
     }
 }
 
@@ -141,7 +135,10 @@ impl From<std::io::Error> for Problem {
     fn from(error: std::io::Error) -> Self {
         use std::io::ErrorKind::{QuotaExceeded, StorageFull};
         match error.kind() {
-            StorageFull | QuotaExceeded => Self::disk_full("data folder's"),
+            StorageFull | QuotaExceeded => Self::new(
+                StatusCode::INSUFFICIENT_STORAGE,
+                "The data folder's disk is full. Delete old jobs or free some space, then try again.",
+            ),
             _ => Self::internal(error),
         }
     }
@@ -153,36 +150,24 @@ impl From<tokio::task::JoinError> for Problem {
     }
 }
 
-impl From<sqlx::Error> for Problem {
-    fn from(error: sqlx::Error) -> Self {
-        use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Protocol, Tls};
-        let code = error.as_database_error().and_then(|error| error.code());
-        let code = code.as_deref().unwrap_or_default();
-        // By their SQLSTATE: connection faults, a server that is read-only as in a failover, an idle
-        // transaction that was ended, deadlocks, too many clients and shutdowns.
-        let passes = ["08", "25006", "25P03", "40", "53300", "57P"]
-            .iter()
-            .any(|class| code.starts_with(class));
-        if code == "53100" {
-            Self::disk_full("database's")
-        } else if code == "55P03" {
-            Self::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                "The database is busy with a lock. Try again shortly.",
-            )
-        } else if passes
-            || matches!(
-                error,
-                Io(_) | Tls(_) | Protocol(_) | PoolClosed | PoolTimedOut
-            )
-        {
-            tracing::warn!(%error, "the database does not answer");
-            Self::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                format!("The database does not answer ({error}). Try again shortly."),
-            )
-        } else {
-            Self::internal(error)
-        }
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        use StoreError::*;
+        let status = match error {
+            NoSuchJob(_) => StatusCode::NOT_FOUND,
+            KeyUsed(_)
+            | Ended { .. }
+            | Running(_)
+            | NotRunning(_)
+            | Deleted(_)
+            | ResultReplaced(_) => StatusCode::CONFLICT,
+            QueueFull(_) | BatchEarly(_) | Locked => StatusCode::TOO_MANY_REQUESTS,
+            ResultTooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            ChunkEarly(_) | ChunkOutOfOrder { .. } => StatusCode::UNPROCESSABLE_ENTITY,
+            DiskFull => StatusCode::INSUFFICIENT_STORAGE,
+            Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Damaged { .. } | Database(_) => return Self::internal(error),
+        };
+        Self::new(status, error.to_string())
     }
 }

@@ -9,7 +9,8 @@ use wire::spec::{JobSpec, Kind};
 use crate::app::App;
 use crate::error::{Problem, Result};
 use crate::input::{self, Input};
-use crate::store::{File, Job, NewJob, State};
+use crate::model::State;
+use crate::store::{File, Job, NewJob};
 use crate::uploads;
 
 /// A spec that can run here, with what it names.
@@ -122,7 +123,7 @@ pub async fn submit(app: &App, spec: JobSpec, idempotency_key: Option<&str>) -> 
         idempotency_key,
         ..resolve(app, spec).await?.into_new_job()
     };
-    app.store.insert_job(new, app.config.max_queued).await
+    Ok(app.store.insert_job(new, app.config.max_queued).await?)
 }
 
 /// Whether a rerun could keep some of this job's slices.
@@ -158,7 +159,7 @@ pub async fn rerun(
         keep_good_slices: only_failed,
         ..resolved.into_new_job()
     };
-    app.store.insert_job(new, app.config.max_queued).await
+    Ok(app.store.insert_job(new, app.config.max_queued).await?)
 }
 
 /// Returns once the job's processes are gone, or after ten seconds.
@@ -175,9 +176,9 @@ pub async fn delete(app: &App, id: i64) -> Result<()> {
     Ok(())
 }
 
-/// The job once it has ended, or as it is after `patience`.
-pub async fn wait(app: &App, id: i64, patience: Duration) -> Result<Job> {
-    let deadline = tokio::time::Instant::now() + patience;
+/// The job once it has ended, or as it is after `timeout`.
+pub async fn wait(app: &App, id: i64, timeout: Duration) -> Result<Job> {
+    let deadline = tokio::time::Instant::now() + timeout;
     let mut watch = app.changes.watch(Some(id));
     loop {
         let job = app.store.job(id).await?;

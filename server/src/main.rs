@@ -13,16 +13,19 @@ mod input;
 mod jobs;
 mod launch;
 mod metrics;
+mod model;
 mod pages;
 mod postgres;
 mod results;
 mod retention;
 mod router;
+mod running;
 mod scheduler;
 mod serve;
 mod size;
 mod store;
 mod supervise;
+mod tokens;
 mod uploads;
 
 fn main() -> std::process::ExitCode {

@@ -15,7 +15,7 @@ use prometheus_client::registry::Registry;
 
 use crate::app::App;
 use crate::error::{Problem, Result};
-use crate::store;
+use crate::model;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -47,7 +47,7 @@ pub async fn observe(request: Request, next: Next) -> Response {
 pub async fn report(State(app): State<App>) -> Result<Response> {
     let counts = app.store.job_counts().await?;
     let jobs = Family::<Labels, Gauge>::default();
-    for state in store::State::ALL.map(store::State::as_str) {
+    for state in model::State::ALL.map(model::State::as_str) {
         let count = counts
             .iter()
             .find(|count| count.0 == state)

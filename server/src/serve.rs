@@ -12,12 +12,12 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::Service;
-use crate::auth::Tokens;
 use crate::config::{Config, LogFormat};
 use crate::data_dir::{Access, DataDir, TOKEN_FILES, access_file, random_token};
 use crate::launch::Launchers;
 use crate::postgres::{self, Cluster, Server};
 use crate::store::Store;
+use crate::tokens::Tokens;
 use crate::{examples, retention, router, scheduler};
 
 /// How long running jobs get to end, and then downloads, once the service is told to stop.

@@ -11,6 +11,7 @@ use serde::Serialize;
 use utoipa_axum::routes;
 
 use super::Routes;
+use super::types::Job;
 use crate::app::App;
 use crate::error::{Problem, Result};
 use crate::store::ContributionQuery;
@@ -85,6 +86,7 @@ async fn job_events(
             );
             query.cursor = next;
         }
+        let job = Job::from(job);
         events.push(event("job", &job).id(job.version.to_string()));
         let next = (!job.state.has_ended()).then_some((app, watch, job.version));
         Ok::<_, Problem>(Some((stream::iter(events).map(Ok), next)))

@@ -9,9 +9,9 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::Routes;
+use super::types::Upload;
 use crate::app::App;
 use crate::error::Result;
-use crate::store::File;
 use crate::uploads;
 
 pub fn routes() -> Routes {
@@ -32,15 +32,15 @@ struct Named {
 /// The body is the file itself. Its id goes in a job's `input.file` or `files`.
 #[utoipa::path(post, path = "/files", tag = "files", params(Named),
     request_body(content = String, content_type = "application/octet-stream", example = "x,y\n1,2\n"),
-    responses((status = 201, description = "The upload", body = File)))]
+    responses((status = 201, description = "The upload", body = Upload)))]
 async fn upload(
     State(app): State<App>,
     Query(named): Query<Named>,
     body: Body,
-) -> Result<(StatusCode, Json<File>)> {
+) -> Result<(StatusCode, Json<Upload>)> {
     if body.size_hint().lower() > app.config.max_upload {
         return Err(uploads::too_large(&app));
     }
     let file = uploads::save(&app, &named.name, body.into_data_stream()).await?;
-    Ok((StatusCode::CREATED, Json(file)))
+    Ok((StatusCode::CREATED, Json(file.into())))
 }

@@ -7,16 +7,17 @@ use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use rules::Verdict;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
-use wire::spec::JobSpec;
+use wire::spec::{JobSpec, Kind};
 
+use super::types::{Job, JobPage};
 use super::{Routes, read_body};
 use crate::app::App;
 use crate::error::{Problem, Result};
-use crate::jobs;
-use crate::store::{Job, JobFilter, JobPage};
+use crate::{jobs, model, store};
 
 const MAX_SPEC_BYTES: usize = 8 << 20;
 const MAX_WAIT_S: f64 = 3600.0;
@@ -29,12 +30,12 @@ pub fn routes() -> Routes {
         .routes(routes!(rerun_job))
 }
 
-fn created(app: &App, job: Job) -> Response {
+fn created(app: &App, job: store::Job) -> Response {
     let location = format!("{}/api/v1/jobs/{}", app.config.prefix(), job.id);
     (
         StatusCode::CREATED,
         [(header::LOCATION, location)],
-        Json(job),
+        Json(Job::from(job)),
     )
         .into_response()
 }
@@ -65,6 +66,20 @@ async fn submit_job(State(app): State<App>, headers: HeaderMap, body: Body) -> R
     ))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct JobFilter {
+    /// Text in the job's name, or its id.
+    q: Option<String>,
+    state: Option<model::State>,
+    verdict: Option<Verdict>,
+    kind: Option<Kind>,
+    /// The `next` of the page before.
+    cursor: Option<i64>,
+    /// 50 unless given, and at most 500.
+    limit: Option<u32>,
+}
+
 /// List jobs, newest first
 #[utoipa::path(get, path = "/jobs", tag = "jobs", params(JobFilter),
     responses((status = 200, description = "A page of jobs", body = JobPage)))]
@@ -72,7 +87,17 @@ async fn list_jobs(
     State(app): State<App>,
     Query(filter): Query<JobFilter>,
 ) -> Result<Json<JobPage>> {
-    Ok(Json(app.store.jobs(&filter).await?))
+    let wanted = store::JobFilter {
+        words: filter.q.as_deref().unwrap_or_default(),
+        state: filter.state,
+        verdict: filter.verdict,
+        kind: filter.kind,
+        before: filter.cursor,
+    };
+    let limit = filter.limit.unwrap_or(50).clamp(1, 500);
+    let (jobs, next) = app.store.jobs(&wanted, limit).await?;
+    let jobs = jobs.into_iter().map(Job::from).collect();
+    Ok(Json(JobPage { jobs, next }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -91,9 +116,9 @@ async fn show_job(
     Query(query): Query<Wait>,
 ) -> Result<Json<Job>> {
     let seconds = query.wait.unwrap_or(0.0).clamp(f64::MIN, MAX_WAIT_S);
-    let patience = Duration::try_from_secs_f64(seconds)
+    let timeout = Duration::try_from_secs_f64(seconds)
         .map_err(|_| Problem::invalid("wait", "Give a number of seconds, from 0."))?;
-    Ok(Json(jobs::wait(&app, id, patience).await?))
+    Ok(Json(jobs::wait(&app, id, timeout).await?.into()))
 }
 
 /// Delete a job and all that it stored
@@ -110,7 +135,7 @@ async fn delete_job(State(app): State<App>, Path(id): Path<i64>) -> Result<Statu
 #[utoipa::path(post, path = "/jobs/{id}/cancel", tag = "jobs", params(("id" = i64, Path)),
     responses((status = 200, description = "The job", body = Job)))]
 async fn cancel_job(State(app): State<App>, Path(id): Path<i64>) -> Result<Json<Job>> {
-    Ok(Json(jobs::cancel(&app, id).await?))
+    Ok(Json(jobs::cancel(&app, id).await?.into()))
 }
 
 #[derive(Deserialize, ToSchema)]

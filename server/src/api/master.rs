@@ -20,8 +20,9 @@ use super::read_body;
 use crate::app::App;
 use crate::auth;
 use crate::error::{Problem, Result};
-use crate::scheduler::Running;
-use crate::store::{self, Ending, Inspected};
+use crate::model;
+use crate::running::Running;
+use crate::store::{Ending, Inspected};
 
 const BLOCK_BYTES: u64 = 512 << 10;
 
@@ -45,7 +46,8 @@ impl FromRequestParts<App> for Master {
         let id = params.and_then(|params| params.iter().next()?.1.parse().ok());
         let running = id.and_then(|id| app.running.get(id));
         let running = running.filter(|running| {
-            auth::bearer(&parts.headers).is_some_and(|token| auth::same(token, &running.token))
+            auth::bearer(&parts.headers)
+                .is_some_and(|token| crate::tokens::same(token, &running.token))
         });
         let running = running.ok_or_else(|| {
             Problem::new(
@@ -124,9 +126,9 @@ async fn store_batch(app: &App, job: &Running, bytes: &[u8]) -> Result<()> {
     crate::metrics::INGESTED_BYTES.inc_by(bytes.len() as u64);
     if let Some((Frame::End { succeeded, summary }, _)) = batch.frames.last() {
         let state = if *succeeded {
-            store::State::Succeeded
+            model::State::Succeeded
         } else {
-            store::State::Failed
+            model::State::Failed
         };
         job.end(match app.store.damage(job.id).await? {
             Some(message) => Ending::failed(message),

@@ -8,6 +8,7 @@ mod master;
 mod records;
 mod results;
 mod trace;
+pub mod types;
 
 use std::sync::LazyLock;
 
@@ -18,7 +19,6 @@ use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub use self::records::LogPage;
 use crate::app::App;
 use crate::error::{Problem, Result};
 

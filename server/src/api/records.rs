@@ -6,12 +6,14 @@ use rules::Report;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
-use wire::frame::{Contribution, Round};
+use wire::frame::Round;
 
 use super::Routes;
+use super::types::{ContributionPage, LogPage};
 use crate::app::App;
 use crate::error::Result;
-use crate::store::{ContributionQuery, LogEntry, LogQuery};
+use crate::model::Sort;
+use crate::store;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -21,11 +23,19 @@ pub fn routes() -> Routes {
         .routes(routes!(logs))
 }
 
-#[derive(Serialize, ToSchema)]
-struct ContributionPage {
-    contributions: Vec<Contribution>,
-    /// The `cursor` of the next page.
-    next: Option<u32>,
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ContributionQuery {
+    rank: Option<u32>,
+    #[param(inline)]
+    sort: Option<Sort>,
+    descending: Option<bool>,
+    /// The `next` of the page before: how many to skip.
+    cursor: Option<u32>,
+    /// 1000 unless given, and at most 10,000.
+    limit: Option<u32>,
+    /// Only those that changed after this version of the job.
+    since: Option<i64>,
 }
 
 /// Each rank's contributions, in result order
@@ -37,6 +47,14 @@ async fn contributions(
     Query(query): Query<ContributionQuery>,
 ) -> Result<Json<ContributionPage>> {
     app.store.job(id).await?;
+    let query = store::ContributionQuery {
+        rank: query.rank,
+        sort: query.sort,
+        descending: query.descending,
+        cursor: query.cursor,
+        limit: query.limit,
+        since: query.since,
+    };
     let (contributions, next) = app.store.contributions(id, &query).await?;
     Ok(Json(ContributionPage {
         contributions,
@@ -91,11 +109,18 @@ async fn report(State(app): State<App>, Path(id): Path<i64>) -> Result<Json<Repo
     Ok(Json(app.store.report(id).await?))
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct LogPage {
-    pub logs: Vec<LogEntry>,
-    /// The `cursor` of the next page, where this one is full.
-    pub next: Option<i64>,
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct LogQuery {
+    rank: Option<u32>,
+    /// Only what was written while this slice of a run was worked on.
+    slice: Option<u32>,
+    /// Only entries after the one with this id: the `next` of the page before.
+    cursor: Option<i64>,
+    /// 200 unless given, and at most 1000. An entry holds up to 64 KiB.
+    limit: Option<u32>,
+    /// The last entries, rather than the first.
+    tail: Option<bool>,
 }
 
 /// Each rank's stderr, and a traced program's output
@@ -107,8 +132,16 @@ async fn logs(
     Query(query): Query<LogQuery>,
 ) -> Result<Json<LogPage>> {
     app.store.job(id).await?;
+    let query = store::LogQuery {
+        rank: query.rank,
+        slice: query.slice,
+        cursor: query.cursor,
+        limit: query.limit,
+        tail: query.tail,
+    };
     let logs = app.store.logs(id, &query).await?;
     let is_full = logs.len() == query.limit() as usize && query.tail != Some(true);
     let next = logs.last().filter(|_| is_full).map(|last| last.id);
+    let logs = logs.into_iter().map(Into::into).collect();
     Ok(Json(LogPage { logs, next }))
 }

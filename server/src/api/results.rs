@@ -17,8 +17,9 @@ use wire::spec::Kind;
 use crate::{
     app::App,
     error::{Problem, Result},
+    model,
     results::{self, Export, Page},
-    store::{self, Job},
+    store::Job,
 };
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -99,10 +100,10 @@ async fn with_result(app: &App, id: i64, Partial { partial }: Partial) -> Result
     }
     let (what, remedy) = match job.state {
         _ if partial => return Ok(job),
-        store::State::Succeeded => return Ok(job),
-        store::State::Failed => ("failed", "Rerun it"),
-        store::State::Cancelled => ("was cancelled", "Rerun it"),
-        store::State::Queued | store::State::Running => ("has not ended", "Wait for it"),
+        model::State::Succeeded => return Ok(job),
+        model::State::Failed => ("failed", "Rerun it"),
+        model::State::Cancelled => ("was cancelled", "Rerun it"),
+        model::State::Queued | model::State::Running => ("has not ended", "Wait for it"),
     };
     let detail = format!(
         "Job {id} {what}, so its result is not whole. {remedy}, or add ?partial=true for the rows there are."
@@ -115,7 +116,7 @@ async fn with_result(app: &App, id: i64, Partial { partial }: Partial) -> Result
 
 fn download(job: &Job, what: &str, export: Export) -> Result<Response> {
     let id = job.id;
-    let partial = if what == "results" && job.state != store::State::Succeeded {
+    let partial = if what == "results" && job.state != model::State::Succeeded {
         "-partial"
     } else {
         ""

@@ -9,8 +9,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::derived;
 use crate::data_dir::random_token;
+use crate::tokens::derived;
 
 pub const LIFETIME: Duration = Duration::from_secs(30 * 86_400);
 

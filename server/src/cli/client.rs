@@ -15,8 +15,8 @@ use wire::spec::JobSpec;
 
 use self::retry::{Failure, broke_off, with_retries};
 use super::Usage;
+use crate::api::types::{Job, JobPage, Upload};
 use crate::data_dir::{Access, access_file, random_token};
-use crate::store::{File, Job, JobPage};
 
 #[derive(Clone)]
 pub struct Client {
@@ -154,7 +154,7 @@ impl Client {
             utf8_percent_encode(&name, NON_ALPHANUMERIC)
         );
         // A file's length lets the service refuse it at once. A pipe has none, and can be read only once.
-        let upload: File = match path.is_file() && file.metadata()?.len() > 0 {
+        let upload: Upload = match path.is_file() && file.metadata()?.len() > 0 {
             true => with_retries(|_| {
                 (&file)
                     .rewind()

@@ -8,9 +8,10 @@ use anyhow::{Result, bail};
 
 use super::client::Client;
 use super::printable;
+use crate::api::types::JobPage;
 use crate::launch::{self, LaunchOptions, Launcher, LauncherKind, Launchers, StartWorkers};
 use crate::postgres::{Server, Tools};
-use crate::store::{JobPage, connection};
+use crate::store::connection;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

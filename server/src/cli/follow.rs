@@ -12,9 +12,9 @@ use wire::frame::Stream;
 
 use super::client::Client;
 use super::printable;
-use crate::api::LogPage;
+use crate::api::types::{Job, LogEntry, LogPage};
+use crate::model::State;
 use crate::size;
-use crate::store::{Job, LogEntry, State};
 
 /// How long the service may be out of reach, as it is while its database restarts.
 const OUTAGE: Duration = Duration::from_secs(30);

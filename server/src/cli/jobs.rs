@@ -7,12 +7,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Subcommand, ValueEnum};
 use rules::Report;
-use serde::Deserialize;
-use wire::frame::Contribution;
 
 use super::client::Client;
 use super::{follow, printable, run};
-use crate::store::{Job, JobPage};
+use crate::api::types::{ContributionPage, Job, JobPage};
 
 #[derive(Debug, Subcommand)]
 pub enum JobCommand {
@@ -249,18 +247,13 @@ fn list(out: &mut impl Write, jobs: &[Job]) -> io::Result<()> {
 }
 
 fn show(out: &mut impl Write, client: &Client, job: &Job) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Page {
-        contributions: Vec<Contribution>,
-        next: Option<u32>,
-    }
     writeln!(
         out,
         "{}\n{}",
         printable(&job.name),
         follow::conclusion(client, job)
     )?;
-    let page: Page = client.get(&format!("/jobs/{}/contributions?limit=64", job.id))?;
+    let page: ContributionPage = client.get(&format!("/jobs/{}/contributions?limit=64", job.id))?;
     if !page.contributions.is_empty() {
         writeln!(
             out,

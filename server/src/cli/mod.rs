@@ -19,7 +19,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::collector::Collect;
-use crate::config::{self, Config, DatabaseOption};
+use crate::config::{Config, DatabaseOption};
 use crate::launch::LaunchOptions;
 use crate::supervise::Supervise;
 
@@ -91,7 +91,9 @@ pub fn printable(text: &str) -> String {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let data_dir = cli.data_dir.unwrap_or_else(config::default_data_dir);
+    let data_dir = cli
+        .data_dir
+        .unwrap_or_else(crate::data_dir::default_data_dir);
     let outcome = match cli.command {
         Command::Serve(config) => {
             crate::serve::serve(*config, &data_dir).map(|()| ExitCode::SUCCESS)

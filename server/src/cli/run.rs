@@ -16,7 +16,8 @@ use super::client::Client;
 use super::follow::{self, ProgramOutput};
 use super::program::Program;
 use super::{Usage, printable};
-use crate::store::{Job, State};
+use crate::api::types::Job;
+use crate::model::State;
 
 #[derive(Debug, clap::Args)]
 pub struct Run {

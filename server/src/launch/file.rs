@@ -5,11 +5,28 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::http::Uri;
+use clap::ValueEnum;
 use serde::Deserialize;
 
-use super::StartWorkers;
-
 pub const LOCAL: &str = "local";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StartWorkers {
+    /// The master starts them with MPI_Comm_spawn
+    Spawn,
+    /// One launch starts both, for an MPI or a site without spawn
+    Together,
+}
+
+impl StartWorkers {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Spawn => "spawn",
+            Self::Together => "together",
+        }
+    }
+}
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]

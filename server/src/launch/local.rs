@@ -9,7 +9,7 @@ use anyhow::anyhow;
 use process_tree::scratch;
 use tempfile::TempDir;
 
-use crate::config::is_root;
+use crate::data_dir::is_root;
 
 pub type Env = Vec<(OsString, OsString)>;
 

@@ -10,36 +10,17 @@ pub mod slurm;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use clap::{Args, ValueEnum};
-use serde::Deserialize;
+use clap::Args;
 use sha2::{Digest, Sha256};
 use wire::SpecError;
 use wire::plan::{JOB_TOKEN, JOB_URL};
 use wire::spec::{JobSpec, Kind};
 
 use self::file::{File, LOCAL};
-pub use self::file::{Kind as LauncherKind, Launcher};
+pub use self::file::{Kind as LauncherKind, Launcher, StartWorkers};
 pub use self::process::{Event, Process};
 use self::recipe::Task;
-use crate::store::Launch;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum StartWorkers {
-    /// The master starts them with MPI_Comm_spawn
-    Spawn,
-    /// One launch starts both, for an MPI or a site without spawn
-    Together,
-}
-
-impl StartWorkers {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Spawn => "spawn",
-            Self::Together => "together",
-        }
-    }
-}
+use crate::model::Launch;
 
 #[derive(Clone, Debug, Args)]
 pub struct LaunchOptions {

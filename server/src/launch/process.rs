@@ -12,7 +12,7 @@ use tokio::process::{Child, ChildStdin, Command};
 
 use super::output::Output;
 use super::recipe::Recipe;
-use crate::store::Launch;
+use crate::model::Launch;
 
 pub enum Event {
     /// The launch has moved on. While its `waiting` is set, the job's clocks stand still.

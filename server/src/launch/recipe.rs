@@ -8,9 +8,9 @@ use anyhow::Result;
 use process_tree::{FORWARDED_ENV, RankOptions};
 use tempfile::TempDir;
 
-use super::file::{Kind, Launcher};
+use super::file::{Kind, Launcher, StartWorkers};
 use super::local::{self, Env};
-use super::{StartWorkers, slurm};
+use super::slurm;
 
 const LOST_AFTER_S: u32 = 30;
 /// For a collector to report, or for `mpiexec` to end its ranks on other hosts.

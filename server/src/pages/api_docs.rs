@@ -9,7 +9,8 @@ use super::curl::{Curl, json_body, quoted};
 use super::frame::Frame;
 use super::{Page, render};
 use crate::app::App;
-use crate::store::{self, JobFilter};
+use crate::model;
+use crate::store::JobFilter;
 
 /// A type in words, and the schema that it leads to, if any.
 #[derive(Default)]
@@ -121,13 +122,12 @@ async fn sample_jobs(app: &App) -> Vec<(Kind, i64)> {
     for kind in Kind::ALL {
         let filter = JobFilter {
             kind: Some(kind),
-            state: (kind != Kind::Trace).then_some(store::State::Succeeded),
-            limit: Some(1),
+            state: (kind != Kind::Trace).then_some(model::State::Succeeded),
             ..JobFilter::default()
         };
         // The page is of use without a database too.
-        let found = app.store.jobs(&filter).await.map(|page| page.jobs);
-        let Ok(jobs) = found else { break };
+        let found = app.store.jobs(&filter, 1).await;
+        let Ok((jobs, _)) = found else { break };
         samples.extend(jobs.iter().map(|job| (kind, job.id)));
     }
     samples

@@ -4,8 +4,7 @@ use askama::Template;
 use axum::extract::State as Shared;
 use chrono::Utc;
 use futures_util::future::try_join_all;
-use rules::{Layout, Span, Verdict};
-use trace::Profile;
+use rules::{Span, Verdict};
 use wire::frame::Contribution;
 use wire::spec::Kind;
 
@@ -18,7 +17,9 @@ use super::job::result_map::failure;
 use super::{Page, layout_map, render, words};
 use crate::app::App;
 use crate::error::Result;
-use crate::store::{ContributionQuery, Job, JobFilter, Sort, State, Store};
+use crate::model::{Sort, State};
+use crate::results::traced_layout;
+use crate::store::{ContributionQuery, Job, JobFilter, Store};
 
 const PAGE: u32 = 25;
 
@@ -45,20 +46,6 @@ struct JobList {
     entries: Vec<Entry>,
     newest: String,
     older: String,
-}
-
-/// The call that a trace's page leads with. It is kept apart, because a whole profile can be large.
-async fn traced_layout(store: &Store, job: &Job) -> Result<Option<Layout>> {
-    const DETAIL: &str = "outline";
-    if let Some(kept) = store.detail(job.id, DETAIL, 0).await? {
-        return Ok(kept);
-    }
-    let profile: Option<Profile> = store.detail(job.id, Profile::KEY, 0).await?;
-    let layout = profile.and_then(|profile| profile.sites.into_iter().find_map(|site| site.layout));
-    if job.state.has_ended() {
-        store.put_detail(job.id, DETAIL, 0, &layout).await?;
-    }
-    Ok(layout)
 }
 
 /// As many as a small map shows.
@@ -123,7 +110,7 @@ async fn entry(store: &Store, job: Job) -> Result<Entry> {
 pub async fn show(Shared(app): Shared<App>, frame: Frame) -> Page {
     let address = &frame.address;
     let wanted = JobFilter {
-        q: Some(address.text("q").into()),
+        words: address.text("q"),
         state: State::ALL
             .into_iter()
             .find(|state| state.as_str() == address.text("state")),
@@ -131,10 +118,9 @@ pub async fn show(Shared(app): Shared<App>, frame: Frame) -> Page {
         kind: Kind::ALL
             .into_iter()
             .find(|kind| kind.as_str() == address.text("kind")),
-        cursor: address.get("cursor"),
-        limit: Some(PAGE),
+        before: address.get("cursor"),
     };
-    let page = app.store.jobs(&wanted).await?;
+    let (jobs, next) = app.store.jobs(&wanted, PAGE).await?;
     render(JobList {
         filters: [
             Filter {
@@ -157,14 +143,13 @@ pub async fn show(Shared(app): Shared<App>, frame: Frame) -> Page {
             .iter()
             .any(|name| !address.text(name).is_empty()),
         newest: wanted
-            .cursor
+            .before
             .map(|_| address.with(&[("cursor", "")]))
             .unwrap_or_default(),
-        older: page
-            .next
+        older: next
             .map(|next| address.with(&[("cursor", &next.to_string())]))
             .unwrap_or_default(),
-        entries: try_join_all(page.jobs.into_iter().map(|job| entry(&app.store, job))).await?,
+        entries: try_join_all(jobs.into_iter().map(|job| entry(&app.store, job))).await?,
         frame,
     })
 }

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-use crate::config::is_root;
+use crate::data_dir::is_root;
 
 /// Postgres refuses to run as root.
 #[derive(Clone, Copy)]

@@ -1,7 +1,6 @@
 //! Summaries and pictures of a result. They come from digests made as its chunks were stored, and
 //! once the job has ended they are worked out only once.
 
-use serde::{Serialize, de::DeserializeOwned};
 use table::{
     element::Element,
     schema::Schema,
@@ -14,7 +13,7 @@ use wire::{
     spec::{Assembly, JobSpec},
 };
 
-use super::{Form, View, page::shortened, read};
+use super::{Form, View, cache::cached, page::shortened, read};
 use crate::{
     error::Result,
     store::{ChunkEntry, ContributionQuery, Job, Store, StoredChunk},
@@ -97,38 +96,6 @@ async fn fold<S: Send + 'static>(
     Ok(state)
 }
 
-/// What `work` gives, which for a job that has ended is stored under `kind` and `key`.
-pub(super) async fn kept<T, Work>(
-    store: &Store,
-    job: &Job,
-    kind: &'static str,
-    key: usize,
-    work: impl FnOnce(Store, Job) -> Work,
-) -> Result<T>
-where
-    T: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static,
-    Work: Future<Output = Result<T>> + Send + 'static,
-{
-    if let Some(kept) = store.detail(job.id, kind, key as i64).await? {
-        return Ok(kept);
-    }
-    let work = work(store.clone(), job.clone());
-    if !job.state.has_ended() {
-        return work.await;
-    }
-    let (store, id) = (store.clone(), job.id);
-    // A task of its own finishes even if the reader, or a proxy, does not wait for it.
-    let task = tokio::spawn(async move {
-        let body = work.await?;
-        // Failing to keep it, on a full disk say, only costs the next reader time.
-        if let Err(problem) = store.put_detail(id, kind, key as i64, &body).await {
-            tracing::warn!(job = id, %problem, "cannot keep the {kind}");
-        }
-        Ok(body)
-    });
-    task.await?
-}
-
 /// The API's overview of the 32 columns that `column` is among.
 pub async fn summary(store: &Store, job: &Job, column: usize) -> Result<Overview> {
     let Some(view) = View::stored(job) else {
@@ -157,7 +124,7 @@ pub async fn overview(store: &Store, job: &Job, view: &View, column: usize) -> R
         "columns"
     };
     let work = |store, job| add_up(store, job, view.clone(), first_column);
-    kept(store, job, kind, first_column, work).await
+    cached(store, job, kind, first_column, work).await
 }
 
 async fn add_up(store: Store, job: Job, view: View, first_column: usize) -> Result<Overview> {
@@ -220,7 +187,7 @@ pub async fn image(store: &Store, job: &Job, column: usize) -> Result<Option<Pic
     let names: Vec<_> = element.columns.iter().map(|one| one.name.clone()).collect();
     let column = if column < names.len() { column } else { 0 };
     let work = |store, job| paint(store, job, blank, element, column);
-    let image = kept(store, job, "image", column, work).await?;
+    let image = cached(store, job, "image", column, work).await?;
     let wanted = ContributionQuery {
         limit: Some(MAX_SHOWN_TILES),
         ..ContributionQuery::default()
@@ -270,16 +237,4 @@ async fn paint(
     )
     .await?;
     Ok(image)
-}
-
-/// Works out what a job's pages show first, so that its first reader does not wait for it.
-pub async fn prepare(store: &Store, job: &Job) -> Result<()> {
-    if let Some(view) = View::of(job) {
-        overview(store, job, &view, 0).await?;
-    }
-    image(store, job, 0).await?;
-    if job.assembled && matches!(job.spec.assembly(), Some(Assembly::Place { .. })) {
-        super::placement(store, job, 0..0, 1).await?;
-    }
-    Ok(())
 }

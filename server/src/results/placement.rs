@@ -11,7 +11,7 @@ use table::{
 use tokio::task::spawn_blocking;
 use wire::spec::Assembly;
 
-use super::{Form, overview::kept, read};
+use super::{Form, cache::cached, read};
 use crate::{
     error::Result,
     store::{Job, Store, StoredChunk},
@@ -40,7 +40,7 @@ pub async fn placement(
         };
         look_into(&store, &job, vec![unknown], 0..u64::MAX, OUTLINE_STRETCHES).await
     };
-    let mut stretches: Vec<Stretch> = kept(store, job, "placement", 0, outline).await?;
+    let mut stretches: Vec<Stretch> = cached(store, job, "placement", 0, outline).await?;
     stretches.retain(|one| one.start < window.end && one.end > window.start);
     let vague = || stretches.iter().filter(|one| !one.is_block());
     let rows: u64 = vague().map(|one| one.rows[1] - one.rows[0]).sum();

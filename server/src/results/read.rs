@@ -56,7 +56,7 @@ pub(super) fn batched(
         // A task of its own finishes, and frees its connection, even while nobody reads.
         let task =
             AbortOnDropHandle::new(tokio::spawn(async move { store.chunks(id, &batch).await }));
-        async { task.await? }
+        async { Ok(task.await??) }
     };
     stream::iter(batches(entries, |entry| entry.bytes))
         .map(fetch)

@@ -105,7 +105,8 @@ pub fn contributions_csv(store: &Store, job: &Job, exact: bool) -> Export {
         async move {
             if cursor.is_none() {
                 // A job that was deleted meanwhile just runs out of pages.
-                return store.job(id).await.map(|_| None);
+                store.job(id).await?;
+                return Ok(None);
             }
             let wanted = ContributionQuery {
                 cursor,

@@ -7,7 +7,8 @@ use table::{
 use wire::spec::Assembly;
 
 use super::Form;
-use crate::store::{Job, State};
+use crate::model::State;
+use crate::store::Job;
 
 /// A wider array is shown as its elements, so that a page of rows stays cheap to read.
 const MAX_ARRAY_COLUMNS: u64 = 4096;

@@ -1,21 +1,18 @@
 //! Takes jobs from the queue while there is room, and keeps their leases.
 
 mod runner;
-mod running;
 mod verify;
 
 use std::time::Duration;
 
 use tokio::task::JoinSet;
 
-pub use self::running::{Registry, Running};
 pub use self::verify::Verification;
 use crate::app::App;
 use crate::error::Result;
 use crate::results;
 use crate::store::Ending;
 
-const LARGE_RESULT_BYTES: u64 = 4 << 20;
 const RENEW: Duration = Duration::from_secs(3);
 
 /// Returns once the service is stopping and its jobs have ended.
@@ -45,13 +42,8 @@ pub async fn run(app: App) {
     leases.abort();
 }
 
-/// Works out a large result's plots now, so that its first reader does not wait for them.
 async fn summarise(app: App, id: i64) -> Result<()> {
-    let job = app.store.job(id).await?;
-    if job.result_bytes > LARGE_RESULT_BYTES {
-        results::prepare(&app.store, &job).await?;
-    }
-    Ok(())
+    results::prepare(&app.store, &app.store.job(id).await?).await
 }
 
 async fn keep_leases(app: App) {

@@ -9,12 +9,14 @@ use tokio::time::{Instant, timeout};
 use wire::plan::{self, Kept, Plan, Tuning};
 use wire::spec::{JobSpec, Kind};
 
-use super::{Running, verify};
+use super::verify;
 use crate::app::App;
 use crate::data_dir::random_token;
 use crate::error::{Problem, Result};
 use crate::launch::{Event, Process, Request};
-use crate::store::{Ending, Job, State};
+use crate::model::State;
+use crate::running::Running;
+use crate::store::{Ending, Job, StoreError};
 use crate::{jobs, uploads};
 
 /// A master speaks every few seconds, from the moment it starts.
@@ -102,13 +104,16 @@ pub async fn run(app: App, job: Job) {
 }
 
 /// Repeats a step while the database is down or read-only, for as long as a master would.
-pub(super) async fn despite_outage<T, F>(app: &App, step: impl Fn() -> F) -> Result<T>
+pub(super) async fn despite_outage<T, E: Into<Problem>, F>(
+    app: &App,
+    step: impl Fn() -> F,
+) -> Result<T>
 where
-    F: Future<Output = Result<T>>,
+    F: Future<Output = Result<T, E>>,
 {
     let deadline = Instant::now() + OUTAGE;
     loop {
-        match step().await {
+        match step().await.map_err(Into::into) {
             Err(problem)
                 if problem.is_passing()
                     && Instant::now() < deadline
@@ -126,6 +131,7 @@ async fn finish(app: &App, id: i64, ending: Ending) {
         .store
         .finish(id, &ending)
         .await
+        .map_err(Problem::from)
         .is_err_and(|problem| problem.status >= 500 || problem.is_passing())
     {
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -250,7 +256,7 @@ async fn stop_asked(app: &App, id: i64) -> Ending {
     loop {
         match app.store.job(id).await {
             Ok(job) if job.cancel_requested || job.state.has_ended() => break,
-            Err(problem) if problem.status == 404 => break,
+            Err(StoreError::NoSuchJob(_)) => break,
             _ => watch.changed().await,
         };
     }

@@ -7,15 +7,20 @@ use sqlx::postgres::PgListener;
 use tokio::sync::broadcast;
 
 use super::Store;
-use crate::error::Result;
+use super::error::Result;
 
 /// Notifications are lost while the listener reconnects, so nobody waits longer than this.
 const POLL: Duration = Duration::from_secs(1);
 
 /// Raises the job's version, and tells every service once the transaction commits.
 pub(super) async fn announce(tx: &mut PgConnection, id: i64) -> Result<()> {
-    let query = "WITH changed AS (UPDATE jobs SET version = version + 1 WHERE id = $1) SELECT pg_notify('gatherboard', $1::text)";
-    sqlx::query(query).bind(id).execute(tx).await?;
+    sqlx::query!(
+        "WITH changed AS (UPDATE jobs SET version = version + 1 WHERE id = $1)
+         SELECT FROM pg_notify('gatherboard', $1::text)",
+        id
+    )
+    .execute(tx)
+    .await?;
     Ok(())
 }
 

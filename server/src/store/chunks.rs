@@ -1,12 +1,12 @@
 //! How a chunk's bytes lie in the tables: whole pages of them in `blocks`, and the rest in `chunks`.
 
 use futures_util::TryStreamExt;
+use sqlx::PgConnection;
 use sqlx::postgres::PgCopyIn;
-use sqlx::{PgConnection, Row};
 use wire::frame::Chunk;
 
 use super::Store;
-use crate::error::Result;
+use super::error::Result;
 
 /// With its key, a block fills one 8 kB page.
 const BLOCK_BYTES: usize = 8104;
@@ -128,14 +128,17 @@ impl Store {
         first_row: i64,
         bytes: usize,
     ) -> Result<Vec<u8>> {
-        let query = sqlx::query(
+        let query = sqlx::query_scalar!(
             "SELECT data FROM blocks WHERE job_id = $1 AND slice = $2 AND first_row = $3 ORDER BY part",
+            id,
+            slice,
+            first_row
         );
         // A plan that was kept from when the table was small would scan all of it.
-        let query = query.persistent(false).bind(id).bind(slice).bind(first_row);
-        let (mut rows, mut data) = (query.fetch(&self.pool), Vec::with_capacity(bytes));
-        while let Some(row) = rows.try_next().await? {
-            data.extend_from_slice(row.try_get(0)?);
+        let mut tx = self.without_kept_plans().await?;
+        let (mut blocks, mut data) = (query.fetch(&mut *tx), Vec::with_capacity(bytes));
+        while let Some(block) = blocks.try_next().await? {
+            data.extend(block);
         }
         Ok(data)
     }
@@ -148,21 +151,24 @@ impl Store {
         slice: i32,
         row: i64,
     ) -> Result<Option<(i64, i64, Vec<u8>)>> {
-        let query = sqlx::query_as(
+        let query = sqlx::query!(
             "SELECT first_row, checksum, block_bytes, data FROM chunks
              WHERE job_id = $1 AND slice = $2 AND first_row >= $3 ORDER BY first_row LIMIT 1",
+            id,
+            slice,
+            row
         );
-        let query = query.bind(id).bind(slice).bind(row);
-        let found: Option<(i64, i64, i32, Vec<u8>)> = query.fetch_optional(&self.pool).await?;
-        let Some((first_row, checksum, block_bytes, rest)) = found else {
+        let Some(chunk) = query.fetch_optional(&self.pool).await? else {
             return Ok(None);
         };
-        if block_bytes == 0 {
-            return Ok(Some((first_row, checksum, rest)));
-        }
-        let bytes = block_bytes as usize + rest.len();
-        let mut data = self.blocks(id, slice, first_row, bytes).await?;
-        data.extend(rest);
-        Ok(Some((first_row, checksum, data)))
+        let mut data = match chunk.block_bytes as usize {
+            0 => Vec::new(),
+            bytes => {
+                self.blocks(id, slice, chunk.first_row, bytes + chunk.data.len())
+                    .await?
+            }
+        };
+        data.extend(chunk.data);
+        Ok(Some((chunk.first_row, chunk.checksum, data)))
     }
 }

@@ -3,41 +3,20 @@
 use std::ops::Range;
 
 use rules::Outcome;
-use serde::{Deserialize, Serialize};
-use sqlx::postgres::PgRow;
+use sqlx::PgConnection;
 use sqlx::types::Json;
-use sqlx::{FromRow, PgConnection, QueryBuilder, Row};
-use utoipa::{IntoParams, ToSchema};
 use wire::frame::{Contribution, SliceState};
 
+use super::error::Result;
 use super::{Store, json, named, text};
-use crate::error::Result;
+use crate::model::Sort;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Sort {
-    /// Result order.
-    #[default]
-    Slice,
-    /// Failed checks, then failed programs, then stopped ones, then the slowest.
-    Worst,
-    Rank,
-    Host,
-    Count,
-    Displacement,
-    Bytes,
-    Time,
-    Memory,
-}
-
-#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
+#[derive(Clone, Debug, Default)]
 pub struct ContributionQuery {
     pub rank: Option<u32>,
-    #[param(inline)]
     pub sort: Option<Sort>,
     pub descending: Option<bool>,
-    /// The `next` of the page before: how many to skip.
+    /// How many to skip.
     pub cursor: Option<u32>,
     /// 1000 unless given, and at most 10,000.
     pub limit: Option<u32>,
@@ -46,7 +25,7 @@ pub struct ContributionQuery {
 }
 
 /// The sums over one rank's or one host's contributions.
-#[derive(Clone, Debug, FromRow, Serialize, ToSchema)]
+#[derive(Clone, Debug)]
 pub struct Totals {
     /// The lowest, for a host.
     pub rank: i32,
@@ -67,24 +46,23 @@ pub struct Totals {
     pub peak_memory_bytes: Option<i64>,
 }
 
-struct Stored(Contribution);
-
-impl FromRow<'_, PgRow> for Stored {
-    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
-        Ok(Self(Contribution {
-            state: named(row.try_get("state")?)?,
-            displacement: row.try_get("displacement")?,
-            ended_ms: row
-                .try_get::<Option<i64>, _>("ended_ms")?
-                .map(i64::cast_unsigned),
-            kept_from: row.try_get("kept_from")?,
-            ..row.try_get::<Json<Contribution>, _>("body")?.0
-        }))
-    }
-}
-
-fn unwrapped(rows: Vec<Stored>) -> Vec<Contribution> {
-    rows.into_iter().map(|stored| stored.0).collect()
+/// Reads the [`Contribution`]s that the rest of a `SELECT`, from its `FROM`, chooses.
+macro_rules! select_contributions {
+    ($rest:tt, $($argument:expr),*) => {
+        sqlx::query!(
+            r#"SELECT state, displacement, ended_ms, kept_from, body AS "body: Json<Contribution>" "# + $rest,
+            $($argument),*
+        )
+        .try_map(|row| {
+            Ok(Contribution {
+                state: named(row.state)?,
+                displacement: row.displacement,
+                ended_ms: row.ended_ms.map(i64::cast_unsigned),
+                kept_from: row.kept_from,
+                ..row.body.0
+            })
+        })
+    };
 }
 
 impl Store {
@@ -98,35 +76,36 @@ impl Store {
             wanted.cursor.unwrap_or(0),
             wanted.limit.unwrap_or(1000).clamp(1, 10_000),
         );
-        let mut query = QueryBuilder::new("SELECT * FROM contributions WHERE job_id = ");
-        query.push_bind(id);
-        if let Some(rank) = wanted.rank {
-            query.push(" AND rank = ").push_bind(i64::from(rank));
-        }
-        if let Some(version) = wanted.since {
-            query.push(" AND version > ").push_bind(version);
-        }
-        let key = match wanted.sort.unwrap_or_default() {
-            Sort::Slice => "slice",
-            Sort::Worst => "(-trouble, started_ms - ended_ms)",
-            Sort::Rank => "rank",
-            Sort::Host => "host",
-            Sort::Count => "count",
-            Sort::Displacement => "displacement",
-            Sort::Bytes => "bytes",
-            Sort::Time => "ended_ms - started_ms",
-            Sort::Memory => "peak_memory_bytes",
-        };
-        let direction = if wanted.descending == Some(true) {
-            "DESC NULLS LAST"
-        } else {
-            "ASC"
-        };
-        query
-            .push(format!(" ORDER BY {key} {direction}, slice OFFSET "))
-            .push_bind(i64::from(skip));
-        query.push(" LIMIT ").push_bind(i64::from(limit) + 1);
-        let mut page = unwrapped(query.build_query_as().fetch_all(&self.pool).await?);
+        let sort = serde_json::json!(wanted.sort.unwrap_or_default());
+        let query = select_contributions!(
+            "FROM contributions WHERE job_id = $1 AND ($2::bigint IS NULL OR rank = $2) AND version > $3
+             ORDER BY
+                 CASE $4::text
+                     WHEN 'slice' THEN CASE WHEN $5 THEN slice END
+                     WHEN 'worst' THEN -trouble
+                     WHEN 'rank' THEN rank
+                     WHEN 'count' THEN count
+                     WHEN 'displacement' THEN displacement
+                     WHEN 'bytes' THEN bytes
+                     WHEN 'time' THEN ended_ms - started_ms
+                     WHEN 'memory' THEN peak_memory_bytes
+                 END * CASE WHEN $5 THEN -1 ELSE 1 END,
+                 CASE WHEN $4 = 'worst' THEN (started_ms - ended_ms) * CASE WHEN $5 THEN -1 ELSE 1 END END,
+                 CASE WHEN $4 = 'host' AND NOT $5 THEN host END,
+                 CASE WHEN $4 = 'host' AND $5 THEN host END DESC,
+                 slice
+             OFFSET $6 LIMIT $7",
+            id,
+            wanted.rank.map(i64::from),
+            wanted.since.unwrap_or(i64::MIN),
+            sort.as_str(),
+            wanted.descending == Some(true),
+            i64::from(skip),
+            i64::from(limit) + 1
+        );
+        let mut page = query
+            .fetch_all(&mut *self.without_kept_plans().await?)
+            .await?;
         let next = (page.len() > limit as usize).then(|| skip + limit);
         page.truncate(limit as usize);
         Ok((page, next))
@@ -140,49 +119,57 @@ impl Store {
         rows: Range<i64>,
         most: u32,
     ) -> Result<Vec<Contribution>> {
-        let query = sqlx::query_as(
-            "SELECT * FROM (
+        let query = select_contributions!(
+            "FROM (
                  SELECT *, row_number() OVER (ORDER BY slice) - 1 AS n, count(*) OVER () AS total FROM contributions
                  WHERE job_id = $1 AND displacement < $3 AND displacement + count > $2) seen
              WHERE n % ((total + $4 - 1) / $4) = 0 OR trouble > 1 ORDER BY slice LIMIT 2 * $4",
+            id, rows.start, rows.end, i64::from(most.max(1))
         );
-        let query = query
-            .bind(id)
-            .bind(rows.start)
-            .bind(rows.end)
-            .bind(i64::from(most.max(1)));
-        Ok(unwrapped(query.fetch_all(&self.pool).await?))
+        Ok(query.fetch_all(&self.pool).await?)
     }
 
     /// Totals for each rank, or for each host.
     pub async fn totals(&self, id: i64, by_host: bool) -> Result<Vec<Totals>> {
-        let query = sqlx::query_as(
-            "SELECT min(rank) AS rank, min(host) AS host, count(DISTINCT rank) AS ranks, count(*) AS slices,
-                    count(*) FILTER (WHERE trouble > 1) AS failed, sum(count)::bigint AS count, sum(bytes)::bigint AS bytes,
-                    coalesce(sum(ended_ms - started_ms), 0)::bigint AS busy_ms, sum(waited_ms)::bigint AS waited_ms,
+        let query = sqlx::query_as!(
+            Totals,
+            r#"SELECT min(rank) AS "rank!", min(host) AS "host!", count(DISTINCT rank) AS "ranks!", count(*) AS "slices!",
+                    count(*) FILTER (WHERE trouble > 1) AS "failed!", sum(count)::bigint AS "count!", sum(bytes)::bigint AS "bytes!",
+                    coalesce(sum(ended_ms - started_ms), 0)::bigint AS "busy_ms!", sum(waited_ms)::bigint AS "waited_ms!",
                     min(started_ms) FILTER (WHERE kept_from IS NULL) AS started_ms,
-                    coalesce(sum(ended_ms - started_ms - waited_ms) FILTER (WHERE kept_from IS NULL), 0)::bigint AS computed_ms,
+                    coalesce(sum(ended_ms - started_ms - waited_ms) FILTER (WHERE kept_from IS NULL), 0)::bigint AS "computed_ms!",
                     coalesce(max(ended_ms) FILTER (WHERE kept_from IS NULL), max(0) FILTER (WHERE kept_from IS NOT NULL)) AS ended_ms,
                     max(peak_memory_bytes) AS peak_memory_bytes
-             FROM contributions WHERE job_id = $1 GROUP BY CASE WHEN $2 THEN host ELSE rank::text END ORDER BY 1",
+             FROM contributions WHERE job_id = $1 GROUP BY CASE WHEN $2 THEN host ELSE rank::text END ORDER BY 1"#,
+            id,
+            by_host
         );
-        Ok(query.bind(id).bind(by_host).fetch_all(&self.pool).await?)
+        Ok(query.fetch_all(&self.pool).await?)
     }
 
     /// The slices that a job holds before it starts, with their ranks.
     pub async fn kept_slices(&self, id: i64) -> Result<Vec<(i32, i32)>> {
-        let query = sqlx::query_as(
+        let query = sqlx::query!(
             "SELECT slice, rank FROM contributions WHERE job_id = $1 AND kept_from IS NOT NULL",
+            id
         );
-        Ok(query.bind(id).fetch_all(&self.pool).await?)
+        Ok(query
+            .map(|row| (row.slice, row.rank))
+            .fetch_all(&self.pool)
+            .await?)
     }
 
     /// Each job whose slices a rerun kept, and how many of them, oldest first.
     pub async fn kept_from(&self, id: i64) -> Result<Vec<(i64, i64)>> {
-        let query = sqlx::query_as(
-            "SELECT kept_from, count(*) FROM contributions WHERE job_id = $1 AND kept_from IS NOT NULL GROUP BY 1 ORDER BY 1",
+        let query = sqlx::query!(
+            r#"SELECT kept_from AS "job!", count(*) AS "slices!" FROM contributions
+               WHERE job_id = $1 AND kept_from IS NOT NULL GROUP BY 1 ORDER BY 1"#,
+            id
         );
-        Ok(query.bind(id).fetch_all(&self.pool).await?)
+        Ok(query
+            .map(|row| (row.job, row.slices))
+            .fetch_all(&self.pool)
+            .await?)
     }
 }
 
@@ -191,8 +178,12 @@ pub(super) async fn load(
     id: i64,
     slices: &[i32],
 ) -> Result<Vec<Contribution>> {
-    let query = sqlx::query_as("SELECT * FROM contributions WHERE job_id = $1 AND slice = ANY($2)");
-    Ok(unwrapped(query.bind(id).bind(slices).fetch_all(tx).await?))
+    let query = select_contributions!(
+        "FROM contributions WHERE job_id = $1 AND slice = ANY($2)",
+        id,
+        slices
+    );
+    Ok(query.fetch_all(tx).await?)
 }
 
 fn trouble(contribution: &Contribution) -> i16 {
@@ -216,37 +207,38 @@ pub(super) async fn save(
     version: i64,
     all: &[Contribution],
 ) -> Result<()> {
-    // A statement takes at most 65,535 values.
-    for some in all.chunks(2000) {
-        let mut query = QueryBuilder::new(
-            "INSERT INTO contributions (job_id, slice, version, rank, host, state, trouble, count, displacement, bytes,
-                 started_ms, ended_ms, waited_ms, peak_memory_bytes, body) ",
-        );
-        query.push_values(some, |mut row, one| {
-            row.push_bind(id)
-                .push_bind(one.slice.cast_signed())
-                .push_bind(version)
-                .push_bind(one.rank.cast_signed())
-                .push_bind(text(&one.host))
-                .push_bind(one.state.as_str())
-                .push_bind(trouble(one))
-                .push_bind(one.count.cast_signed())
-                .push_bind(one.displacement)
-                .push_bind(one.bytes.cast_signed())
-                .push_bind(one.started_ms.cast_signed())
-                .push_bind(one.ended_ms.map(u64::cast_signed))
-                .push_bind(one.waited_ms.cast_signed())
-                .push_bind(one.peak_memory_bytes.map(u64::cast_signed))
-                .push_bind(json(one))
-                .push_unseparated("::json");
-        });
-        query.push(
-            " ON CONFLICT (job_id, slice) DO UPDATE SET
-                (version, rank, host, state, trouble, count, displacement, bytes, started_ms, ended_ms, waited_ms, peak_memory_bytes, body) =
-                (excluded.version, excluded.rank, excluded.host, excluded.state, excluded.trouble, excluded.count, excluded.displacement,
-                 excluded.bytes, excluded.started_ms, excluded.ended_ms, excluded.waited_ms, excluded.peak_memory_bytes, excluded.body)",
-        );
-        query.build().execute(&mut *tx).await?;
+    fn column<T>(all: &[Contribution], value: impl Fn(&Contribution) -> T) -> Vec<T> {
+        all.iter().map(value).collect()
     }
+    if all.is_empty() {
+        return Ok(());
+    }
+    sqlx::query!(
+        "INSERT INTO contributions (job_id, version, slice, rank, host, state, trouble, count, displacement, bytes,
+             started_ms, ended_ms, waited_ms, peak_memory_bytes, body)
+         SELECT $1, $2, * FROM unnest($3::int[], $4::int[], $5::text[], $6::text[], $7::smallint[], $8::bigint[],
+             $9::bigint[], $10::bigint[], $11::bigint[], $12::bigint[], $13::bigint[], $14::bigint[], $15::text[]::json[])
+         ON CONFLICT (job_id, slice) DO UPDATE SET
+             (version, rank, host, state, trouble, count, displacement, bytes, started_ms, ended_ms, waited_ms, peak_memory_bytes, body) =
+             (excluded.version, excluded.rank, excluded.host, excluded.state, excluded.trouble, excluded.count, excluded.displacement,
+              excluded.bytes, excluded.started_ms, excluded.ended_ms, excluded.waited_ms, excluded.peak_memory_bytes, excluded.body)",
+        id,
+        version,
+        &column(all, |one| one.slice.cast_signed()),
+        &column(all, |one| one.rank.cast_signed()),
+        &column(all, |one| text(&one.host)),
+        &column(all, |one| one.state.as_str().to_owned()),
+        &column(all, trouble),
+        &column(all, |one| one.count.cast_signed()),
+        &column(all, |one| one.displacement) as &[Option<i64>],
+        &column(all, |one| one.bytes.cast_signed()),
+        &column(all, |one| one.started_ms.cast_signed()),
+        &column(all, |one| one.ended_ms.map(u64::cast_signed)) as &[Option<i64>],
+        &column(all, |one| one.waited_ms.cast_signed()),
+        &column(all, |one| one.peak_memory_bytes.map(u64::cast_signed)) as &[Option<i64>],
+        &column(all, json)
+    )
+    .execute(tx)
+    .await?;
     Ok(())
 }

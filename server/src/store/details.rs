@@ -6,21 +6,19 @@ use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 use wire::frame::Round;
 
+use super::error::Result;
 use super::{Store, json, text};
-use crate::error::Result;
 
 impl Store {
     /// Up to `limit` rounds, from round `first`.
     pub async fn rounds(&self, id: i64, first: i64, limit: u32) -> Result<Vec<Round>> {
-        let query = sqlx::query_scalar(
-            "SELECT body FROM rounds WHERE job_id = $1 AND number >= $2 ORDER BY number LIMIT $3",
+        let query = sqlx::query_scalar!(
+            r#"SELECT body AS "body: Json<Round>" FROM rounds WHERE job_id = $1 AND number >= $2 ORDER BY number LIMIT $3"#,
+            id,
+            first,
+            i64::from(limit)
         );
-        let rounds: Vec<Json<Round>> = query
-            .bind(id)
-            .bind(first)
-            .bind(i64::from(limit))
-            .fetch_all(&self.pool)
-            .await?;
+        let rounds = query.fetch_all(&self.pool).await?;
         Ok(rounds.into_iter().map(|round| round.0).collect())
     }
 
@@ -30,15 +28,13 @@ impl Store {
         kind: &str,
         key: i64,
     ) -> Result<Option<T>> {
-        let query = sqlx::query_scalar(
-            "SELECT body FROM details WHERE job_id = $1 AND kind = $2 AND key = $3",
+        let query = sqlx::query_scalar!(
+            r#"SELECT body AS "body: Json<T>" FROM details WHERE job_id = $1 AND kind = $2 AND key = $3"#,
+            id,
+            kind,
+            key
         );
-        let body: Option<Json<T>> = query
-            .bind(id)
-            .bind(kind)
-            .bind(key)
-            .fetch_optional(&self.pool)
-            .await?;
+        let body = query.fetch_optional(&self.pool).await?;
         Ok(body.map(|body| body.0))
     }
 
@@ -60,14 +56,14 @@ pub(super) async fn put(
     key: i64,
     body: &(impl Serialize + Sync),
 ) -> Result<()> {
-    sqlx::query(
-        "INSERT INTO details SELECT id, $2, $3, $4::json FROM jobs WHERE id = $1
+    sqlx::query!(
+        "INSERT INTO details SELECT id, $2, $3, $4::text::json FROM jobs WHERE id = $1
          ON CONFLICT (job_id, kind, key) DO UPDATE SET body = excluded.body",
+        id,
+        text(kind),
+        key,
+        json(body)
     )
-    .bind(id)
-    .bind(text(kind))
-    .bind(key)
-    .bind(json(body))
     .execute(executor)
     .await?;
     Ok(())
@@ -79,8 +75,7 @@ pub(super) async fn add_rounds(tx: &mut PgConnection, id: i64, rounds: &[&Round]
             .iter()
             .map(|round| (round.number.cast_signed(), json(round)))
             .unzip();
-        sqlx::query("INSERT INTO rounds SELECT $1, number, body::json FROM unnest($2::bigint[], $3::text[]) AS new (number, body)")
-            .bind(id).bind(numbers).bind(bodies).execute(tx).await?;
+        sqlx::query!("INSERT INTO rounds SELECT $1, number, body::json FROM unnest($2::bigint[], $3::text[]) AS new (number, body)", id, &numbers, &bodies).execute(tx).await?;
     }
     Ok(())
 }

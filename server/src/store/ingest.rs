@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use axum::http::StatusCode;
 use rules::{Check, Finding, Rule};
 use sqlx::{Connection, PgConnection};
 use wire::Checksum;
@@ -13,8 +12,8 @@ use wire::spec::Kind;
 
 use super::chunks::{self, NewChunk};
 use super::connection::FLUSH_LOG;
+use super::error::{Result, StoreError};
 use super::{Store, changes, contributions, details, json, ledger, logs, queue, report};
-use crate::error::{Problem, Result};
 
 /// While a job runs, its strip is redrawn only if that is cheap.
 const LIVE_STRIP_SLICES: i32 = 256;
@@ -80,20 +79,19 @@ impl Tally {
         let sums = format!("checksum {found}, not {}", chunk.checksum);
         let slice = chunk.slice.filter(|_| self.counts_rows);
         if let Some(slice) = slice {
-            let owner = self.slices.get_mut(&slice).ok_or_else(|| {
-                Problem::invalid("slice", "A chunk came before its contribution.")
-            })?;
+            let owner = self
+                .slices
+                .get_mut(&slice)
+                .ok_or(StoreError::ChunkEarly(slice))?;
             if owner.state == SliceState::Failed {
                 return Ok(false);
             }
             if chunk.first_row != owner.count {
-                return Err(Problem::invalid(
-                    "first_row",
-                    format!(
-                        "Slice {slice} goes on at row {}, not {}.",
-                        owner.count, chunk.first_row
-                    ),
-                ));
+                return Err(StoreError::ChunkOutOfOrder {
+                    slice,
+                    expected: owner.count,
+                    given: chunk.first_row,
+                });
             }
             if found != chunk.checksum {
                 let what = format!(
@@ -166,12 +164,16 @@ impl Store {
                     "BEGIN; SET LOCAL synchronous_commit = off; SET LOCAL lock_timeout = '20s'",
                 )
                 .await?;
-            let job = sqlx::query_as(
-                "SELECT last_sequence, version + 1 AS version, result_bytes, slices FROM jobs WHERE id = $1 AND state = 'running' FOR NO KEY UPDATE",
+            let job = sqlx::query_as!(
+                Progress,
+                r#"SELECT last_sequence, version + 1 AS "version!", result_bytes, slices FROM jobs
+                   WHERE id = $1 AND state = 'running' FOR NO KEY UPDATE"#,
+                id
             );
-            let job: Option<Progress> = job.bind(id).fetch_optional(&mut *tx).await?;
-            let job =
-                job.ok_or_else(|| Problem::conflict(format!("Job {id} is no longer running.")))?;
+            let job = job
+                .fetch_optional(&mut *tx)
+                .await?
+                .ok_or(StoreError::NotRunning(id))?;
             match batch.sequence.cmp(&(job.last_sequence.cast_unsigned() + 1)) {
                 Ordering::Less => {}
                 Ordering::Equal => {
@@ -185,17 +187,13 @@ impl Store {
             }
             tx.commit().await?;
             // Had Postgres restarted since that commit, this connection would be gone.
-            sqlx::query(FLUSH_LOG).execute(&mut *connection).await?;
+            sqlx::raw_sql(FLUSH_LOG).execute(&mut *connection).await?;
             return Ok(());
         }
-        Err(Problem::new(
-            StatusCode::TOO_MANY_REQUESTS,
-            format!("The batch before {} has not come yet.", batch.sequence),
-        ))
+        Err(StoreError::BatchEarly(batch.sequence))
     }
 }
 
-#[derive(sqlx::FromRow)]
 struct Progress {
     last_sequence: i64,
     /// The job's version once this batch is in.
@@ -260,12 +258,22 @@ async fn apply(
                 details::put(&mut *tx, id, kind, *key, body).await?
             }
             Frame::Heading(heading) => {
-                let query = sqlx::query("UPDATE jobs SET heading = $2::json WHERE id = $1");
-                query.bind(id).bind(json(heading)).execute(&mut *tx).await?;
+                sqlx::query!(
+                    "UPDATE jobs SET heading = $2::text::json WHERE id = $1",
+                    id,
+                    json(heading)
+                )
+                .execute(&mut *tx)
+                .await?;
             }
             Frame::Report(new) => {
-                let query = sqlx::query("UPDATE jobs SET report = $2::json WHERE id = $1");
-                query.bind(id).bind(json(new)).execute(&mut *tx).await?;
+                sqlx::query!(
+                    "UPDATE jobs SET report = $2::text::json WHERE id = $1",
+                    id,
+                    json(new)
+                )
+                .execute(&mut *tx)
+                .await?;
                 report::update_verdict(tx, id).await?;
             }
             Frame::Assembled { displacements } => assembled = Some(displacements),
@@ -273,10 +281,7 @@ async fn apply(
         }
     }
     if stored_bytes.cast_unsigned() + tally.bytes > max_result_bytes {
-        let limit = crate::size::text(max_result_bytes);
-        return Err(Problem::too_large(format!(
-            "The result passed the limit of {limit}. Write less, or raise --max-result."
-        )));
+        return Err(StoreError::ResultTooLarge(max_result_bytes));
     }
 
     chunks::add(tx, id, &chunks).await?;
@@ -287,18 +292,9 @@ async fn apply(
     for finding in tally.findings {
         report::add_check(tx, id, Check::failed(finding.rule), Some(finding)).await?;
     }
-    sqlx::query(
-            "UPDATE jobs SET last_sequence = last_sequence + 1, slices_done = slices_done + $2, input_rows_done = input_rows_done + $3,
+    sqlx::query!("UPDATE jobs SET last_sequence = last_sequence + 1, slices_done = slices_done + $2, input_rows_done = input_rows_done + $3,
                  result_rows = result_rows + $4, result_bytes = result_bytes + $5, rounds = rounds + $6, slices = greatest(slices, $7)
-             WHERE id = $1",
-        )
-        .bind(id)
-        .bind(tally.ended)
-        .bind(tally.input_rows.cast_signed())
-        .bind(tally.rows.cast_signed())
-        .bind(tally.bytes.cast_signed())
-        .bind(rounds.len() as i64)
-        .bind(changed.last().map(|last| last.slice.cast_signed().saturating_add(1)))
+             WHERE id = $1", id, tally.ended, tally.input_rows.cast_signed(), tally.rows.cast_signed(), tally.bytes.cast_signed(), rounds.len() as i64, changed.last().map(|last| last.slice.cast_signed().saturating_add(1)))
         .execute(&mut *tx)
         .await?;
     for (frame, _) in &batch.frames {

@@ -1,10 +1,14 @@
 //! Everything that the service keeps in Postgres. No SQL lives outside this module.
+//!
+//! The compiler checks each query against its description in `.sqlx/`. After changing a query or
+//! adding a migration, run `scripts/describe-queries.sh`.
 
 mod changes;
 mod chunks;
 pub mod connection;
 mod contributions;
 mod details;
+mod error;
 mod files;
 mod ingest;
 mod jobs;
@@ -16,17 +20,18 @@ mod results;
 mod retention;
 
 use serde::Serialize;
-use sqlx::PgPool;
+use sqlx::{Connection, PgPool, Postgres, Transaction};
 
 pub use self::changes::Changes;
-pub use self::contributions::{ContributionQuery, Sort, Totals};
+pub use self::contributions::{ContributionQuery, Totals};
+use self::error::Result;
+pub use self::error::StoreError;
 pub use self::files::File;
 pub use self::ingest::Inspected;
-pub use self::jobs::{Job, JobFilter, JobPage, Launch, State};
+pub use self::jobs::{Job, JobFilter};
 pub use self::logs::{LogEntry, LogQuery};
 pub use self::queue::{Ending, NewJob};
 pub use self::results::{ChunkEntry, StoredChunk};
-use crate::error::Result;
 use crate::postgres::Server;
 
 #[derive(Clone)]
@@ -56,12 +61,19 @@ impl Store {
     }
 
     pub async fn ping(&self) -> Result<()> {
-        sqlx::query("SELECT 1").execute(&self.pool).await?;
+        self.pool.acquire().await?.ping().await?;
         Ok(())
+    }
+
+    /// For a query whose best plan depends on its values, such as one with optional filters.
+    /// Postgres would else settle on one plan for all values after five runs.
+    async fn without_kept_plans(&self) -> Result<Transaction<'static, Postgres>> {
+        let begin = "BEGIN; SET LOCAL plan_cache_mode = force_custom_plan";
+        Ok(self.pool.begin_with(begin).await?)
     }
 }
 
-/// A value for a `json` column, to be bound as `$n::json`. sqlx's own binding is `jsonb`.
+/// A value for a `json` column, to be bound as `$n::text::json`. sqlx's own binding is `jsonb`.
 fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("stored documents have string keys")
 }

@@ -4,9 +4,9 @@ use rules::{Check, Finding, Outcome, Report, Rule, Verdict};
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 
-use super::jobs::no_such_job;
-use super::{State, Store, changes, json, named};
-use crate::error::Result;
+use super::error::{Result, StoreError};
+use super::{Store, changes, json, named};
+use crate::model::State;
 
 impl Store {
     pub async fn report(&self, id: i64) -> Result<Report> {
@@ -15,8 +15,11 @@ impl Store {
 
     /// What the store says of rows that reached it damaged, if any did.
     pub async fn damage(&self, id: i64) -> Result<Option<String>> {
-        let query = sqlx::query_scalar("SELECT store_report FROM jobs WHERE id = $1");
-        let own: Option<Json<Report>> = query.bind(id).fetch_one(&self.pool).await?;
+        let query = sqlx::query_scalar!(
+            r#"SELECT store_report AS "own: Json<Report>" FROM jobs WHERE id = $1"#,
+            id
+        );
+        let own = query.fetch_one(&self.pool).await?;
         Ok(own
             .into_iter()
             .flat_map(|own| own.0.findings)
@@ -39,17 +42,21 @@ impl Store {
 }
 
 async fn joined(executor: impl PgExecutor<'_>, id: i64) -> Result<Report> {
-    type Row = (String, Option<Json<Report>>, Option<Json<Report>>);
-    let query = sqlx::query_as("SELECT state, report, store_report FROM jobs WHERE id = $1");
-    let row: Option<Row> = query.bind(id).fetch_optional(executor).await?;
-    let (state, master, own) = row.ok_or_else(|| no_such_job(id))?;
+    let query = sqlx::query!(
+        r#"SELECT state, report AS "master: Json<Report>", store_report AS "own: Json<Report>" FROM jobs WHERE id = $1"#,
+        id
+    );
+    let row = query
+        .fetch_optional(executor)
+        .await?
+        .ok_or(StoreError::NoSuchJob(id))?;
     let (mut findings, mut checks, mut fixed) = (Vec::new(), Vec::<Check>::new(), None);
-    let mut doubted = named::<State>(state)? != State::Succeeded;
-    if let Some(Json(report)) = master {
+    let mut doubted = named::<State>(row.state)? != State::Succeeded;
+    if let Some(Json(report)) = row.master {
         doubted |= report.verdict == Verdict::Unchecked;
         (findings, checks, fixed) = (report.findings, report.checks, report.fixed);
     }
-    if let Some(Json(report)) = own {
+    if let Some(Json(report)) = row.own {
         findings.extend(report.findings);
         for check in report.checks {
             match checks.iter_mut().find(|known| known.rule == check.rule) {
@@ -71,8 +78,13 @@ async fn joined(executor: impl PgExecutor<'_>, id: i64) -> Result<Report> {
 
 pub(super) async fn update_verdict(tx: &mut PgConnection, id: i64) -> Result<()> {
     let verdict = joined(&mut *tx, id).await?.verdict;
-    let query = sqlx::query("UPDATE jobs SET verdict = $2 WHERE id = $1");
-    query.bind(id).bind(verdict.as_str()).execute(tx).await?;
+    sqlx::query!(
+        "UPDATE jobs SET verdict = $2 WHERE id = $1",
+        id,
+        verdict.as_str()
+    )
+    .execute(tx)
+    .await?;
     Ok(())
 }
 
@@ -82,8 +94,11 @@ pub(super) async fn add_check(
     check: impl Into<Option<Check>>,
     finding: Option<Finding>,
 ) -> Result<()> {
-    let query = sqlx::query_scalar("SELECT store_report FROM jobs WHERE id = $1 FOR NO KEY UPDATE");
-    let known: Option<Json<Report>> = query.bind(id).fetch_one(&mut *tx).await?;
+    let query = sqlx::query_scalar!(
+        r#"SELECT store_report AS "own: Json<Report>" FROM jobs WHERE id = $1 FOR NO KEY UPDATE"#,
+        id
+    );
+    let known = query.fetch_one(&mut *tx).await?;
     let (mut findings, mut checks) = known
         .map(|known| (known.0.findings, known.0.checks))
         .unwrap_or_default();
@@ -92,11 +107,12 @@ pub(super) async fn add_check(
         checks.retain(|known| known.rule != check.rule);
         checks.push(check);
     }
-    let query = sqlx::query("UPDATE jobs SET store_report = $2::json WHERE id = $1");
-    query
-        .bind(id)
-        .bind(json(&Report::new(findings, checks)))
-        .execute(&mut *tx)
-        .await?;
+    sqlx::query!(
+        "UPDATE jobs SET store_report = $2::text::json WHERE id = $1",
+        id,
+        json(&Report::new(findings, checks))
+    )
+    .execute(&mut *tx)
+    .await?;
     update_verdict(tx, id).await
 }

@@ -1,11 +1,10 @@
 //! Reading a result's chunks back.
 
 use bytes::Bytes;
-use sqlx::Row;
 use wire::{Checksum, spec::Kind};
 
+use super::error::{Result, StoreError};
 use super::{Job, Store};
-use crate::error::{Problem, Result};
 
 /// A chunk without its bytes.
 #[derive(Clone, Copy, Debug)]
@@ -48,10 +47,7 @@ impl Store {
     }
 
     pub async fn drop_addends(&self, id: i64) -> Result<()> {
-        let query = sqlx::query(
-            "DELETE FROM chunks WHERE job_id = $1 AND slice >= 0 AND (SELECT assembled FROM jobs WHERE id = $1)",
-        );
-        query.bind(id).execute(&self.pool).await?;
+        sqlx::query!("DELETE FROM chunks WHERE job_id = $1 AND slice >= 0 AND (SELECT assembled FROM jobs WHERE id = $1)", id).execute(&self.pool).await?;
         Ok(())
     }
 
@@ -66,13 +62,14 @@ impl Store {
         let start: Option<(i32, i64)> = if job.assembled {
             Some((-1, 0))
         } else if job.kind == Kind::Run && job.state.has_ended() {
-            let query = sqlx::query_as(
-                "SELECT slice, displacement FROM contributions WHERE job_id = $1 AND displacement <= $2 AND count > 0
-                 ORDER BY displacement DESC LIMIT 1",
+            let query = sqlx::query!(
+                r#"SELECT slice, displacement AS "displacement!" FROM contributions
+                   WHERE job_id = $1 AND displacement <= $2 AND count > 0 ORDER BY displacement DESC LIMIT 1"#,
+                job.id,
+                row
             );
             query
-                .bind(job.id)
-                .bind(row)
+                .map(|row| (row.slice, row.displacement))
                 .fetch_optional(&self.pool)
                 .await?
         } else {
@@ -100,45 +97,46 @@ impl Store {
         base: i64,
         most: i64,
     ) -> Result<Vec<ChunkEntry>> {
-        type Listed = (i32, i64, i64, Option<i32>, bool, i32, i32, Option<i32>);
-        let query = sqlx::query_as(
-            "SELECT slice, first_row, rows, rank, owners IS NOT NULL, block_bytes, octet_length(data), octet_length(summary)
-             FROM chunks
-             WHERE job_id = $1 AND ($2 >= 0 OR slice = -1) AND (slice, first_row) >= ($2, (
-                 SELECT coalesce(max(first_row), 0) FROM chunks WHERE job_id = $1 AND slice = $2 AND first_row <= $3))
-             ORDER BY slice, first_row LIMIT $4",
+        let query = sqlx::query!(
+            r#"SELECT slice, first_row, rows, rank, owners IS NOT NULL AS "is_shared!", block_bytes,
+                   octet_length(data) AS "rest!", octet_length(summary) AS summary_bytes
+               FROM chunks
+               WHERE job_id = $1 AND ($2 >= 0 OR slice = -1) AND (slice, first_row) >= ($2, (
+                   SELECT coalesce(max(first_row), 0) FROM chunks WHERE job_id = $1 AND slice = $2 AND first_row <= $3))
+               ORDER BY slice, first_row LIMIT $4"#,
+            job.id,
+            slice,
+            row,
+            most
         );
-        let listed: Vec<Listed> = query
-            .bind(job.id)
-            .bind(slice)
-            .bind(row)
-            .bind(most)
-            .fetch_all(&self.pool)
-            .await?;
         let mut next = base;
-        let entry =
-            |(at, first_row, rows, rank, is_shared, block_bytes, rest, summary_bytes): Listed| {
-                let index = if at == slice { base + first_row } else { next };
-                next = index + rows;
-                ChunkEntry {
-                    slice: at,
-                    first_row,
-                    has_blocks: block_bytes > 0,
-                    index: index.cast_unsigned(),
-                    rows: rows.cast_unsigned(),
-                    rank: rank.map(i32::cast_unsigned),
-                    is_shared,
-                    bytes: (block_bytes + rest) as u64,
-                    summary_bytes: summary_bytes.map(|bytes| bytes as u64),
-                }
+        let entries = query.map(|row| {
+            let index = if row.slice == slice {
+                base + row.first_row
+            } else {
+                next
             };
-        Ok(listed.into_iter().map(entry).collect())
+            next = index + row.rows;
+            ChunkEntry {
+                slice: row.slice,
+                first_row: row.first_row,
+                has_blocks: row.block_bytes > 0,
+                index: index.cast_unsigned(),
+                rows: row.rows.cast_unsigned(),
+                rank: row.rank.map(i32::cast_unsigned),
+                is_shared: row.is_shared,
+                bytes: (row.block_bytes + row.rest) as u64,
+                summary_bytes: row.summary_bytes.map(|bytes| bytes as u64),
+            }
+        });
+        Ok(entries.fetch_all(&self.pool).await?)
     }
 
     /// The chunks' bytes, each checked against the checksum that it was stored with.
     pub async fn chunks(&self, id: i64, entries: &[ChunkEntry]) -> Result<Vec<StoredChunk>> {
-        let sql = "SELECT checksum, owners, data FROM unnest($2::int[], $3::bigint[]) WITH ORDINALITY AS wanted (slice, first_row, n)
-                   JOIN chunks USING (slice, first_row) WHERE job_id = $1 ORDER BY n";
+        if entries.is_empty() {
+            return Ok(Vec::new());
+        }
         // Blocks first: if their chunk is still there afterwards, none is missing for being deleted.
         let mut starts = Vec::new();
         for entry in entries {
@@ -150,32 +148,37 @@ impl Store {
                 false => Vec::new(),
             });
         }
-        let chunk = |((row, entry), mut data): ((&sqlx::postgres::PgRow, &ChunkEntry), Vec<u8>)| {
-            data.extend_from_slice(row.try_get("data")?);
-            if i64::from(Checksum::of(&data).0) != row.try_get::<i64, _>("checksum")? {
-                let index = entry.index;
-                return Err(Problem::internal(format!(
-                    "job {id}'s rows from {index} no longer match their checksum. Restore a backup, or run the job again."
-                )));
-            }
-            let owners: Option<&[u8]> = row.try_get("owners")?;
-            let numbers = owners.unwrap_or_default().as_chunks::<4>().0.as_chunks().0;
-            let owners = numbers
-                .iter()
-                .map(|&[rank, rows]| (u32::from_le_bytes(rank), u32::from_le_bytes(rows)));
-            Ok(StoredChunk {
-                entry: *entry,
-                data: data.into(),
-                owners: owners.collect(),
-            })
-        };
-        self.chunk_rows(sql, id, entries)
-            .await?
-            .iter()
+        let (slices, first_rows) = keys(entries);
+        let query = sqlx::query!(
+            "SELECT checksum, owners, data FROM unnest($2::int[], $3::bigint[]) WITH ORDINALITY AS wanted (slice, first_row, n)
+             JOIN chunks USING (slice, first_row) WHERE job_id = $1 ORDER BY n",
+            id, &slices, &first_rows
+        );
+        let rows = one_each(id, entries, query.fetch_all(&self.pool).await?)?;
+        let chunks = rows
+            .into_iter()
             .zip(entries)
             .zip(starts)
-            .map(chunk)
-            .collect()
+            .map(|((row, entry), mut data)| {
+                data.extend(row.data);
+                if i64::from(Checksum::of(&data).0) != row.checksum {
+                    return Err(StoreError::Damaged {
+                        id,
+                        row: entry.index,
+                    });
+                }
+                let owners = row.owners.unwrap_or_default();
+                let numbers = owners.as_chunks::<4>().0.as_chunks().0;
+                let owners = numbers
+                    .iter()
+                    .map(|&[rank, rows]| (u32::from_le_bytes(rank), u32::from_le_bytes(rows)));
+                Ok(StoredChunk {
+                    entry: *entry,
+                    data: data.into(),
+                    owners: owners.collect(),
+                })
+            });
+        chunks.collect()
     }
 
     pub async fn chunk_summaries(
@@ -183,39 +186,26 @@ impl Store {
         id: i64,
         entries: &[ChunkEntry],
     ) -> Result<Vec<Option<Vec<u8>>>> {
-        let sql = "SELECT summary FROM unnest($2::int[], $3::bigint[]) WITH ORDINALITY AS wanted (slice, first_row, n)
-                   JOIN chunks USING (slice, first_row) WHERE job_id = $1 ORDER BY n";
-        self.chunk_rows(sql, id, entries)
-            .await?
-            .iter()
-            .map(|row| Ok(row.try_get(0)?))
-            .collect()
+        let (slices, first_rows) = keys(entries);
+        let query = sqlx::query_scalar!(
+            "SELECT summary FROM unnest($2::int[], $3::bigint[]) WITH ORDINALITY AS wanted (slice, first_row, n)
+             JOIN chunks USING (slice, first_row) WHERE job_id = $1 ORDER BY n",
+            id, &slices, &first_rows
+        );
+        one_each(id, entries, query.fetch_all(&self.pool).await?)
     }
+}
 
-    async fn chunk_rows(
-        &self,
-        sql: &'static str,
-        id: i64,
-        entries: &[ChunkEntry],
-    ) -> Result<Vec<sqlx::postgres::PgRow>> {
-        if entries.is_empty() {
-            return Ok(Vec::new());
-        }
-        let (slices, first_rows): (Vec<i32>, Vec<i64>) = entries
-            .iter()
-            .map(|entry| (entry.slice, entry.first_row))
-            .unzip();
-        let rows = sqlx::query(sql)
-            .bind(id)
-            .bind(slices)
-            .bind(first_rows)
-            .fetch_all(&self.pool)
-            .await?;
-        if rows.len() != entries.len() {
-            return Err(Problem::conflict(format!(
-                "The result of job {id} was deleted or replaced while it was read."
-            )));
-        }
-        Ok(rows)
+fn keys(entries: &[ChunkEntry]) -> (Vec<i32>, Vec<i64>) {
+    entries
+        .iter()
+        .map(|entry| (entry.slice, entry.first_row))
+        .unzip()
+}
+
+fn one_each<T>(id: i64, entries: &[ChunkEntry], rows: Vec<T>) -> Result<Vec<T>> {
+    match rows.len() == entries.len() {
+        true => Ok(rows),
+        false => Err(StoreError::ResultReplaced(id)),
     }
 }

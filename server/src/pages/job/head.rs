@@ -5,13 +5,14 @@ use chrono::{DateTime, Utc};
 use table::Format;
 use wire::spec::Kind;
 
+use crate::model::State;
 use crate::pages::address::Choice;
 use crate::pages::chart::picture::shape;
 use crate::pages::findings::Look;
 use crate::pages::frame::Frame;
 use crate::pages::words;
 use crate::results::Form;
-use crate::store::{Job, State};
+use crate::store::Job;
 
 impl From<State> for Look {
     fn from(state: State) -> Self {

@@ -29,7 +29,8 @@ use super::panel::{Parts, Stats, Subhead};
 use super::{Page, layout_map, render, words};
 use crate::app::App;
 use crate::error::{Problem, Result};
-use crate::store::{ContributionQuery, Job, Sort};
+use crate::model::Sort;
+use crate::store::{ContributionQuery, Job};
 
 const SLICES: u64 = 16;
 const ROWS: u64 = 50;

@@ -9,6 +9,7 @@ use wire::spec::Kind;
 use super::head::{elapsed, has_result, noun};
 use super::{Context, activity, contributions, details, logs, replay, result_map, results, sites};
 use crate::error::Result;
+use crate::model::State;
 use crate::pages::chart::map::PIECES;
 use crate::pages::findings::{self, Checks, Findings, Look};
 use crate::pages::fix::Fix;
@@ -16,7 +17,7 @@ use crate::pages::grid::Grid;
 use crate::pages::panel::{Banner, ChartCard, Parts};
 use crate::pages::{check, layout_map, words};
 use crate::results::View;
-use crate::store::{ContributionQuery, Job, State};
+use crate::store::{ContributionQuery, Job};
 
 const FIRST_ROWS: usize = 8;
 const ROUNDS: u64 = 5;

@@ -6,6 +6,7 @@ use super::contributions::rank_cell;
 use super::head::{array_shape, noun};
 use super::{Context, ROWS};
 use crate::error::Result;
+use crate::model::State;
 use crate::pages::address::Address;
 use crate::pages::chart::picture::Picture;
 use crate::pages::chart::plot;
@@ -13,7 +14,7 @@ use crate::pages::grid::{Cell, Column, Grid, Jump, Row};
 use crate::pages::panel::{ChartCard, Parts};
 use crate::pages::words;
 use crate::results::{self, Form, Page, View};
-use crate::store::{Job, State};
+use crate::store::Job;
 
 /// The most characters of cells in one page. Escaping can make each five bytes.
 const TEXT_BUDGET: usize = 40_000;

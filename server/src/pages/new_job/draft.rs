@@ -246,7 +246,7 @@ impl Draft {
         };
         let known = match app.store.job(id).await {
             Ok(job) => app.store.secret_spec(&job).await?.env,
-            Err(problem) => mendable(problem).map(|_| Default::default())?,
+            Err(error) => mendable(error.into()).map(|_| Default::default())?,
         };
         for (name, value) in spec.env.iter_mut().filter(|(_, value)| *value == HIDDEN) {
             let unknown = || {

@@ -6,7 +6,7 @@ use table::Format;
 use wire::frame::{PROGRAM_FILES, ProgramFile};
 
 use crate::error::Result;
-use crate::scheduler::Running;
+use crate::running::Running;
 use crate::store::{Job, Store};
 
 /// How many of the changed files a finding names.

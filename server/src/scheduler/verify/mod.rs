@@ -10,12 +10,14 @@ use wire::plan::Plan;
 use wire::spec::{Assembly, JobSpec, Reduce, Split, SplitBy};
 
 use self::compare::compare;
-use super::{Running, runner};
+use super::runner;
 use crate::app::App;
 use crate::error::Result;
 use crate::jobs;
+use crate::model::State;
 use crate::results::Form;
-use crate::store::{Ending, Job, NewJob, State};
+use crate::running::Running;
+use crate::store::{Ending, Job, NewJob};
 
 /// Stored as the job's detail `verify`.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -1,0 +1,68 @@
+//! Values that the store keeps and that the API and the pages show as they are.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = JobState)]
+pub enum State {
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+impl State {
+    pub const ALL: [Self; 5] = [
+        Self::Queued,
+        Self::Running,
+        Self::Succeeded,
+        Self::Failed,
+        Self::Cancelled,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+/// How a job's ranks were started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Launch {
+    pub launcher: String,
+    /// `spawn` or `together`; null for a trace, which has no master.
+    pub start_workers: Option<String>,
+    pub slurm_id: Option<String>,
+    /// Why the cluster has not started it yet.
+    pub waiting: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Sort {
+    /// Result order.
+    #[default]
+    Slice,
+    /// Failed checks, then failed programs, then stopped ones, then the slowest.
+    Worst,
+    Rank,
+    Host,
+    Count,
+    Displacement,
+    Bytes,
+    Time,
+    Memory,
+}
