@@ -9,7 +9,7 @@ shift
 packages=(build-essential pkg-config libclang-dev libopenmpi-dev libssl-dev openmpi-bin openssh-client python3 "$@")
 compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || command -v initdb >/dev/null || packages+=(postgresql)
 if [ "$purpose" = test ]; then
-  packages+=(chromium curl gfortran haproxy iproute2 openssl pgbouncer postgresql-client python3-mpi4py python3-numpy python3-pandas python3-venv)
+  packages+=(chromium curl gfortran haproxy iproute2 libjemalloc2 openssl pgbouncer postgresql-client python3-mpi4py python3-numpy python3-pandas python3-venv)
 fi
 
 if ! command -v cargo >/dev/null; then

@@ -34,11 +34,11 @@ fn main() {
     // Each with its number, as `abi::Entry` reads it.
     let mut candidates = Vec::new();
     for (row, function) in FUNCTIONS.iter().enumerate() {
-        candidates.push((2 * row, format!("P{function}")));
+        candidates.push((4 * row, format!("P{function}")));
         candidates.extend(
             function
                 .large_count_name()
-                .map(|name| (2 * row + 1, format!("P{name}"))),
+                .map(|name| (4 * row + 2, format!("P{name}"))),
         );
     }
     // An MPI in a prefix of its own, as conda's is, may not be on the loader's path.
@@ -63,7 +63,8 @@ fn main() {
     {
         writeln!(
             exports,
-            "export!({id}, {name});\nexport!({id}, {});",
+            "export!({}, {name});\nexport!({id}, {});",
+            id + 1,
             &name[1..]
         )
         .expect("a string grows");

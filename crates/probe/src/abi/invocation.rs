@@ -1,13 +1,13 @@
 //! One call by the program, and its arguments by role. An argument that is a pointer is read only here.
 
 use std::ffi::{CString, c_int};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use mpi_model::Elements;
 use mpi_model::function::{FUNCTIONS, Function, Role};
 
 use super::library::{self, MAX_ARGUMENTS};
-use super::{Handle, abi};
+use super::{Handle, abi, loader};
 
 const _: () = {
     let mut row = 0;
@@ -17,10 +17,57 @@ const _: () = {
     }
 };
 
-/// Which export was called: twice the function's row in the table, plus 1 for its large-count form.
+/// Which export was called: four times the function's row in the table, plus 2 for its large-count form, plus 1 for
+/// its `PMPI_` name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Entry(usize);
+
+const ENTRIES: usize = 4 * FUNCTIONS.len();
+
+impl Entry {
+    fn function(self) -> &'static Function {
+        &FUNCTIONS[self.0 / 4]
+    }
+
+    fn is_large_count(self) -> bool {
+        self.0 & 2 != 0
+    }
+
+    pub fn is_pmpi(self) -> bool {
+        self.0 & 1 != 0
+    }
+
+    fn name(self, prefix: &str) -> CString {
+        let large = self
+            .function()
+            .large_count_name()
+            .filter(|_| self.is_large_count());
+        let name = large.as_deref().unwrap_or(self.function().name);
+        CString::new(format!("{prefix}{name}")).unwrap_or_default()
+    }
+}
+
+/// For each entry: the function that a library on MPI's profiling interface has for it, or 0.
+pub fn tool_functions() -> &'static [usize] {
+    static FOUND: LazyLock<Vec<usize>> = LazyLock::new(|| {
+        let (loaded, in_mpi) = (loader::loaded(), library::address_in_mpi());
+        let mpi = loaded.iter().find(|object| object.contains(in_mpi));
+        let find = |entry: Entry| {
+            let next = (!entry.is_pmpi()).then(|| loader::next_symbol(&entry.name("")));
+            next.filter(|&address| mpi.is_some_and(|mpi| !mpi.contains(address)))
+                .unwrap_or(0)
+        };
+        (0..ENTRIES).map(Entry).map(find).collect()
+    });
+    &FOUND
+}
+
+pub fn has_tool() -> bool {
+    static HAS: LazyLock<bool> =
+        LazyLock::new(|| tool_functions().iter().any(|&address| address != 0));
+    *HAS
+}
 
 /// Each accessor gives `None` if the function has no such parameter.
 pub struct Invocation {
@@ -41,7 +88,7 @@ impl Invocation {
         return_address: usize,
         caller_stack: usize,
     ) -> Self {
-        let function = &FUNCTIONS[entry.0 / 2];
+        let function = entry.function();
         let given = |index| (index < function.parameters.len()).then(|| argument(index));
         Self {
             entry,
@@ -70,7 +117,7 @@ impl Invocation {
     }
 
     fn is_large_count(&self) -> bool {
-        self.entry.0 % 2 == 1
+        self.entry.is_large_count()
     }
 
     /// The size of a count or a displacement.
@@ -113,17 +160,18 @@ impl Invocation {
         Some(unsafe { *(self.pointer(Role::Flag)? as *const c_int) } != 0)
     }
 
+    /// Passes the call to a profiling library, if one wraps this function. That then calls the `PMPI_` name.
+    #[inline(always)]
+    pub fn forward_to_tool(&self) -> Option<c_int> {
+        let address = tool_functions()[self.entry.0];
+        // SAFETY: these are the program's own arguments to this very function.
+        (address != 0).then(|| unsafe { library::invoke(address, &self.words) })
+    }
+
     /// Makes the real call.
     pub fn forward(&self) -> c_int {
-        static REAL: [OnceLock<usize>; 2 * FUNCTIONS.len()] = [const { OnceLock::new() }; _];
-        let address = REAL[self.entry.0].get_or_init(|| {
-            let large = self
-                .function
-                .large_count_name()
-                .filter(|_| self.is_large_count());
-            let name = format!("P{}", large.as_deref().unwrap_or(self.function.name));
-            library::function(&CString::new(name).unwrap_or_default())
-        });
+        static REAL: [OnceLock<usize>; ENTRIES] = [const { OnceLock::new() }; _];
+        let address = REAL[self.entry.0].get_or_init(|| library::function(&self.entry.name("P")));
         // SAFETY: these are the program's own arguments to this very function.
         unsafe { library::invoke(*address, &self.words) }
     }

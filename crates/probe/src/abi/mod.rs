@@ -6,6 +6,7 @@
 mod library;
 
 pub mod datatype;
+pub mod finalize;
 mod invocation;
 pub mod loader;
 pub mod process;
@@ -16,7 +17,7 @@ pub mod spawn;
 
 use std::sync::OnceLock;
 
-pub use invocation::{Entry, Invocation};
+pub use invocation::{Entry, Invocation, has_tool, tool_functions};
 pub use library::address_in_mpi;
 use mpi_model::ReduceOp;
 pub use readable::Readable;

@@ -23,6 +23,8 @@ pub struct Known {
     pub comm: Comm,
     /// How many collectives this rank had begun on it.
     pub collectives: u64,
+    /// Tells it from a later communicator with the same handle.
+    serial: u64,
 }
 
 #[derive(Default)]
@@ -33,6 +35,7 @@ struct Comms {
     /// How often each set of members has made a communicator outside any parent's order of calls.
     repeats: FxHashMap<CommId, u64>,
     world: Option<WorldKey>,
+    added: u64,
 }
 
 static COMMS: LazyLock<Mutex<Comms>> = LazyLock::new(Mutex::default);
@@ -56,11 +59,13 @@ impl Comms {
             .pop()
             .unwrap_or(CommSlot(self.known.len() as u32));
         log().write(&Record::Comm { slot, comm });
+        self.added += 1;
         let known = Known {
             handle,
             slot,
             comm,
             collectives: 0,
+            serial: self.added,
         };
         self.known.insert(handle, known);
         known
@@ -108,15 +113,14 @@ pub fn add_predefined(world: WorldKey, all: Comm) {
     }
 }
 
-pub fn remove(handle: Handle) {
-    lock(&COMMS).remove(handle);
+pub fn find(handle: Handle) -> Option<Known> {
+    lock(&COMMS).known.get(&handle).copied()
 }
 
 /// The call's communicator. A null one is rejected.
 pub fn lookup(context: &mut Context) -> Option<Known> {
     let handle = context.call.handle(Role::Comm)?;
-    let known = lock(&COMMS).known.get(&handle).copied();
-    let known = known.or_else(|| {
+    let known = find(handle).or_else(|| {
         context.not_null(Role::Comm, handle, abi().MPI_COMM_NULL)?;
         if lock(&COMMS).freed.contains(&handle) {
             context.report(Violation::FreedComm);
@@ -137,6 +141,18 @@ pub fn lookup(context: &mut Context) -> Option<Known> {
 }
 
 impl Known {
+    /// Called once MPI has freed it. By then another thread may have been given its handle.
+    pub fn remove(&self) {
+        let mut comms = lock(&COMMS);
+        if comms
+            .known
+            .get(&self.handle)
+            .is_some_and(|now| now.serial == self.serial)
+        {
+            comms.remove(self.handle);
+        }
+    }
+
     pub fn count_collective(&self) {
         if let Some(known) = lock(&COMMS).known.get_mut(&self.handle) {
             known.collectives += 1;

@@ -66,6 +66,7 @@ fn start(call: &Invocation, threads_before: usize) -> Option<()> {
     // If the caller is mpi4py, its arrays must be followed before its first collective.
     objects().owner(call.return_address);
     heap::BEFORE_FREE.get_or_init(|| requests::before_free);
+    abi::finalize::add_last_callback();
     session::begin();
     heartbeat::start(threads_before);
     Some(())

@@ -27,7 +27,7 @@ use self::requests::Transfer;
 use self::session::log;
 use self::thread::{Caller, InProgress, Thread};
 use crate::abi::python::{self, Position};
-use crate::abi::{Handle, Invocation, query};
+use crate::abi::{self, Handle, Invocation, finalize, query};
 use crate::memory::{Owner, Stack, objects};
 
 /// What is carried from before a call to after it.
@@ -36,13 +36,18 @@ struct Begun {
     transfer: Transfer,
     /// The communicator that the call makes a new one from.
     parent: Option<comms::Known>,
-    /// The handles that the call may release, as they were before it.
+    /// The communicator that the call frees.
+    freed: Option<comms::Known>,
+    /// The requests that the call may complete, as they were before it.
     handles: Vec<Handle>,
     harmful: bool,
 }
 
 #[inline(always)]
 pub fn intercept(call: Invocation) -> c_int {
+    if let Some(code) = call.forward_to_tool() {
+        return code;
+    }
     let set_committed = |committed| {
         thread::unless_nested(|| {
             let handle = call.handle_at(Role::DatatypePointer, 0);
@@ -61,20 +66,41 @@ pub fn intercept(call: Invocation) -> c_int {
             code
         }
         _ => match thread::with(|thread| thread.owner(call.return_address)) {
-            None | Some(Owner::Mpi) => call.forward(),
+            Some(Owner::Mpi) if !is_jump_from_callback(&call) => call.forward(),
+            Some(Owner::Probe) if !abi::has_tool() => call.forward(),
             Some(owner) => follow(call, owner),
+            None => call.forward(),
         },
     }
+}
+
+/// An optimiser turns a callback's last call into a jump, which then seems to come from MPI. MPI's own calls
+/// use the `PMPI_` names.
+fn is_jump_from_callback(call: &Invocation) -> bool {
+    finalize::is_in_callbacks() && !call.entry.is_pmpi()
 }
 
 #[inline(always)]
 fn follow(mut call: Invocation, owner: Owner) -> c_int {
     // This takes Python's lock, so it must come before any of the probe's: other threads take them in that order.
     let script = (owner == Owner::Python).then(python::position).flatten();
-    let stack = Stack::of(&call, owner == Owner::Binding);
+    let stack = Stack::of(&call, is_wrapped(owner));
     if call.function.kind == Kind::Abort {
         thread::unless_nested(|| record_abort(&call, &caller(&call, owner, &stack, script)));
         return call.forward();
+    }
+    if call.function.kind == Kind::Finalize {
+        // Until the program's callbacks have run, the rank may still compute and call MPI.
+        let mut begun = None;
+        let code = finalize::forward(&call, || {
+            begun = thread::with(|thread| before(thread, &call, owner, stack, script))
+        });
+        drop(begun.map(|begun| Ending {
+            call: &call,
+            begun,
+            code: Some(code),
+        }));
+        return code;
     }
     let Some(begun) = thread::with(|thread| before(thread, &call, owner, stack, script)) else {
         return call.forward();
@@ -114,12 +140,17 @@ impl Drop for Ending<'_> {
     }
 }
 
+/// A call comes from the probe itself if a profiling library, which the probe called, ends in a jump to MPI.
+fn is_wrapped(owner: Owner) -> bool {
+    matches!(owner, Owner::Binding | Owner::Probe)
+}
+
 /// The program's own line or return address, past any language binding.
 fn caller(call: &Invocation, owner: Owner, stack: &Stack, script: Option<Position>) -> Caller {
     if let Some(Position { file, line, .. }) = script {
         return Caller::Script { file, line };
     }
-    let frames = (owner == Owner::Binding).then(|| stack.frames());
+    let frames = is_wrapped(owner).then(|| stack.frames());
     let frame = frames.and_then(|frames| objects().program_frame(frames));
     Caller::ReturnAddress(frame.map_or(call.return_address, |frame| frame.return_address))
 }
@@ -216,7 +247,7 @@ fn begin(context: &mut Context, begun: &mut Begun) -> Option<Transfer> {
             Transfer::default()
         }
         Kind::CommFree => {
-            begun.handles.extend(call.handle_at(Role::CommPointer, 0));
+            begun.freed = call.handle_at(Role::CommPointer, 0).and_then(comms::find);
             Transfer::default()
         }
         Kind::Finalize => {
@@ -254,7 +285,7 @@ fn after(thread: &mut Thread, call: &Invocation, begun: Begun, code: Option<c_in
         requests::add(request, site, begun.transfer);
     }
     match kind {
-        Kind::CommFree => begun.handles.into_iter().for_each(comms::remove),
+        Kind::CommFree => begun.freed.iter().for_each(comms::Known::remove),
         Kind::Finalize => {
             requests::report_pending(&Fault::Leaked);
             session::end();

@@ -1,11 +1,12 @@
 //! Nonblocking operations, from their start to their completion.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
 
+use mpi_model::Bytes;
 use mpi_model::function::{Kind, Role};
 use mpi_model::memory::Memory;
-use mpi_model::{Bytes, intersect};
 use rustc_hash::FxHashMap;
 use trace_format::{CommSlot, Fault, Operation, SiteId};
 
@@ -81,22 +82,24 @@ struct Request {
     transfer: Transfer,
 }
 
-/// Any thread may complete a request. An MPI may give one shared handle to all that it completes at once.
-static PENDING: LazyLock<Mutex<FxHashMap<Handle, Vec<Request>>>> = LazyLock::new(Mutex::default);
+/// Any thread may complete a request. An MPI may give one shared handle to all that it completes at once,
+/// and may give a handle out again before the thread that completed it has taken it from here.
+static PENDING: LazyLock<Mutex<FxHashMap<Handle, VecDeque<Request>>>> =
+    LazyLock::new(Mutex::default);
 
 fn for_each(visit: impl FnMut(&mut Request)) {
     lock(&PENDING).values_mut().flatten().for_each(visit);
 }
 
-pub fn add(handle: Handle, site: SiteId, transfer: Transfer) {
+pub fn add(handle: Handle, site: SiteId, mut transfer: Transfer) {
     let mut pending = lock(&PENDING);
     let sharing = pending.entry(handle).or_default();
-    sharing.push(Request { site, transfer });
     // There is no telling which of them a later Wait is for.
-    if let [.., before, new] = &mut sharing[..] {
+    if let Some(before) = sharing.back_mut() {
         before.transfer.stop_watching();
-        new.transfer.stop_watching();
+        transfer.stop_watching();
     }
+    sharing.push_back(Request { site, transfer });
 }
 
 pub fn pending_operations() -> Vec<Operation> {
@@ -137,8 +140,9 @@ pub fn awaited(handles: &[Handle]) -> Transfer {
         .iter()
         .filter(|&&handle| handle != abi().MPI_REQUEST_NULL)
     {
-        match pending.get(handle).map(Vec::as_slice) {
-            Some([request]) => {
+        match pending.get(handle) {
+            Some(sharing) if sharing.len() == 1 => {
+                let request = &sharing[0];
                 all.operations.extend(&request.transfer.operations);
                 all.bytes += request.transfer.bytes;
             }
@@ -177,7 +181,7 @@ pub fn complete(call: &Invocation, before: &[Handle]) -> bool {
             continue;
         };
         // The lock is held meanwhile, so no other thread can free the buffer that is read here.
-        if let Some(Request { site, transfer }) = sharing.pop()
+        if let Some(Request { site, transfer }) = sharing.pop_front()
             && let (Some(sent), Some(checksum)) = (&transfer.watched[0], &transfer.checksum)
             && !checksum.still_matches(sent)
         {
@@ -220,10 +224,11 @@ pub fn before_free(block: Range<usize>, caller: usize) {
     let block = block.start as i128..block.end as i128;
     let was_in_use = thread::unless_nested(|| {
         let mut sites = Vec::new();
+        // A block that only lies within a span may be between the variables of a datatype of addresses.
         for_each(|Request { site, transfer }| {
             if transfer
                 .watched()
-                .any(|access| intersect(&access.span, &block))
+                .any(|access| block.contains(&access.span.start))
             {
                 sites.push(*site);
                 transfer.stop_watching();

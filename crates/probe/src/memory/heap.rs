@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
 
 use super::stack::{Callers, callers_from};
 use crate::abi::Readable;
-use crate::abi::loader::next_symbol;
+use crate::abi::loader::{loaded, next_symbol};
 use crate::abi::process::is_forked_child;
 use crate::lock;
 
@@ -188,7 +188,19 @@ pub struct Found {
     pub callers: Callers,
 }
 
-/// The block that holds `address`, or that ends just before it.
+/// glibc keeps a header before each block. Other allocators lay blocks end to end, and serve C++'s `new` themselves,
+/// so the address after a block may be the start of one that the probe never saw.
+fn leaves_gaps() -> bool {
+    static IS_GLIBC: LazyLock<bool> = LazyLock::new(|| {
+        let (malloc, in_glibc) = (next_symbol(c"malloc"), next_symbol(c"gnu_get_libc_version"));
+        loaded()
+            .iter()
+            .any(|object| object.contains(malloc) && object.contains(in_glibc))
+    });
+    *IS_GLIBC
+}
+
+/// The block that holds `address` or, where no other can start there, that ends just before it.
 pub fn find(address: usize) -> Option<Found> {
     search(address, false)
 }
@@ -219,8 +231,7 @@ fn search(address: usize, watch: bool) -> Option<Found> {
         STRIPES,
         stripe(address.saturating_sub(STRIPE)),
     ];
-    [0, 1]
-        .into_iter()
+    (0..=usize::from(leaves_gaps()))
         .find_map(|slack| shards.into_iter().find_map(|index| look(index, slack)))
 }
 

@@ -22,9 +22,10 @@ pub enum Owner {
     Program,
     /// MPI's own use of its functions is none of the program's doing.
     Mpi,
-    /// Fortran or C++ wrappers: the program is further out.
+    /// Fortran or C++ wrappers, or a profiling library: the program is further out.
     Binding,
     Python,
+    Probe,
 }
 
 const BINDING_LIBRARIES: [&str; 6] = [
@@ -91,12 +92,17 @@ impl Object {
             functions.retain(|function| has_prefix(function.name, &BINDING_FUNCTIONS));
             functions
         };
-        if self.loaded.contains(abi::address_in_mpi())
-            || self.loaded.contains(address_in_probe())
+        if self.loaded.contains(address_in_probe()) {
+            Owner::Probe
+        } else if self.loaded.contains(abi::address_in_mpi())
             || has_prefix(self.loaded.file_name(), &["mca_", "libmca_"])
         {
             Owner::Mpi
-        } else if has_prefix(self.loaded.file_name(), &BINDING_LIBRARIES) {
+        } else if has_prefix(self.loaded.file_name(), &BINDING_LIBRARIES)
+            || abi::tool_functions()
+                .iter()
+                .any(|&function| self.loaded.contains(function))
+        {
             Owner::Binding
         } else if self.loaded.path.contains("/mpi4py/") {
             Owner::Python
@@ -193,9 +199,13 @@ impl Objects {
 
     /// The innermost of these frames that is the program's own.
     pub fn program_frame<'a>(&mut self, frames: &'a [Frame]) -> Option<&'a Frame> {
-        frames
-            .iter()
-            .find(|frame| self.owner(frame.return_address) != Owner::Binding)
+        // The probe's own frames lie between the program and a profiling library.
+        frames.iter().find(|frame| {
+            !matches!(
+                self.owner(frame.return_address),
+                Owner::Binding | Owner::Probe
+            )
+        })
     }
 
     pub(super) fn local_at(

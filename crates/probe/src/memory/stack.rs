@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use mpi_model::function::{Kind, Role};
 
-use crate::abi::{Invocation, Readable};
+use crate::abi::{self, Invocation, Readable};
 
 unsafe extern "C" {
     fn _Unwind_Backtrace(
@@ -26,6 +26,8 @@ const REGISTERS: ([u16; 11], u16) = ([19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29
 
 /// How many frames of language bindings may lie between the program and MPI.
 const BINDING_DEPTH: usize = 6;
+/// How many more a profiling library may add: its own, and the probe's that led to it.
+const TOOL_DEPTH: usize = 6;
 
 /// A function's frame at the moment it made its call.
 pub struct Frame {
@@ -110,7 +112,8 @@ pub struct Stack {
     pub in_use: Readable,
     caller_stack: usize,
     highest_argument: usize,
-    through_binding: bool,
+    /// How many frames may lie between MPI and the program.
+    wrapper_frames: usize,
     frames: OnceCell<Vec<Frame>>,
 }
 
@@ -143,7 +146,11 @@ impl Stack {
             in_use: unsafe { Readable::new(in_use) },
             caller_stack,
             highest_argument,
-            through_binding,
+            wrapper_frames: match through_binding {
+                true if abi::has_tool() => BINDING_DEPTH + TOOL_DEPTH,
+                true => BINDING_DEPTH,
+                false => 0,
+            },
             frames: OnceCell::new(),
         };
         if through_binding || checks_the_stack {
@@ -160,11 +167,7 @@ impl Stack {
     #[inline(always)]
     fn unwind(&self) -> Vec<Frame> {
         let mut frames: Vec<Frame> = Vec::with_capacity(8);
-        let least = if self.through_binding {
-            BINDING_DEPTH
-        } else {
-            0
-        };
+        let least = self.wrapper_frames;
         unwind(&mut |frame| {
             if frame.bottom < self.caller_stack {
                 return true;
