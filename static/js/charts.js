@@ -7,6 +7,8 @@ const DRAG = 6;
 let drag = null;
 let dragged = false;
 let jumpedIn = null;
+// Where the arrow keys are in a map, to be marked again after a redraw of the same window.
+let keyed = null;
 
 // A shape's <title> serves readers without scripts. Left in, it would show a second tooltip.
 function description(shape) {
@@ -69,6 +71,7 @@ function step(canvas, by) {
   if (!next) return;
   shapes[now]?.classList.remove("current");
   next.classList.add("current");
+  keyed = { canvas, index: shapes.indexOf(next), address: location.href };
   const { left, width, top } = next.getBoundingClientRect();
   tell(description(next), left + width / 2, top);
 }
@@ -116,6 +119,7 @@ document.addEventListener("submit", ({ target }) => {
 document.addEventListener("swapped", () => {
   if (jumpedIn) document.getElementById(`${jumpedIn}-chosen`)?.scrollIntoView({ block: "nearest" });
   jumpedIn = null;
+  if (keyed?.address === location.href) keyed.canvas.querySelectorAll(".stop")[keyed.index]?.classList.add("current");
 });
 
 document.addEventListener("keydown", (event) => {

@@ -19,7 +19,7 @@ use crate::app::App;
 use crate::error::Result;
 use crate::model::{Sort, State};
 use crate::results::traced_layout;
-use crate::store::{ContributionQuery, Job, JobFilter, Store};
+use crate::store::{ContributionQuery, Job, JobFilter, STRIP_RUNS, Store};
 
 const PAGE: u32 = 25;
 
@@ -62,11 +62,21 @@ async fn failed_slices(store: &Store, job: &Job) -> Result<Vec<Contribution>> {
 }
 
 fn strip(job: &Job, worst: &[Contribution]) -> Option<Scene> {
+    // The strip has the slices end to end, which is not where an assembled result's rows lie.
+    if job.spec.assembly().is_some() {
+        return None;
+    }
     let mut end = 0;
     let block = |&(rank, count): &(u32, u64)| {
         let start = end;
         end += count.cast_signed();
-        Piece::of(rank, Span { start, end })
+        match job.slices as usize > STRIP_RUNS {
+            true => Piece {
+                last_rank: job.ranks - 1,
+                ..Piece::of(0, Span { start, end })
+            },
+            false => Piece::of(rank, Span { start, end }),
+        }
     };
     let mut scene = Scene::of(job.strip.iter().map(block).collect());
     scene.marks.extend(worst.iter().filter_map(|one| {

@@ -5,7 +5,8 @@ use sqlx::PgConnection;
 use super::error::{Result, StoreError};
 use super::{contributions, json};
 
-const STRIP_RUNS: usize = 64;
+/// Past this many slices, a run of a job's strip joins several, whose ranks may differ.
+pub const STRIP_RUNS: usize = 64;
 
 /// Gives a displacement to each slice whose predecessors have all ended.
 pub(super) async fn place(tx: &mut PgConnection, id: i64) -> Result<()> {

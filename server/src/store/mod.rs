@@ -29,6 +29,7 @@ pub use self::error::StoreError;
 pub use self::files::File;
 pub use self::ingest::Inspected;
 pub use self::jobs::{Job, JobFilter};
+pub use self::ledger::STRIP_RUNS;
 pub use self::logs::{LogEntry, LogQuery};
 pub use self::queue::{Ending, NewJob};
 pub use self::results::{ChunkEntry, StoredChunk};
