@@ -1,6 +1,7 @@
 //! What must hold for any layout, however a target came by it.
 
 use replay::Plan;
+use mpi_model::Rank;
 use rules::{Buffer, Language, Layout, MapRequest, Verdict, as_code, buffer_map, check};
 
 pub fn judge(layout: &Layout) {
@@ -14,7 +15,7 @@ pub fn judge(layout: &Layout) {
     for language in [Language::C, Language::Fortran, Language::Python] {
         as_code(layout, report.fixed.as_ref().unwrap_or(layout), language);
     }
-    for buffer in [Buffer::Root(0), Buffer::Rank(0)] {
+    for buffer in [Buffer::Root(Rank(0)), Buffer::Rank(Rank(0))] {
         let request = MapRequest {
             buffer: Some(buffer),
             window: None,

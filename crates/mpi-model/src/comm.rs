@@ -69,10 +69,20 @@ impl Comm {
 
     pub fn check_root(&self, root: Root) -> Result<Root, Violation> {
         let (peers, inter) = (self.peers(), self.is_inter());
-        match root {
-            Root::Rank(Rank(rank)) if rank < peers => Ok(root),
-            Root::MpiRoot | Root::ProcNull if inter => Ok(root),
-            _ => Err(Violation::InvalidRoot { root, peers, inter }),
+        (root.is_valid(peers, inter).then_some(root)).ok_or(Violation::InvalidRoot {
+            root,
+            peers,
+            inter,
+        })
+    }
+}
+
+impl Root {
+    pub fn is_valid(self, peers: u32, inter: bool) -> bool {
+        match self {
+            Self::Rank(Rank(rank)) => rank < peers,
+            Self::MpiRoot | Self::ProcNull => inter,
+            Self::Negative(_) => false,
         }
     }
 }

@@ -93,10 +93,37 @@ newtype! {
     WorldId(u32)
 }
 
+impl Rank {
+    /// The rank at an index into a communicator's members, of which there are fewer than 2³¹.
+    pub fn at(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The process that has this rank in the launched `MPI_COMM_WORLD`.
+    pub fn launched(self) -> ProcessId {
+        ProcessId {
+            world: WorldId::LAUNCHED,
+            rank: self,
+        }
+    }
+}
+
+impl WorldId {
+    pub const LAUNCHED: Self = Self(0);
+}
+
 /// A process, whatever communicator it is seen through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(utoipa::ToSchema))]
 pub struct ProcessId {
+    /// 0 for the launched ranks; each MPI_Comm_spawn adds a world.
+    #[cfg_attr(feature = "schema", schema(value_type = u32))]
     pub world: WorldId,
     /// In its `MPI_COMM_WORLD`.
+    #[cfg_attr(feature = "schema", schema(value_type = u32))]
     pub rank: Rank,
 }

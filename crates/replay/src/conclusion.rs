@@ -7,7 +7,10 @@ use super::process::Touched;
 use super::route::End;
 use super::values::Source;
 use super::{Delivery, GuardHit, Observation, Plan, Refusal, Replay};
+use mpi_model::Rank;
 use rules::geometry::{Budget, collisions, div_ceil};
+use rules::model::Names;
+use rules::words::counted;
 use rules::{Buffer, Check, Finding, Layout, Report, Rule, check};
 
 /// How a replay ended.
@@ -42,22 +45,14 @@ impl Conclusion {
     }
 }
 
-fn counted(count: impl Into<i128>, noun: &str) -> String {
-    match count.into() {
-        1 => format!("1 {noun}"),
-        count => format!("{count} {noun}s"),
-    }
-}
-
 /// In one order, and once each, though every receiver of an allgather sees the same.
 fn distinct(mut hits: Vec<GuardHit>) -> Vec<GuardHit> {
     let key = |hit: &GuardHit| {
-        let (Buffer::Root(holder) | Buffer::Rank(holder)) = hit.buffer;
         (
             !hit.written,
             hit.rank,
             matches!(hit.buffer, Buffer::Rank(_)),
-            holder,
+            hit.buffer.holder(),
             hit.bytes.start,
             hit.bytes.end,
             hit.touched,
@@ -87,7 +82,7 @@ fn reached(end: &End) -> Touched {
 
 impl Plan<'_> {
     /// The guard bytes that should be hit, and the ranks whose values may not arrive.
-    fn predict(&self) -> (Vec<GuardHit>, BTreeSet<u32>) {
+    fn predict(&self) -> (Vec<GuardHit>, BTreeSet<Rank>) {
         let (mut hits, mut doubtful) = (Vec::new(), BTreeSet::new());
         let short = |end: &End| reached(end).hits(&end.side, None, false).next().is_some();
         // In place, a block that is overwritten may not have been sent yet.
@@ -99,7 +94,7 @@ impl Plan<'_> {
                 .iter()
                 .any(|finding| finding.rule == Rule::WriteOverlap)
         {
-            doubtful.extend(0..self.ranks() as u32);
+            doubtful.extend((0..self.ranks()).map(Rank::at));
         }
         for process in 0..self.processes() {
             let routes = self.incoming(process);
@@ -146,7 +141,7 @@ impl Plan<'_> {
                 .flat_map(|seen| seen.hits.clone())
                 .collect(),
         );
-        let mut by_rank: BTreeMap<u32, Delivery> = BTreeMap::new();
+        let mut by_rank: BTreeMap<Rank, Delivery> = BTreeMap::new();
         for part in observations.into_iter().flat_map(|seen| seen.deliveries) {
             let all = by_rank.entry(part.rank).or_default();
             let (values, wrong) = (all.values + part.values, all.wrong + part.wrong);
@@ -259,14 +254,14 @@ impl Plan<'_> {
     /// Such as `3 elements past the end of the root's buffer`.
     fn whereabouts(&self, hit: &GuardHit) -> String {
         let side = match hit.buffer {
-            Buffer::Root(holder) => self.root_end(0, holder as usize).side,
-            Buffer::Rank(rank) => self.model.rank_side(rank as usize),
+            Buffer::Root(holder) => self.root_end(0, holder.index()).side,
+            Buffer::Rank(rank) => self.model.rank_side(rank.index()),
         };
         let (bytes, buffer) = (
             (hit.bytes.start.into(), hit.bytes.end.into()),
             allocation(&side),
         );
-        let (unit, noun) = side.unit_for(&[bytes.0, bytes.1]);
+        let unit = side.unit_for(&[bytes.0, bytes.1]);
         let edge = if bytes.0 < buffer.0 {
             "before the start"
         } else {
@@ -274,8 +269,8 @@ impl Plan<'_> {
         };
         format!(
             "{} {edge} of {} ({})",
-            counted(div_ceil(hit.touched.into(), unit), noun),
-            self.model.name(hit.buffer),
+            counted(div_ceil(hit.touched.into(), unit.size()), unit.noun()),
+            self.model.buffer(hit.buffer),
             side.place(bytes)
         )
     }
@@ -283,7 +278,7 @@ impl Plan<'_> {
     fn guard_finding(&self, replay: &Replay) -> Option<Finding> {
         let written = || replay.observed_hits.iter().filter(|hit| hit.written);
         let worst = written().rev().max_by_key(|hit| hit.touched)?;
-        let ranks: BTreeSet<u32> = written().filter_map(|hit| hit.rank).collect();
+        let ranks: BTreeSet<Rank> = written().filter_map(|hit| hit.rank).collect();
         let who = worst
             .rank
             .map_or_else(|| "MPI".to_owned(), |rank| format!("rank {rank}"));

@@ -1,9 +1,10 @@
 //! What a replay saw, beside what the rules predicted.
 
+use mpi_model::Rank;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use rules::{Buffer, Span};
+use rules::{Buffer, ElementSpan, Span};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Replay {
@@ -29,7 +30,8 @@ impl Replay {
 /// What became of the values that one rank sent or, in a scatter, broadcast or reduction, received.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Delivery {
-    pub rank: u32,
+    #[schema(value_type = u32)]
+    pub rank: Rank,
     /// Base values compared, counted once for each rank that receives them.
     pub values: u64,
     /// How many of them were not what was sent.
@@ -73,13 +75,15 @@ impl Delivery {
 pub struct GuardHit {
     pub buffer: Buffer,
     /// None if the bytes are no rank's data.
-    pub rank: Option<u32>,
+    #[schema(value_type = Option<u32>)]
+    pub rank: Option<Rank>,
     /// Written, rather than read.
     pub written: bool,
     /// From the first byte touched to the last, counted from the pointer.
     pub bytes: Span,
     /// The same in base elements; none for a mixed struct.
-    pub elements: Option<Span>,
+    #[schema(value_type = Option<Span>)]
+    pub elements: Option<ElementSpan>,
     /// How many of those bytes were touched: fewer than all, with a strided type.
     pub touched: u64,
 }

@@ -4,7 +4,8 @@ use super::arena::{allocation, outside};
 use super::route::{CHUNK, End, Route, Stretch, bytes_of};
 use super::values::{Source, is_padding, show};
 use super::{Arena, Delivery, GuardHit, Observation, Plan, Refusal};
-use rules::geometry::{Range, div_ceil};
+use mpi_model::Rank;
+use rules::geometry::Range;
 use rules::model::{Side, span};
 
 /// What a receive arena holds wherever nothing should arrive.
@@ -36,10 +37,9 @@ impl Touched {
     pub fn hits(
         self,
         side: &Side,
-        rank: Option<u32>,
+        rank: Option<Rank>,
         written: bool,
     ) -> impl Iterator<Item = GuardHit> {
-        let unit = side.shape.element.as_ref().map(|_| side.shape.unit());
         self.0
             .into_iter()
             .flatten()
@@ -48,8 +48,7 @@ impl Touched {
                 rank,
                 written,
                 bytes: span(bytes),
-                elements: unit
-                    .map(|unit| span((bytes.0.div_euclid(unit), div_ceil(bytes.1, unit)))),
+                elements: side.elements(bytes),
                 // A type that overlaps itself touches some bytes twice.
                 touched: touched.min((bytes.1 - bytes.0) as u64),
             })

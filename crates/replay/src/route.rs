@@ -2,7 +2,7 @@
 
 use super::Plan;
 use super::values::{Source, Values};
-use mpi_model::{Agreement, Collective, Run};
+use mpi_model::{Agreement, Collective, Rank, Run};
 use rules::geometry::Range;
 use rules::model::{Block, Side};
 
@@ -18,7 +18,7 @@ pub(super) struct End<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Route<'a> {
     /// The rank whose delivery it is part of.
-    pub rank: u32,
+    pub rank: Rank,
     pub source: Source,
     pub from: End<'a>,
     pub to: End<'a>,
@@ -164,7 +164,7 @@ impl Plan<'_> {
         let stays = self.without_own_side(rank) && self.holder(rank) == Some(holder);
         if layout.collective.root_sends() {
             Route {
-                rank: rank as u32,
+                rank: Rank::at(rank),
                 source: Source::Rank(layout.root.min(self.model.ranks as u32 - 1)),
                 from: root_end,
                 to: rank_end,
@@ -172,7 +172,7 @@ impl Plan<'_> {
             }
         } else {
             Route {
-                rank: rank as u32,
+                rank: Rank::at(rank),
                 source: Source::Rank(rank as u32),
                 from: rank_end,
                 to: root_end,
@@ -222,7 +222,7 @@ impl Plan<'_> {
         if layout.collective.is_reduction() {
             let (end, rank) = (
                 self.root_end(0, holder),
-                if layout.inter { holder } else { process } as u32,
+                Rank::at(if layout.inter { holder } else { process }),
             );
             return vec![Route {
                 rank,

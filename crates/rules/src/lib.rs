@@ -1,4 +1,4 @@
-//! Buffer layouts, and the rules that judge them.
+//! The rules, and the two things that they judge: a described layout, and a running program's calls.
 
 #![forbid(unsafe_code)]
 
@@ -12,15 +12,21 @@ mod repair;
 mod report;
 mod rules;
 mod text;
+pub mod traced;
+pub mod words;
 
 use mpi_model::LayoutError;
 
 pub use layout::{Counts, Layout};
 pub use map::{BufferMap, MapRequest, Mark, Piece, buffer_map};
 pub use report::{
-    Buffer, Cause, Check, Finding, Location, Outcome, Report, Severity, Span, Verdict,
+    Buffer, Cause, Check, ElementSpan, Finding, Location, Outcome, Related, Report, Severity, Span,
+    Verdict,
 };
-pub use rules::{Example, Rule, RuleDoc, rules_markdown};
+pub use rules::{
+    Awaited, Example, InFlightReuse, Judged, RefusedCall, RequestLeak, Reuse, Rule, RuleDoc,
+    SkippedCollective, Stall, Wait, WrongArgument, rules_markdown,
+};
 pub use text::{Language, LayoutForm, as_code, parse_array, parse_number};
 
 /// Judges a layout by every rule that applies to it, names the causes, and corrects it.

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use crate::geometry::{Budget, Exhausted, Range, collisions};
 use crate::model::{Model, Side, span};
 use crate::{Buffer, Layout, Rule, Span};
-use mpi_model::{Element, LayoutError};
+use mpi_model::{Element, LayoutError, Rank};
 
 /// What to draw. The default is the whole of the root's buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,10 +81,10 @@ pub fn buffer_map(layout: &Layout, request: &MapRequest) -> Result<BufferMap, La
         );
         return Err(LayoutError::invalid(&wrong.field, message));
     }
-    let mut side = match request.buffer.unwrap_or(Buffer::Root(0)) {
+    let mut side = match request.buffer.unwrap_or(Buffer::Root(Rank(0))) {
         Buffer::Root(_) if model.roots == 1 => model.root_side(0),
-        Buffer::Root(rank) if (rank as usize) < model.roots => model.root_side(rank as usize),
-        Buffer::Rank(rank) if (rank as usize) < model.ranks => model.rank_side(rank as usize),
+        Buffer::Root(rank) if rank.index() < model.roots => model.root_side(rank.index()),
+        Buffer::Rank(rank) if rank.index() < model.ranks => model.rank_side(rank.index()),
         Buffer::Root(rank) | Buffer::Rank(rank) => {
             return Err(LayoutError::invalid(
                 "rank",
@@ -167,7 +167,7 @@ fn exact_pieces(side: &Side, window: Range, most: usize) -> Result<Vec<Piece>, E
         for lattice in side.shape.lattices(block) {
             lattices.spend(1)?;
             lattice.runs_in(window, steps, &mut |run| {
-                pieces.push(piece(run, side.rank_of(block.index), true))
+                pieces.push(piece(run, side.rank_of(block.index).0, true))
             })?;
             if pieces.len() > most {
                 return Err(Exhausted);
@@ -230,7 +230,7 @@ fn overruns(side: &Side, window: Range) -> Vec<Mark> {
         let mark = move |bytes| Mark {
             rule: Rule::BufferOverrun,
             bytes: span(bytes),
-            ranks: Some([side.rank_of(block.index); 2]),
+            ranks: Some([side.rank_of(block.index).0; 2]),
         };
         parts
             .into_iter()
@@ -246,7 +246,7 @@ fn folded_marks(side: &Side, window: Range) -> Vec<Mark> {
         (
             overlap_rule(side),
             c.bytes,
-            Some(c.blocks.map(|block| side.rank_of(block))),
+            Some(c.blocks.map(|block| side.rank_of(block).0)),
         )
     });
     let spare = side
@@ -280,7 +280,7 @@ fn cell(byte: i64, window: Range, cells: usize) -> i128 {
 fn folded_pieces(side: &Side, window: Range, budget: usize) -> Vec<Piece> {
     let visible = |block| {
         clip(side.reach(block), window)
-            .map(|bytes| piece(bytes, side.rank_of(block.index), side.shape.is_dense()))
+            .map(|bytes| piece(bytes, side.rank_of(block.index).0, side.shape.is_dense()))
     };
     let mut pieces: Vec<Piece> = side.filled().filter_map(visible).collect();
     pieces.sort_unstable_by_key(|piece| (piece.bytes.start, piece.first_rank));

@@ -1,9 +1,14 @@
 //! What a judgement says: findings, the checks that were and were not made, and a verdict.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Layout, Rule};
+use mpi_model::{Elements, ProcessId, Rank, WorldId};
+
+use crate::limits::MAX_LISTED_RANKS;
+use crate::{Layout, Rule, words};
 
 mpi_model::named_enum! {
     /// Worst first.
@@ -62,24 +67,83 @@ pub struct Span {
     pub end: i64,
 }
 
+/// A [`Span`] in base elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ElementSpan {
+    pub start: Elements,
+    pub end: Elements,
+}
+
+/// Such as `bytes 40 to 51`.
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&words::range("byte", self.start.into(), self.end.into()))
+    }
+}
+
+/// Such as `element 10`.
+impl fmt::Display for ElementSpan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&words::range(
+            "element",
+            self.start.0.into(),
+            self.end.0.into(),
+        ))
+    }
+}
+
+/// Another line that a finding involves.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Related {
+    /// Such as `sent here, by rank 2`.
+    pub message: String,
+    /// Null without debug information, as is `line`. The message then has the address.
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+impl Related {
+    /// Such as `halo.c:37`.
+    pub fn place(&self) -> Option<String> {
+        Some(format!("{}:{}", self.file.as_ref()?, self.line?))
+    }
+}
+
 /// One of the buffers in a layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "side", content = "rank", rename_all = "lowercase")]
 pub enum Buffer {
     /// The one that `counts` and `displs` describe. In `alltoall`, this rank's receive buffer.
-    Root(u32),
+    #[schema(value_type = u32)]
+    Root(Rank),
     /// This rank's own side.
-    Rank(u32),
+    #[schema(value_type = u32)]
+    Rank(Rank),
+}
+
+impl Buffer {
+    pub fn holder(self) -> Rank {
+        let (Self::Root(rank) | Self::Rank(rank)) = self;
+        rank
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     pub rule: Rule,
     pub severity: Severity,
-    pub ranks: Vec<u32>,
+    /// In a trace, each is a rank of its own MPI_COMM_WORLD.
+    #[schema(value_type = Vec<u32>)]
+    pub ranks: Vec<Rank>,
+    /// The same with their worlds. Absent unless one of them was spawned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub processes: Vec<ProcessId>,
     pub cause: Option<Cause>,
     pub message: String,
     pub location: Option<Location>,
+    /// The other lines involved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub related: Vec<Related>,
     /// How many ranks it concerns, when `ranks` lists only the first of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank_total: Option<u32>,
@@ -88,7 +152,8 @@ pub struct Finding {
     pub buffer: Option<Buffer>,
     /// The base elements at fault; absent for a mixed struct.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub elements: Option<Span>,
+    #[schema(value_type = Option<Span>)]
+    pub elements: Option<ElementSpan>,
     /// The bytes at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes: Option<Span>,
@@ -98,20 +163,71 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(rule: Rule, ranks: Vec<u32>, message: impl Into<String>) -> Self {
+    pub fn new(rule: Rule, ranks: Vec<Rank>, message: impl Into<String>) -> Self {
         Self {
             rule,
             severity: rule.severity(),
             ranks,
+            processes: Vec::new(),
             cause: None,
             message: message.into(),
             location: None,
+            related: Vec::new(),
             rank_total: None,
             buffer: None,
             elements: None,
             bytes: None,
             fix: None,
         }
+    }
+
+    pub fn concerns(&self, process: ProcessId) -> bool {
+        match self.processes.is_empty() {
+            true => process.world == WorldId::LAUNCHED && self.ranks.contains(&process.rank),
+            false => self.processes.contains(&process),
+        }
+    }
+
+    pub(crate) fn with_severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+
+    /// Sets the ranks, of which the message speaks as a whole. They may come in any order, and repeat.
+    pub(crate) fn naming(mut self, ranks: impl IntoIterator<Item = Rank>) -> Self {
+        self.ranks = ranks.into_iter().collect();
+        self.ranks.sort_unstable();
+        self.ranks.dedup();
+        self
+    }
+
+    /// Sets the ranks, and adds to a message about `named` of them how many more there are.
+    pub(crate) fn blaming(self, ranks: impl IntoIterator<Item = Rank>, named: usize) -> Self {
+        let mut finding = self.naming(ranks);
+        match finding.ranks.len().saturating_sub(named) {
+            0 => {}
+            1 => finding.message += " One more rank has the same fault.",
+            more => finding.message += &format!(" {more} more ranks have the same fault."),
+        }
+        finding
+    }
+
+    pub(crate) fn limit_ranks(&mut self) {
+        let total = self.ranks.len();
+        self.rank_total = (total > MAX_LISTED_RANKS).then_some(total as u32);
+        self.ranks.truncate(MAX_LISTED_RANKS);
+        self.ranks.shrink_to_fit();
+    }
+
+    pub(crate) fn with_processes(mut self, all: impl Iterator<Item = ProcessId> + Clone) -> Self {
+        if all
+            .clone()
+            .any(|process| process.world != WorldId::LAUNCHED)
+        {
+            self.processes = all.clone().take(MAX_LISTED_RANKS).collect();
+        }
+        self = self.naming(all.map(|process| process.rank));
+        self.limit_ranks();
+        self
     }
 }
 

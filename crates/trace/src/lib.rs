@@ -2,10 +2,8 @@
 
 #[cfg(feature = "analysis")]
 pub mod analysis;
-mod diagnostics;
 mod profile;
 
-pub use diagnostics::diagnostics;
 pub use profile::{CallSite, Excerpt, Outcome, Process, Profile, SiteKind, SiteRank, TracedBuffer};
 #[cfg(feature = "analysis")]
 pub use trace_format as format;

@@ -1,6 +1,7 @@
 //! What a trace saw, beside its report: call sites with repeats folded, and each process's use of time.
 
-use rules::{Finding, Layout, Location, Report};
+use mpi_model::{ProcessId, Rank, WorldId};
+use rules::{Finding, Layout, Location, Report, Severity};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -27,6 +28,15 @@ impl Profile {
     /// The name under which a job keeps its profile.
     pub const KEY: &str = "sites";
 
+    /// The site that a finding is laid at, of all that it involves.
+    pub fn site_of(&self, finding: &Finding) -> Option<&CallSite> {
+        let involved = self
+            .sites
+            .iter()
+            .filter(|site| site.findings.contains(finding));
+        involved.min_by_key(|site| site.location != finding.location)
+    }
+
     /// Keeps about `most` rows over all sites.
     pub fn limit_rows(&mut self, most: usize) {
         if self
@@ -40,16 +50,12 @@ impl Profile {
         }
         let each = (most / self.sites.len()).max(1);
         for site in &mut self.sites {
-            let blamed = |row: &SiteRank| {
-                site.findings
-                    .iter()
-                    .any(|finding| finding.ranks.binary_search(&row.rank).is_ok())
-            };
-            site.ranks.sort_by(|a, b| {
-                blamed(b)
-                    .cmp(&blamed(a))
-                    .then(b.seconds.total_cmp(&a.seconds))
+            let mut rows = std::mem::take(&mut site.ranks);
+            rows.sort_by(|a, b| {
+                let at_fault = site.is_at_fault(b).cmp(&site.is_at_fault(a));
+                at_fault.then(b.seconds.total_cmp(&a.seconds))
             });
+            site.ranks = rows;
             site.ranks_left_out += site.ranks.drain(each.min(site.ranks.len())..).len();
             site.ranks.sort_by_key(|row| (row.world, row.rank));
         }
@@ -74,35 +80,37 @@ pub struct CallSite {
     pub bytes: u64,
     pub seconds: f64,
     pub ranks: Vec<SiteRank>,
-    /// In a very large trace, how many ranks have no row: those without findings that spent least time here.
+    /// In a very large trace, how many ranks have no row: those without errors that spent least time here.
     #[serde(default)]
     pub ranks_left_out: usize,
-    /// Also in the job's report.
+    /// Those that involve this site. They are also in the job's report.
     pub findings: Vec<Finding>,
     /// One call made here, for the buffer map and `/check`: the first with an error, or else the first that
     /// moved data. Absent where a layout cannot describe the call.
     pub layout: Option<Layout>,
+    /// How the layout differs from the call: in its operation, or in how it numbers ranks.
+    #[serde(default)]
+    pub layout_note: Option<String>,
+    /// The layout with the fix for the findings, if a layout can show that.
+    #[serde(default)]
+    pub fixed: Option<Layout>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum SiteKind {
-    Collective,
-    PointToPoint,
-    /// A Wait or Test form.
-    Completion,
-    /// A communicator's constructor, or MPI_Finalize.
-    Management,
+impl CallSite {
+    pub fn is_at_fault(&self, row: &SiteRank) -> bool {
+        (self.findings.iter())
+            .any(|finding| finding.severity == Severity::Error && finding.concerns(row.process()))
+    }
 }
 
-impl SiteKind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Collective => "collective",
-            Self::PointToPoint => "point-to-point",
-            Self::Completion => "completion",
-            Self::Management => "management",
-        }
+mpi_model::named_enum! {
+    pub enum SiteKind: as_str {
+        Collective "collective",
+        PointToPoint "point-to-point",
+        /// A Wait or Test form.
+        Completion "completion",
+        /// A communicator's constructor, or MPI_Finalize.
+        Management "management",
     }
 }
 
@@ -127,6 +135,15 @@ pub struct SiteRank {
     /// From its first call with an error, or else its first that moved data; likewise `receive`.
     pub send: Option<TracedBuffer>,
     pub receive: Option<TracedBuffer>,
+}
+
+impl SiteRank {
+    pub fn process(&self) -> ProcessId {
+        ProcessId {
+            world: WorldId(self.world),
+            rank: Rank(self.rank),
+        }
+    }
 }
 
 /// A buffer as one rank passed it.

@@ -64,7 +64,7 @@ fn site_cells(site: &CallSite, row: &SiteRank) -> [String; SITE_COLUMNS.len()] {
     let own = site
         .findings
         .iter()
-        .filter(|finding| finding.ranks.contains(&row.rank));
+        .filter(|finding| finding.concerns(row.process()));
     let mut rules: Vec<&str> = own.map(|finding| finding.rule.id()).collect();
     rules.dedup();
     [

@@ -4,6 +4,7 @@ mod backup;
 mod check;
 mod client;
 mod doctor;
+mod findings;
 mod follow;
 mod jobs;
 mod program;

@@ -169,10 +169,9 @@ fn guard_row(outcome: &Outcome, hit: &GuardHit) -> String {
     let answer = |hits: &[GuardHit]| if hits.contains(hit) { "yes" } else { "no" };
     let rank = hit.rank.map_or("?".into(), |rank| rank.to_string());
     let verb = if hit.written { "wrote" } else { "read" };
-    let place = hit.elements.map_or_else(
-        || terminal::range("byte", hit.bytes),
-        |elements| terminal::range("element", elements),
-    );
+    let place = hit
+        .elements
+        .map_or_else(|| hit.bytes.to_string(), |elements| elements.to_string());
     format!(
         "{rank:>5}  {:9}  {:8}  {verb} {} bytes, in {place}",
         answer(&outcome.predicted_hits),

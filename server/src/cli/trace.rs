@@ -2,7 +2,7 @@
 
 mod caller;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
@@ -14,6 +14,7 @@ use trace::{Outcome, Profile};
 use wire::spec::{JobSpec, Kind};
 
 use super::client::Client;
+use super::findings::Renderer;
 use super::follow::{self, ProgramOutput};
 use super::program::Program;
 use super::{Usage, printable};
@@ -185,12 +186,10 @@ impl Trace {
                 _ => {}
             }
         }
-        let colour = io::stderr().is_terminal()
-            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let _ = writeln!(
             io::stderr(),
             "{}{conclusion}",
-            trace::diagnostics(report, profile, colour)
+            Renderer::new(&io::stderr()).trace(report, profile)
         );
         Ok(())
     }

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use process_tree::tree::{HungLauncher, Signal, end_with_parent, signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use trace::Outcome;
-use trace::analysis::{Analysis, Ending};
+use trace::analysis::{Ending, LiveAnalysis};
 use wire::frame::Stream;
 
 use super::launch::Launch;
@@ -134,7 +134,7 @@ pub fn collect(launch: &Launch, outlet: &mut dyn Outlet) -> Result<Outcome> {
         .cwd
         .canonicalize()
         .unwrap_or_else(|_| launch.cwd.clone());
-    let mut analysis = Analysis::new(launch.folder.clone(), base, stall);
+    let mut analysis = LiveAnalysis::new(launch.folder.clone(), base, stall);
     let mut launcher = Launcher::start(launch)
         .map_err(|error| analysis.refuse(format!("{error:#}")))
         .ok();
@@ -159,7 +159,7 @@ pub fn collect(launch: &Launch, outlet: &mut dyn Outlet) -> Result<Outcome> {
 
 fn follow(
     launcher: &mut Launcher,
-    analysis: &mut Analysis,
+    analysis: &mut LiveAnalysis,
     timeout: Option<Duration>,
     interrupted: &AtomicBool,
     outlet: &mut dyn Outlet,

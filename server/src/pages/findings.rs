@@ -1,7 +1,7 @@
 //! A report as people read it: the verdict, the findings, the checks and the corrected layout.
 
 use askama::Template;
-use rules::{Check, Finding, Outcome, Report, Severity, Span, Verdict};
+use rules::{Check, ElementSpan, Finding, Outcome, Report, Severity, Span, Verdict};
 
 use super::frame::Frame;
 use super::words;
@@ -93,8 +93,16 @@ pub struct Findings<'a> {
     left_out: usize,
 }
 
-pub fn range(noun: &str, span: Span) -> String {
-    let (first, last) = (span.start, span.end.saturating_sub(1));
+pub fn byte_range(span: Span) -> String {
+    range("byte", span.start, span.end)
+}
+
+pub fn element_range(span: ElementSpan) -> String {
+    range("element", span.start.0, span.end.0)
+}
+
+fn range(noun: &str, first: i64, end: i64) -> String {
+    let last = end.saturating_sub(1);
     match first >= last {
         true => format!("{noun} {}", words::number(first)),
         false => format!(
@@ -109,10 +117,14 @@ fn facts(finding: &Finding) -> Vec<String> {
     let total = finding
         .rank_total
         .map_or(finding.ranks.len(), |n| n as usize);
+    let ranks: Vec<u32> = finding.ranks.iter().map(|rank| rank.0).collect();
     let facts = [
-        (total > 0).then(|| words::rank_list(&finding.ranks, total)),
-        finding.elements.map(|span| range("element", span)),
-        finding.bytes.map(|span| range("byte", span)),
+        (total > 0).then(|| match finding.processes.is_empty() {
+            true => words::rank_list(&ranks, total),
+            false => rules::words::processes(finding.processes.iter().copied()),
+        }),
+        finding.elements.map(element_range),
+        finding.bytes.map(byte_range),
         finding.cause.map(|cause| format!("likely cause: {cause}")),
     ];
     let location = finding.location.iter();

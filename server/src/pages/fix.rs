@@ -19,6 +19,8 @@ struct Listing {
 pub struct Fix {
     changes: String,
     listings: Vec<Listing>,
+    /// The one that is shown first.
+    language: Language,
     href: String,
 }
 
@@ -51,7 +53,12 @@ impl Fix {
         Self {
             changes: changes(layout, fixed),
             listings,
+            language: Language::C,
             href: check::link(frame, fixed),
         }
+    }
+
+    pub fn opened_in(self, language: Language) -> Self {
+        Self { language, ..self }
     }
 }

@@ -1,6 +1,6 @@
 //! Turns a layout into a buffer map.
 
-use mpi_model::LayoutError;
+use mpi_model::{LayoutError, Rank};
 use rules::{Buffer, BufferMap, Finding, Layout, MapRequest, Rule, Span, buffer_map};
 
 use super::address::{Address, Choice};
@@ -22,8 +22,8 @@ fn key(buffer: Buffer) -> String {
 
 fn from_key(key: &str) -> Option<Buffer> {
     match key.split_once('-')? {
-        ("root", rank) => rank.parse().ok().map(Buffer::Root),
-        ("rank", rank) => rank.parse().ok().map(Buffer::Rank),
+        ("root", rank) => rank.parse().ok().map(Rank).map(Buffer::Root),
+        ("rank", rank) => rank.parse().ok().map(Rank).map(Buffer::Rank),
         _ => None,
     }
 }
@@ -63,10 +63,13 @@ fn buffers(
     };
     let wanted = [map.buffer].into_iter();
     let wanted = wanted.chain(
-        (receivers == 1 && !matches!(map.buffer, Buffer::Root(_))).then_some(Buffer::Root(0)),
+        (receivers == 1 && !matches!(map.buffer, Buffer::Root(_))).then_some(Buffer::Root(Rank(0))),
     );
     let faulty = findings.iter().filter_map(|finding| finding.buffer);
-    let others = (0..receivers).filter(|_| receivers > 1).map(Buffer::Root);
+    let others = (0..receivers)
+        .filter(|_| receivers > 1)
+        .map(Rank)
+        .map(Buffer::Root);
     let mut buffers: Vec<Buffer> = Vec::new();
     for buffer in wanted.chain(faulty).chain(others).take(100) {
         let same = |other: &Buffer| name(layout, *other) == name(layout, buffer);
@@ -175,7 +178,7 @@ pub fn figure(
             .filter(|_| finding.buffer == Some(all.buffer))?;
         let listed = finding.rank_total.is_none() && !layout.collective.is_alltoall();
         let ranks = if listed {
-            finding.ranks.clone()
+            finding.ranks.iter().map(|rank| rank.0).collect()
         } else {
             Vec::new()
         };

@@ -17,8 +17,7 @@ pub fn number(value: impl Into<i128>) -> String {
 /// `1 row`, `2,000 rows`.
 pub fn counted(count: impl Into<i128>, noun: &str) -> String {
     let count = count.into();
-    let plural = if count == 1 { "" } else { "s" };
-    format!("{} {noun}{plural}", number(count))
+    format!("{} {noun}{}", number(count), rules::words::plural(count))
 }
 
 pub fn bytes(count: impl Into<i128>) -> String {

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use mpi_model::Rank;
 use rules::{Check, Finding, Rule};
 use sqlx::{Connection, PgConnection};
 use wire::Checksum;
@@ -115,7 +116,7 @@ impl Tally {
             );
             self.findings.push(Finding::new(
                 Rule::ChecksumMismatch,
-                chunk.rank.into_iter().collect(),
+                chunk.rank.into_iter().map(Rank).collect(),
                 message,
             ));
             return Ok(false);
@@ -141,7 +142,7 @@ fn damage(contribution: &mut Contribution, what: &str) -> Finding {
     contribution
         .checks
         .push(Check::failed(Rule::ChecksumMismatch));
-    Finding::new(Rule::ChecksumMismatch, vec![rank], message)
+    Finding::new(Rule::ChecksumMismatch, vec![Rank(rank)], message)
 }
 
 impl Store {

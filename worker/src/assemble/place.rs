@@ -5,7 +5,8 @@ use std::io::Read;
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail};
-use rules::{Check, Finding, Rule, Span};
+use mpi_model::{Elements, Rank};
+use rules::{Check, ElementSpan, Finding, Rule};
 use table::Format;
 use table::records::{self, Splitter};
 use table::schema::Schema;
@@ -138,8 +139,8 @@ impl Positions {
         ) {
             list += &format!(" and {more} more");
         }
-        let clamp = |position: u64| i64::try_from(position).unwrap_or(i64::MAX);
-        let elements = Some(Span {
+        let clamp = |position: u64| Elements(i64::try_from(position).unwrap_or(i64::MAX));
+        let elements = Some(ElementSpan {
             start: clamp(first.start),
             end: clamp(first.end),
         });
@@ -150,7 +151,11 @@ impl Positions {
         };
         Some(Finding {
             elements,
-            ..Finding::new(rule, ranks, message(format!("{noun} {list}")))
+            ..Finding::new(
+                rule,
+                ranks.into_iter().map(Rank).collect(),
+                message(format!("{noun} {list}")),
+            )
         })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use mpi_model::Rank;
 use replay::{Conclusion, Plan, Refusal, Replay};
 use rules::{Check, Rule};
 use serde::de::DeserializeOwned;
@@ -193,11 +194,11 @@ fn checks(replay: &Replay, rank: u32) -> Vec<Check> {
     let hit = replay
         .observed_hits
         .iter()
-        .any(|hit| hit.written && hit.rank == Some(rank));
+        .any(|hit| hit.written && hit.rank == Some(Rank(rank)));
     let delivery = replay
         .deliveries
         .iter()
-        .find(|delivery| delivery.rank == rank);
+        .find(|delivery| delivery.rank == Rank(rank));
     let outcome = |rule, failed| {
         if failed {
             Check::failed(rule)

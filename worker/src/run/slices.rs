@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
+use mpi_model::Rank;
 use rules::{Check, Finding, Rule};
 use table::Format;
 use wire::Checksum;
@@ -255,7 +256,7 @@ impl<'a> Slices<'a> {
             );
             validator.find(Finding::new(
                 Rule::ChecksumMismatch,
-                vec![ended.rank],
+                vec![Rank(ended.rank)],
                 &message,
             ));
             ended.checks.push(Check::failed(Rule::ChecksumMismatch));

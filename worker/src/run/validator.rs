@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use mpi_model::Collective;
+use mpi_model::{Collective, Rank};
 use rules::{Check, Finding, Layout, Outcome, Report, Rule, Severity, Span};
 use wire::Checksum;
 
@@ -146,7 +146,7 @@ impl Validator {
         });
         self.find(Finding {
             bytes,
-            ..Finding::new(Rule::ChecksumMismatch, vec![rank as u32], &message)
+            ..Finding::new(Rule::ChecksumMismatch, vec![Rank::at(rank)], &message)
         });
         Err(message)
     }
@@ -164,6 +164,6 @@ pub fn guard_finding(whose: &str, rank: u32, damage: Range<i64>, len: usize) -> 
             start: damage.start,
             end: damage.end,
         }),
-        ..Finding::new(Rule::GuardDamaged, vec![rank], message)
+        ..Finding::new(Rule::GuardDamaged, vec![Rank(rank)], message)
     }
 }

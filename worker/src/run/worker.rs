@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use mpi_model::Rank;
 use rules::{Finding, Rule};
 use wire::Checksum;
 use wire::frame;
@@ -137,7 +138,7 @@ fn check_input(input: &mut Guarded, grant: &Grant, rank: u32) -> Option<Finding>
              Run the job again; if it recurs, suspect that host's memory or network.",
             grant.input_bytes
         );
-        Finding::new(Rule::ChecksumMismatch, vec![rank], message)
+        Finding::new(Rule::ChecksumMismatch, vec![Rank(rank)], message)
     })
 }
 

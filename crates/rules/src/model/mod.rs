@@ -9,10 +9,10 @@ use std::collections::HashMap;
 
 use crate::geometry::{Budget, Range};
 use crate::limits::{MAX_BYTES, MAX_TYPE_RUNS};
-use crate::{Buffer, Counts, Layout};
-use mpi_model::{Collective, LayoutError};
+use crate::{Buffer, Counts, Finding, Layout};
+use mpi_model::{Collective, LayoutError, Rank};
 pub use shape::Shape;
-pub use side::{Block, Blocks, Side, place, span};
+pub use side::{Block, Blocks, Side, Unit, place, span};
 pub use validate::WrongLength;
 
 /// Its buffers and transfers may be asked for only if `wrong_lengths` is empty.
@@ -220,9 +220,9 @@ impl<'a> Model<'a> {
         let collective = layout.collective;
         let single = collective.is_reduction() || collective == Collective::Bcast;
         let holder = if collective.has_root() {
-            layout.root
+            Rank(layout.root)
         } else {
-            index as u32
+            Rank::at(index)
         };
         let blocks = match layout.count {
             Some(count) => Blocks::Even {
@@ -269,10 +269,10 @@ impl<'a> Model<'a> {
         };
         let own = |sizes: &Option<Vec<u64>>| sizes.as_ref().map(|sizes| sizes[rank]);
         Side {
-            buffer: Buffer::Rank(rank as u32),
+            buffer: Buffer::Rank(Rank::at(rank)),
             shape,
             blocks,
-            owner: Some(rank as u32),
+            owner: Some(Rank::at(rank)),
             allocation: size(
                 shape,
                 own(&layout.rank_buffer_lens),
@@ -283,7 +283,7 @@ impl<'a> Model<'a> {
         }
     }
 
-    pub fn root_sides(&self) -> impl Iterator<Item = Side<'_>> {
+    pub fn root_sides(&self) -> impl Iterator<Item = Side<'_>> + Clone {
         (0..self.roots).map(|index| self.root_side(index))
     }
 
@@ -343,8 +343,35 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// How a message calls a buffer.
-    pub fn name(&self, buffer: Buffer) -> String {
+    /// Points a finding at a transfer's block of the root's buffer or, if that is empty, of the rank's own.
+    pub(crate) fn mark_block(&self, finding: Finding, transfer: Transfer) -> Finding {
+        let ends = [
+            (self.root_side(transfer.root), transfer.rank),
+            (self.rank_side(transfer.rank), transfer.root),
+        ];
+        for (side, index) in ends {
+            let bytes = side.reach(side.block(index.min(side.len() - 1)));
+            if bytes.0 < bytes.1 {
+                return side.mark(finding, bytes);
+            }
+        }
+        finding
+    }
+}
+
+/// What a message calls the ranks and buffers of a call.
+pub trait Names {
+    /// Such as `ranks 0 and 2`, given their numbers in the call's communicator.
+    fn ranks(&self, ranks: &[Rank]) -> String;
+    fn buffer(&self, buffer: Buffer) -> String;
+}
+
+impl Names for Model<'_> {
+    fn ranks(&self, ranks: &[Rank]) -> String {
+        crate::words::processes(ranks.iter().map(|rank| rank.launched()))
+    }
+
+    fn buffer(&self, buffer: Buffer) -> String {
         let collective = self.layout.collective;
         match buffer {
             Buffer::Root(_) if collective.has_root() => "the root's buffer".into(),

@@ -2,7 +2,8 @@
 
 use super::Shape;
 use crate::geometry::{Range, div_ceil};
-use crate::{Buffer, Finding, Span};
+use crate::{Buffer, ElementSpan, Finding, Span, words};
+use mpi_model::{Elements, Rank};
 
 /// `count` items, starting `displ` extents from the pointer.
 #[derive(Clone, Copy, Debug)]
@@ -35,10 +36,35 @@ pub struct Side<'a> {
     pub shape: &'a Shape<'a>,
     pub blocks: Blocks<'a>,
     /// The rank that answers for every block; none if each block is a different rank's.
-    pub owner: Option<u32>,
+    pub owner: Option<Rank>,
     /// The allocation, counted from the pointer.
     pub allocation: Option<Range>,
     pub written: bool,
+}
+
+/// What a message counts in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unit {
+    Byte,
+    /// Of this many bytes.
+    Element(i128),
+}
+
+impl Unit {
+    pub fn size(self) -> i128 {
+        match self {
+            Self::Byte => 1,
+            Self::Element(size) => size,
+        }
+    }
+
+    pub fn noun(self) -> &'static str {
+        if self == Self::Byte {
+            "byte"
+        } else {
+            "element"
+        }
+    }
 }
 
 impl Side<'_> {
@@ -98,8 +124,8 @@ impl Side<'_> {
         self.filled().map(|block| block.count).sum::<i128>() * self.shape.size()
     }
 
-    pub fn rank_of(&self, block: u32) -> u32 {
-        self.owner.unwrap_or(block)
+    pub fn rank_of(&self, block: u32) -> Rank {
+        self.owner.unwrap_or(Rank(block))
     }
 
     pub fn is_root(&self) -> bool {
@@ -107,7 +133,7 @@ impl Side<'_> {
     }
 
     /// The unit to speak of these byte positions in: elements if all fall between two, else bytes.
-    pub fn unit_for(&self, positions: &[i128]) -> (i128, &'static str) {
+    pub fn unit_for(&self, positions: &[i128]) -> Unit {
         let unit = self.shape.unit();
         // A predefined pair's data may stop short of its extent.
         let padded = self
@@ -116,9 +142,9 @@ impl Side<'_> {
             .as_ref()
             .is_some_and(|e| e.datatype.as_primitive().is_none());
         if self.shape.element.is_some() && (padded || positions.iter().all(|at| at % unit == 0)) {
-            (unit, "element")
+            Unit::Element(unit)
         } else {
-            (1, "byte")
+            Unit::Byte
         }
     }
 
@@ -127,26 +153,33 @@ impl Side<'_> {
         place(bytes, self.unit_for(&[bytes.0, bytes.1]))
     }
 
+    /// The base elements that these bytes lie in. `None` for a struct of mixed types.
+    pub fn elements(&self, bytes: Range) -> Option<ElementSpan> {
+        let unit = i128::from(self.shape.element.as_ref()?.size);
+        let Span { start, end } = span((bytes.0.div_euclid(unit), div_ceil(bytes.1, unit)));
+        Some(ElementSpan {
+            start: Elements(start),
+            end: Elements(end),
+        })
+    }
+
     /// Points a finding at some bytes of this buffer.
-    pub fn mark(&self, finding: &mut Finding, bytes: Range) {
-        let unit = self.shape.unit();
-        finding.buffer = Some(self.buffer);
-        finding.bytes = Some(span(bytes));
-        finding.elements = self
-            .shape
-            .element
-            .as_ref()
-            .map(|_| span((bytes.0.div_euclid(unit), div_ceil(bytes.1, unit))));
+    pub fn mark(&self, finding: Finding, bytes: Range) -> Finding {
+        Finding {
+            buffer: Some(self.buffer),
+            bytes: Some(span(bytes)),
+            elements: self.elements(bytes),
+            ..finding
+        }
     }
 }
 
-pub fn place(bytes: Range, (unit, noun): (i128, &str)) -> String {
-    let (first, last) = (bytes.0.div_euclid(unit), div_ceil(bytes.1, unit) - 1);
-    if first == last {
-        format!("{noun} {first}")
-    } else {
-        format!("{noun}s {first} to {last}")
-    }
+pub fn place(bytes: Range, unit: Unit) -> String {
+    words::range(
+        unit.noun(),
+        bytes.0.div_euclid(unit.size()),
+        div_ceil(bytes.1, unit.size()),
+    )
 }
 
 pub fn span((start, end): Range) -> Span {

@@ -11,7 +11,7 @@ use std::borrow::Cow;
 
 use crate::model::Model;
 use crate::rules::judge;
-use crate::{Buffer, Finding, Layout, Report, Rule, Severity};
+use crate::{Buffer, Cause, Finding, Layout, Report, Rule, Severity};
 
 /// A rule broken, and whether on the ranks' own sides.
 type Fault = (Rule, bool);
@@ -33,48 +33,69 @@ fn faults(layout: &Layout) -> Option<Vec<Fault>> {
     )
 }
 
-pub(crate) fn explain(layout: &Layout, report: &mut Report) {
-    let mut left: Vec<Fault> = report.findings.iter().filter_map(fault).collect();
-    if !left.is_empty() {
-        let mut current = Cow::Borrowed(layout);
-        blame(&mut current, &mut left, &mut report.findings);
-        report.fixed = remedies::converge(current.into_owned(), left);
+/// The confirmed cause of each of a layout's faults that has one, and the corrected layout.
+#[derive(Default)]
+pub(crate) struct Diagnosis {
+    /// With the remedy for that cause.
+    causes: Vec<(Fault, Cause, String)>,
+    pub fixed: Option<Layout>,
+}
+
+impl Diagnosis {
+    fn new(layout: &Layout, mut left: Vec<Fault>) -> Self {
+        // One mistake can hide another, such as displacements that are both one-based and in bytes.
+        const ROUNDS: usize = 3;
+        let (mut diagnosis, mut current) = (Self::default(), Cow::Borrowed(layout));
+        if left.is_empty() {
+            return diagnosis;
+        }
+        for _ in 0..ROUNDS {
+            let Some((guess, after)) = confirmed_guess(&current, &left) else {
+                break;
+            };
+            let explained = left.iter().filter(|fault| !after.contains(fault));
+            (diagnosis.causes)
+                .extend(explained.map(|&fault| (fault, guess.cause, guess.remedy.clone())));
+            (current, left) = (Cow::Owned(guess.layout), after);
+        }
+        diagnosis.fixed = remedies::converge(current.into_owned(), left);
+        diagnosis
     }
+
+    /// Gives a finding its cause and the fix for that, if one was confirmed.
+    pub fn explain(&self, finding: &mut Finding) -> Option<Cause> {
+        let fault = fault(finding)?;
+        let (_, cause, remedy) = self.causes.iter().find(|known| known.0 == fault)?;
+        (finding.cause, finding.fix) = (Some(*cause), Some(remedy.clone()));
+        finding.cause
+    }
+}
+
+/// The first guess that mends some of the faults that are `left` and adds none, and those that remain.
+fn confirmed_guess(layout: &Layout, left: &[Fault]) -> Option<(causes::Guess, Vec<Fault>)> {
+    (!left.is_empty()).then_some(())?;
+    let model = Model::new(layout)
+        .ok()
+        .filter(|model| model.wrong_lengths.is_empty())?;
+    causes::guesses(&model).find_map(|guess| {
+        let after = faults(&guess.layout)?;
+        let better = after.iter().all(|fault| left.contains(fault))
+            && left.iter().any(|fault| !after.contains(fault));
+        better.then_some((guess, after))
+    })
+}
+
+pub(crate) fn diagnose(layout: &Layout) -> Option<Diagnosis> {
+    Some(Diagnosis::new(layout, faults(layout)?))
+}
+
+pub(crate) fn explain(layout: &Layout, report: &mut Report) {
+    let diagnosis = Diagnosis::new(layout, report.findings.iter().filter_map(fault).collect());
     for finding in &mut report.findings {
+        diagnosis.explain(finding);
         if let Some(remedy) = finding.fix.take() {
             finding.message = format!("{} {remedy}", finding.message);
         }
     }
-}
-
-fn blame(current: &mut Cow<Layout>, left: &mut Vec<Fault>, findings: &mut [Finding]) {
-    // One mistake can hide another, such as displacements that are both one-based and in bytes.
-    const ROUNDS: usize = 3;
-    for _ in 0..ROUNDS {
-        if left.is_empty() {
-            return;
-        }
-        let Some(model) = Model::new(current)
-            .ok()
-            .filter(|model| model.wrong_lengths.is_empty())
-        else {
-            return;
-        };
-        let confirmed = causes::guesses(&model).find_map(|guess| {
-            let after = faults(&guess.layout)?;
-            let better = after.iter().all(|fault| left.contains(fault))
-                && left.iter().any(|fault| !after.contains(fault));
-            better.then_some((guess, after))
-        });
-        let Some((guess, after)) = confirmed else {
-            return;
-        };
-        for finding in findings.iter_mut() {
-            if fault(finding).is_some_and(|fault| left.contains(&fault) && !after.contains(&fault))
-            {
-                (finding.cause, finding.fix) = (Some(guess.cause), Some(guess.remedy.clone()));
-            }
-        }
-        (*current, *left) = (Cow::Owned(guess.layout), after);
-    }
+    report.fixed = diagnosis.fixed;
 }

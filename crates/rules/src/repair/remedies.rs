@@ -6,7 +6,7 @@ use crate::geometry::{Budget, collisions, div_ceil};
 use crate::limits::MAX_ENTRIES;
 use crate::model::{Blocks, Model, Shape, Side, packed, rows, transposed};
 use crate::{Counts, Layout, Rule};
-use mpi_model::{Collective, Datatype, ReduceOp};
+use mpi_model::{Collective, Datatype, Rank, ReduceOp};
 
 /// A remedy may break only the rules after its own, so the process ends.
 const ORDER: [Rule; 11] = [
@@ -232,7 +232,7 @@ fn use_v_form(collective: Collective, sent: Vec<i64>, layout: &mut Layout) {
 /// A type with the same signature whose items never share a byte.
 fn separated(shape: &Shape) -> Option<Datatype> {
     let one = Side {
-        buffer: crate::Buffer::Root(0),
+        buffer: crate::Buffer::Root(Rank(0)),
         shape,
         blocks: Blocks::Even {
             blocks: 1,
@@ -321,7 +321,7 @@ fn grow_root(model: &Model, layout: &mut Layout) -> Option<()> {
 
 fn grow_own(model: &Model, layout: &mut Layout) -> Option<()> {
     for side in model.rank_sides() {
-        let ((start, end), rank) = (side.hull().unwrap_or_default(), side.owner? as usize);
+        let ((start, end), rank) = (side.hull().unwrap_or_default(), side.owner?.index());
         if start < 0 {
             repack(&layout.rank_counts, &mut layout.rank_displs);
             return Some(());

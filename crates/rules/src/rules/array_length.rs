@@ -1,8 +1,12 @@
 //! `array-length`
 
-use super::{ALL_NAMED, Example, Judgement, Rule, RuleDoc};
-use crate::Check;
+use mpi_model::Rank;
+use mpi_model::function::Role;
+
+use super::argument::name;
+use super::{Example, Judgement, Rule, RuleDoc};
 use crate::model::Model;
+use crate::{Check, Finding};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "An array without one entry per rank",
@@ -15,6 +19,8 @@ pub(super) const DOC: RuleDoc = RuleDoc {
     remedy: "Size the arrays by MPI_Comm_size, or by MPI_Comm_remote_size on an intercommunicator.",
     standard: "MPI 4.1, §6.5 Gather and §6.6 Scatter: counts and displacements are arrays of length group size.",
 };
+
+const FIX: &str = "Size the arrays by the communicator's size.";
 
 pub(super) fn check(model: &Model, out: &mut Judgement) {
     const NAMED_ARRAYS: usize = 4;
@@ -38,14 +44,24 @@ pub(super) fn check(model: &Model, out: &mut Judgement) {
             lengths.join(" and ")
         );
         let shortest = alike.iter().map(|wrong| wrong.len).min().unwrap_or(ranks);
-        let left_out = (shortest as u32..ranks as u32).collect();
-        out.find(
-            Rule::ArrayLength,
-            left_out,
-            ALL_NAMED,
-            message,
-            "Size the arrays by the communicator's size.",
-        );
+        let left_out = (shortest..ranks).map(Rank::at);
+        out.add(Rule::ArrayLength.finding(message, FIX).naming(left_out));
     }
     out.close(Check::passed(Rule::ArrayLength));
+}
+
+/// A program's array has room for fewer entries than MPI reads.
+pub(super) fn finding(
+    subject: &str,
+    role: Role,
+    variable: Option<&str>,
+    entries: u32,
+    needed: u32,
+) -> Finding {
+    let variable = variable.map_or(String::new(), |name| format!(" `{name}`"));
+    let message = format!(
+        "{subject} passes an array{variable} with room for {entries} as the {}, but MPI reads {needed} entries, one for each rank.",
+        name(role)
+    );
+    Rule::ArrayLength.finding(message, FIX)
 }

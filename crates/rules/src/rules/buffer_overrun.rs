@@ -1,9 +1,16 @@
 //! `buffer-overrun`
 
-use super::{ALL_NAMED, Example, Judgement, Rule, RuleDoc};
+use mpi_model::memory::{Memory, Unknown};
+use mpi_model::{Collective, Rank};
+
+use super::{Example, Judgement, Rule, RuleDoc};
 use crate::geometry::{Range, div_ceil};
-use crate::model::{Block, Blocks, Model, Side, place};
-use crate::{Cause, Check};
+use crate::model::{Block, Blocks, Model, Names, Side, Unit, place, span};
+use crate::traced::{
+    Aspect, BufferView, CallBuffer, Findings, Found, MatchedCollective, Participant, TracedCall,
+};
+use crate::words::capital;
+use crate::{Cause, Check, Finding, Severity};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "A block outside its buffer",
@@ -23,40 +30,107 @@ enum Edge {
     End,
 }
 
-/// The blocks that cross one edge, and the one that goes furthest.
-#[derive(Default)]
-struct Crossing<'a> {
-    ranks: Vec<u32>,
-    worst: Option<(i128, Side<'a>, Block, Range)>,
+/// The block that goes furthest past one edge of its allocation. `B` identifies it.
+struct Overrun<B> {
+    edge: Edge,
+    block: B,
+    reach: Range,
+    allocation: Range,
+    /// Of every block that crosses this edge.
+    ranks: Vec<Rank>,
+}
+
+impl Edge {
+    fn excess(self, reach: Range, allocation: Range) -> i128 {
+        match self {
+            Self::Start => allocation.0.saturating_sub(reach.0),
+            Self::End => reach.1.saturating_sub(allocation.1),
+        }
+    }
+}
+
+/// The overruns past the end and before the start.
+struct Overruns<B>([Option<Overrun<B>>; 2]);
+
+impl<B> Overruns<B> {
+    const NONE: Self = Self([None, None]);
+
+    fn check_block(&mut self, rank: Rank, reach: Range, allocation: Range, block: impl Fn() -> B) {
+        for (edge, worst) in [Edge::End, Edge::Start].into_iter().zip(&mut self.0) {
+            let excess = edge.excess(reach, allocation);
+            if excess > 0 {
+                let worst = worst.get_or_insert_with(|| Overrun {
+                    edge,
+                    block: block(),
+                    reach,
+                    allocation,
+                    ranks: Vec::new(),
+                });
+                if excess > edge.excess(worst.reach, worst.allocation) {
+                    (worst.block, worst.reach, worst.allocation) = (block(), reach, allocation);
+                }
+                worst.ranks.push(rank);
+            }
+        }
+    }
+
+    fn found(self) -> impl Iterator<Item = Overrun<B>> {
+        self.0.into_iter().flatten()
+    }
+}
+
+impl<B> Overrun<B> {
+    /// The bytes outside the allocation.
+    fn outside(&self) -> Range {
+        match self.edge {
+            Edge::End => (self.reach.0.max(self.allocation.1), self.reach.1),
+            Edge::Start => (self.reach.0, self.reach.1.min(self.allocation.0)),
+        }
+    }
+
+    /// `allocate` is the fix for a buffer that is too short.
+    fn finding(&self, message: String, allocate: String) -> Finding {
+        match self.edge {
+            Edge::End => Finding { cause: Some(Cause::BufferTooSmall), ..Rule::BufferOverrun.finding(message, allocate) },
+            Edge::Start => Rule::BufferOverrun.finding(
+                message,
+                "Raise the displacements or the type's offsets, or pass a pointer further into the allocation.",
+            ),
+        }
+    }
 }
 
 pub(super) fn check(model: &Model, out: &mut Judgement) {
+    let (layout, rule) = (model.layout, Rule::BufferOverrun);
+    let start = -i128::from(layout.buffer_offset_bytes);
     let root_known = model.root_side(0).allocation.is_some();
-    let layout = model.layout;
     let ranks_known = layout.rank_buffer_lens.is_some() || layout.rank_buffer_bytes.is_some();
-    if root_known {
-        inspect(model, model.root_sides(), out);
-    } else {
-        let start = -i128::from(layout.buffer_offset_bytes);
-        wrapped(model, model.root_sides(), start, out);
+    let roots = match root_known {
+        true => find(model.root_sides()),
+        false => find_wrapped(model.root_sides(), start),
+    };
+    let own = match ranks_known {
+        true => find(model.rank_sides()),
+        false if layout.rank_displs.is_some() => find_wrapped(model.rank_sides(), 0),
+        false => Overruns::NONE,
+    };
+    for overrun in roots.found().chain(own.found()) {
+        out.add(
+            match overrun.block.0.is_root() && layout.collective == Collective::Allreduce {
+                true => overrun
+                    .of_side("every rank", model)
+                    .naming((0..model.ranks).map(Rank::at)),
+                false => overrun.of_blocks(model),
+            },
+        );
     }
-    if ranks_known {
-        inspect(model, model.rank_sides(), out);
-    } else if layout.rank_displs.is_some() {
-        wrapped(model, model.rank_sides(), 0, out);
-    }
-    let rule = Rule::BufferOverrun;
-    let name = model.name(model.root_side(0).buffer);
     out.close(if !root_known {
-        let early = model
-            .root_sides()
-            .filter_map(|side| side.hull())
-            .any(|hull| hull.0 < -i128::from(layout.buffer_offset_bytes));
-        let hint = if early {
-            " A block starts before the pointer, so give buffer_offset_bytes too."
-        } else {
-            ""
+        let mut hulls = model.root_sides().filter_map(|side| side.hull());
+        let hint = match hulls.any(|hull| hull.0 < start) {
+            true => " A block starts before the pointer, so give buffer_offset_bytes too.",
+            false => "",
         };
+        let name = model.buffer(model.root_side(0).buffer);
         Check::unchecked(
             rule,
             format!("The size of {name} is not known. Give buffer_len or buffer_bytes.{hint}"),
@@ -73,97 +147,252 @@ pub(super) fn check(model: &Model, out: &mut Judgement) {
     });
 }
 
-fn inspect<'a>(model: &Model, sides: impl Iterator<Item = Side<'a>>, out: &mut Judgement) {
-    let (mut before, mut after) = (Crossing::default(), Crossing::default());
+fn find<'a>(sides: impl Iterator<Item = Side<'a>>) -> Overruns<(Side<'a>, Block)> {
+    let mut overruns = Overruns::NONE;
     for side in sides {
         let Some(allocation) = side.allocation else {
             continue;
         };
         for block in side.filled() {
-            let reach = side.reach(block);
-            for (crossing, excess) in [
-                (&mut before, allocation.0 - reach.0),
-                (&mut after, reach.1 - allocation.1),
-            ] {
-                if excess > 0 {
-                    crossing.ranks.push(side.rank_of(block.index));
-                    if crossing.worst.is_none_or(|worst| excess > worst.0) {
-                        crossing.worst = Some((excess, side, block, allocation));
-                    }
-                }
-            }
+            overruns.check_block(
+                side.rank_of(block.index),
+                side.reach(block),
+                allocation,
+                || (side, block),
+            );
         }
     }
-    report(model, after, Edge::End, out);
-    report(model, before, Edge::Start, out);
+    overruns
 }
 
 /// A negative displacement is legal, but one that is the sum of the counts before it, cut to 32
-/// bits, is no accident. That takes no size to see.
-fn wrapped<'a>(
-    model: &Model,
+/// bits, has overflowed. That can be seen without the buffer's size.
+fn find_wrapped<'a>(
     sides: impl Iterator<Item = Side<'a>>,
     start: i128,
-    out: &mut Judgement,
-) {
-    let mut before = Crossing::default();
+) -> Overruns<(Side<'a>, Block)> {
+    let mut overruns = Overruns::NONE;
     for side in sides.filter(|side| matches!(side.blocks, Blocks::Listed { .. })) {
         let mut sum = 0;
         for block in side.filled() {
-            let has_wrapped = block.displ < 0 && block.displ == i128::from(sum as i32);
-            if has_wrapped && side.reach(block).0 < start {
-                before.ranks.push(side.rank_of(block.index));
-                before.worst.get_or_insert((0, side, block, (start, 0)));
+            if block.displ < 0 && block.displ == i128::from(sum as i32) {
+                let endless = (start, i64::MAX.into());
+                overruns.check_block(
+                    side.rank_of(block.index),
+                    side.reach(block),
+                    endless,
+                    || (side, block),
+                );
             }
             sum += block.count;
         }
     }
-    report(model, before, Edge::Start, out);
+    overruns
 }
 
-fn report(model: &Model, crossing: Crossing, edge: Edge, out: &mut Judgement) {
-    let Some((_, side, block, (start, end))) = crossing.worst else {
-        return;
-    };
-    let (reach, rank) = (side.reach(block), side.rank_of(block.index));
-    let unit = side.unit_for(&[reach.0, reach.1, start, end]);
-    let amount = |bytes: i128| match unit {
-        (_, "byte") => format!("{bytes} bytes"),
-        (size, _) => div_ceil(bytes, size).to_string(),
-    };
-    let verb = if side.written { "writes" } else { "reads" };
-    let everyone = side.is_root() && model.layout.collective == mpi_model::Collective::Allreduce;
-    let (subject, ranks, named) = match side.owner {
-        _ if everyone => (
-            "Every rank".into(),
-            (0..model.ranks as u32).collect(),
-            ALL_NAMED,
-        ),
-        _ => (format!("Rank {rank}"), crossing.ranks, 1),
-    };
-    let access = format!(
-        "{subject} {verb} {}, but {}",
-        place(reach, unit),
-        model.name(side.buffer)
-    );
-    let (message, remedy, outside) = if edge == Edge::End {
-        let pointer = if start < 0 {
-            format!(", with the pointer {} in", amount(-start))
-        } else {
-            String::new()
+/// In the terms of a buffer that is divided among ranks.
+impl Overrun<(Side<'_>, Block)> {
+    fn of_blocks(self, names: &dyn Names) -> Finding {
+        let (side, block) = self.block;
+        self.of_side(&names.ranks(&[side.rank_of(block.index)]), names)
+            .blaming(self.ranks, 1)
+    }
+
+    fn of_side(&self, subject: &str, names: &dyn Names) -> Finding {
+        let (side, reach, (start, end)) = (self.block.0, self.reach, self.allocation);
+        let known_end = side.allocation.map_or(0, |_| end);
+        let unit = side.unit_for(&[reach.0, reach.1, start, known_end]);
+        let amount = |bytes: i128| match unit {
+            Unit::Byte => format!("{bytes} bytes"),
+            Unit::Element(size) => div_ceil(bytes, size).to_string(),
         };
-        let message = format!("{access} holds {}{pointer}.", amount(end - start));
-        (
-            message,
-            format!("Allocate {}.", amount(reach.1 - start)),
-            (reach.0.max(end), reach.1),
-        )
+        let bound = match self.edge {
+            Edge::End if start < 0 => format!(
+                "holds {}, with the pointer {} in",
+                amount(end - start),
+                amount(-start)
+            ),
+            Edge::End => format!("holds {}", amount(end - start)),
+            Edge::Start => format!("starts at {}", place((start, start + 1), unit)),
+        };
+        let message = format!(
+            "{} {} {}, but {} {bound}.",
+            capital(subject),
+            if side.written { "writes" } else { "reads" },
+            place(reach, unit),
+            names.buffer(side.buffer)
+        );
+        let finding = self.finding(message, format!("Allocate {}.", amount(reach.1 - start)));
+        side.mark(finding, self.outside())
+    }
+}
+
+/// The probe has found the same overrun, and stopped the program before the call.
+pub(super) fn check_traced<'a>(
+    matched: &'a MatchedCollective<'a>,
+    holder: Participant<'a>,
+    buffer: &'a CallBuffer,
+) -> Option<Found> {
+    let (call, allocation) = (holder.call, buffer.allocation()?);
+    let in_layout = matched.buffer_in_layout(holder, buffer);
+    let is_root_side = matches!(in_layout, crate::Buffer::Root(_));
+    let mut finding = if !buffer.overruns() {
+        past_used_part(call, buffer, allocation)?
+    } else if is_root_side
+        && (buffer.blocks > 1 && buffer.pointer.is_none() && allocation.0 <= 0)
+        && let Some(view) = BufferView::new(matched, holder, buffer)
+    {
+        let overrun = find([view.side()].into_iter()).found().next()?;
+        return Some(view.found(overrun.of_blocks(&view)));
     } else {
-        let message = format!("{access} starts at {}.", place((start, start + 1), unit));
-        let remedy = "Raise the displacements or the type's offsets, or pass a pointer further into the allocation.";
-        (message, remedy.into(), (reach.0, reach.1.min(start)))
+        let mut overruns = Overruns::NONE;
+        for block in buffer.filled() {
+            overruns.check_block(Rank::at(block), buffer.reach(block), allocation, || block);
+        }
+        overruns
+            .found()
+            .next()?
+            .of_variable(matched, holder, buffer)
     };
-    let finding = out.find(Rule::BufferOverrun, ranks, named, message, remedy);
-    side.mark(finding, outside);
-    finding.cause = (edge == Edge::End).then_some(Cause::BufferTooSmall);
+    finding.buffer = Some(in_layout);
+    let aspect = match buffer.pointer {
+        Some(_) => Aspect::Pointer,
+        None => Aspect::side(call, buffer),
+    };
+    Some(Found::new(&call.site, [call.process], finding).about(aspect))
+}
+
+/// In the terms of the variable that one process passes.
+impl Overrun<usize> {
+    fn of_variable(
+        &self,
+        matched: &MatchedCollective,
+        holder: Participant,
+        buffer: &CallBuffer,
+    ) -> Finding {
+        let (start, end) = self.allocation;
+        let (verb, peer_word, towards) = match buffer.is_written() {
+            true => ("writes", "from", "into"),
+            false => ("reads", "for", "from"),
+        };
+        let peer = match buffer.blocks > 1 {
+            true => format!(
+                " {peer_word} {}",
+                matched
+                    .comm
+                    .peers_of(holder.index)
+                    .name(&[Rank::at(self.block)])
+            ),
+            false => String::new(),
+        };
+        let needed = self.reach.1.saturating_sub(start);
+        let access = format!(
+            "{} {verb} {}{peer} {towards} bytes {} to {} of {}",
+            holder.call.subject(),
+            buffer.amount(self.block),
+            self.reach.0.saturating_sub(start),
+            needed - 1,
+            buffer.description
+        );
+        let datatype = buffer.datatype(self.block);
+        let extent = i128::from(datatype.measure.extent.max(1));
+        let items = match datatype.is_predefined() && needed % extent == 0 {
+            true => format!(" ({} × {datatype})", needed / extent),
+            false => String::new(),
+        };
+        let allocate = format!("Allocate {needed} bytes{items}, or pass a smaller count.");
+        let finding = match (self.edge, &buffer.pointer) {
+            (Edge::End, Some(name)) => Rule::BufferOverrun.finding(
+                format!("{access}, which is a pointer and holds only an address."),
+                format!("Pass `{name}`, not `&{name}`."),
+            ),
+            (Edge::End, None) => self.finding(
+                format!("{access}, which holds {} bytes.", end - start),
+                allocate,
+            ),
+            (Edge::Start, _) => {
+                self.finding(format!("{access}, which starts at byte 0."), allocate)
+            }
+        };
+        Finding {
+            bytes: Some(span(self.outside())),
+            ..finding
+        }
+    }
+}
+
+/// Only a warning, since a vector's spare capacity, or what follows a view, is sometimes used on purpose.
+fn past_used_part(call: &TracedCall, buffer: &CallBuffer, (start, _): Range) -> Option<Finding> {
+    let (used, end) = (i128::from(buffer.used?.0), buffer.span_at(0).end - start);
+    let (bound, fix) = match buffer.python_array() {
+        _ if end <= used => return None,
+        None => (
+            "the vector's size, in its spare capacity",
+            "Call resize() first, not reserve(), or pass a smaller count.",
+        ),
+        Some(_) if buffer.has_contiguous_datatypes() => (
+            "its end, in the memory that it is a view of",
+            "Pass a longer view, or a smaller count.",
+        ),
+        // A datatype with gaps may step outside a view on purpose.
+        Some(_) => return None,
+    };
+    let message = format!(
+        "{} {} bytes {used} to {} of {}, which lie past {bound}.",
+        call.subject(),
+        if buffer.is_written() {
+            "writes"
+        } else {
+            "reads"
+        },
+        end - 1,
+        buffer.description
+    );
+    Some(Finding {
+        severity: Severity::Warning,
+        cause: Some(Cause::BufferTooSmall),
+        bytes: Some(span((used + start, end + start))),
+        ..Rule::BufferOverrun.finding(message, fix)
+    })
+}
+
+/// Says why a buffer's bounds were not checked in full, and how to have them checked.
+pub(super) fn note_limits(call: &TracedCall, buffer: &CallBuffer, findings: &mut Findings) {
+    let span = buffer.span_at(0);
+    let reason = match &buffer.memory {
+        Memory::Unknown(_) if call.site.is_python() => {
+            "A buffer of {} is mpi4py's own, as in its lowercase methods, or lies in memory of unknown size, such as a GPU's."
+        }
+        Memory::Unknown(Unknown::StackWithoutDebugInfo) => {
+            "A buffer of {} is on the stack, and its size is not known. Build the program with -g."
+        }
+        Memory::Unknown(Unknown::UnnamedStack) => {
+            "A buffer of {} is on the stack, but in no variable that the debug information places. \
+             Pass a named variable, or build with -g -O0."
+        }
+        Memory::Unknown(Unknown::NoSymbol) => {
+            "A buffer of {} is static, but has no symbol. Pass a named variable, and build with -g, without stripping."
+        }
+        Memory::Unknown(Unknown::Scattered) => {
+            "The datatype of {} reaches several variables by their addresses, so no one size applies. Keep them in one struct to have it checked."
+        }
+        Memory::Unknown(Unknown::Elsewhere) => {
+            "A buffer of {} is in no live heap block, nor on this thread's stack, nor static, so its size is not known. \
+             It may have been freed. If it is mapped or on another thread's stack, allocate it with malloc to have it checked."
+        }
+        Memory::Known(region)
+            if buffer.python_array().is_some()
+                && buffer.used.is_some_and(|used| used < region.bytes) =>
+        {
+            "The datatype of {} reaches outside the view that was passed, so only the whole array's ends were checked."
+        }
+        Memory::Known(region)
+            if buffer.is_bare_address(&call.site)
+                && span.end - span.start < region.bytes.0.into() =>
+        {
+            "A buffer of {} is part of a larger array. If it is a view, only the whole array's ends were checked."
+        }
+        Memory::Known(_) | Memory::Untouched => return,
+    };
+    findings.skip(&[Rule::BufferOverrun], &call.site, reason);
 }

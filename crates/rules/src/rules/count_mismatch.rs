@@ -1,9 +1,11 @@
 //! `count-mismatch`
 
-use super::{Example, Judgement, Rule, RuleDoc, ends, exchange};
-use crate::Check;
-use crate::model::{Model, Transfer};
-use mpi_model::Collective;
+use mpi_model::Rank;
+
+use super::signature::Exchange;
+use super::{Example, Rule, RuleDoc};
+use crate::Finding;
+use crate::traced::{Found, MatchedCollective};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "More or less sent than expected",
@@ -17,68 +19,34 @@ pub(super) const DOC: RuleDoc = RuleDoc {
     standard: "MPI 4.1, §6.1 Introduction and Overview: the amount sent must exactly match the amount that the receiver specifies.",
 };
 
-/// `unequal` are the transfers whose signatures differ in length alone.
-pub(super) fn report(model: &Model, unequal: &[Transfer], otherwise: Check, out: &mut Judgement) {
-    if let Some(&first) = unequal.first() {
-        let (own, roots) = (model.sent_shape(first.rank), model.root_shape());
-        let sizes = [
-            own.size() * i128::from(first.rank_count),
-            roots.size() * i128::from(first.root_count),
-        ];
-        let [sent, expected] = if model.layout.collective.root_sends() {
-            [sizes[1], sizes[0]]
-        } else {
-            sizes
-        };
-        let message = format!(
-            "{}: {sent} bytes against {expected}.",
-            exchange(model, first)
-        );
-        let varies = unequal
-            .iter()
-            .any(|transfer| transfer.rank_count != first.rank_count)
-            || unequal.len() < model.ranks;
-        let remedy = match model.layout.collective {
-            Collective::Gather
-            | Collective::Scatter
-            | Collective::Allgather
-            | Collective::Alltoall
-                if varies =>
-            {
-                format!(
-                    "Use one amount on every rank, or call {}v.",
-                    model.layout.collective.mpi_name()
-                )
-            }
-            _ => "Make the two sides' counts agree.".into(),
-        };
-        let ranks = unequal
-            .iter()
-            .flat_map(|&transfer| ends(model, transfer))
-            .collect();
-        let named = if first.rank == first.root {
-            1
-        } else {
-            ends(model, first).count()
-        };
-        mark_block(
-            model,
-            first,
-            out.find(Rule::CountMismatch, ranks, named, message, remedy),
-        );
-    }
-    out.close(otherwise);
+/// `v_form` is the function to suggest, if the ranks' amounts differ and the call takes only one.
+pub(super) fn finding(exchange: &Exchange, v_form: Option<String>) -> Finding {
+    let [sent, expected] = exchange.ends.each_ref().map(|end| end.bytes);
+    let fix = match v_form {
+        Some(function) => format!("Use one amount on every rank, or call {function}."),
+        None => "Make the two sides' counts agree.".into(),
+    };
+    Rule::CountMismatch.finding(format!("{exchange}: {sent} bytes against {expected}."), fix)
 }
 
-/// Points a finding at a transfer's block of the root's buffer, or failing that of the rank's own.
-pub(super) fn mark_block(model: &Model, transfer: Transfer, finding: &mut crate::Finding) {
-    for (side, index) in [
-        (model.root_side(transfer.root), transfer.rank),
-        (model.rank_side(transfer.rank), transfer.root),
-    ] {
-        let bytes = side.reach(side.block(index.min(side.len() - 1)));
-        if bytes.0 < bytes.1 {
-            return side.mark(finding, bytes);
-        }
-    }
+/// The ranks of each group must pass the same counts to a reduce-scatter.
+pub(super) fn check_shares(matched: &MatchedCollective) -> Option<Found> {
+    let groups = [0, matched.comm.sizes[0]].map(|member| matched.comm.group_of(member));
+    let (group, shares) = groups.into_iter().find_map(|group| {
+        let shares = matched.disagreement(|one| {
+            let arguments = &one.call.arguments;
+            (arguments.complete && group.contains(&one.index)).then_some(&arguments.shares)
+        })?;
+        Some((group, shares))
+    })?;
+    let pairs = shares.values[0].iter().zip(shares.values[1]);
+    let (rank, (ours, theirs)) = pairs
+        .enumerate()
+        .find(|(_, (ours, theirs))| ours != theirs)?;
+    let owner = matched.comm.ranks(group).name(&[Rank::at(rank)]);
+    let [these, those] = shares.names();
+    Some(shares.found(Rule::CountMismatch.finding(
+        format!("The share of {owner} is {ours} on {these}, but {theirs} on {those}."),
+        "Pass the same counts on every rank.",
+    )))
 }

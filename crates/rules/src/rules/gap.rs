@@ -1,9 +1,9 @@
 //! `gap`
 
-use super::{ALL_NAMED, Example, Judgement, Rule, RuleDoc};
-use crate::Cause;
+use super::{Example, Judgement, Rule, RuleDoc};
 use crate::geometry::Range;
-use crate::model::{Blocks, Model, Side, packed};
+use crate::model::{Blocks, Model, Names, Side, packed};
+use crate::{Cause, Finding, Severity};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "Room that no block covers",
@@ -38,77 +38,71 @@ pub(crate) fn gaps(side: &Side) -> Vec<(Range, u32)> {
 }
 
 pub(super) fn check(model: &Model, out: &mut Judgement) {
-    // Beside a wrong layout, a gap is only an echo of what is wrong.
-    if !model.layout.collective.is_v()
-        || out
-            .findings
-            .iter()
-            .any(|finding| finding.severity == crate::Severity::Error)
-    {
-        return;
+    if model.layout.collective.is_v() {
+        out.add_any(find(model.root_sides(), model, out.findings.iter()));
     }
-    let Some((side, found)) = model
-        .root_sides()
-        .map(|side| (side, gaps(&side)))
-        .find(|(_, found)| !found.is_empty())
-    else {
-        return interleaved(model, out);
-    };
-    let (bytes, block) = found[0];
-    let verb = if side.written { "writes" } else { "reads" };
+}
+
+/// `others` are the call's findings so far.
+pub(super) fn find<'a, 'f>(
+    mut sides: impl Iterator<Item = Side<'a>> + Clone,
+    names: &dyn Names,
+    mut others: impl Iterator<Item = &'f Finding> + Clone,
+) -> Option<Finding> {
+    // Beside an error, a gap is most likely a result of it.
+    (others
+        .clone()
+        .all(|other| other.severity != Severity::Error))
+    .then_some(())?;
+    let between = sides.clone().find_map(|side| between_blocks(&side, names));
+    between.or_else(|| {
+        let is_disjoint = others.all(|other| other.rule != Rule::ReadOverlap);
+        is_disjoint.then(|| sides.find_map(|side| interleaved(&side, names)))?
+    })
+}
+
+fn between_blocks(side: &Side, names: &dyn Names) -> Option<Finding> {
+    let found = gaps(side);
+    let &(bytes, block) = found.first()?;
     let mut message = format!(
-        "No rank {verb} {} of {}, before rank {block}'s block.",
+        "No rank {} {} of {}, before {}'s block.",
+        if side.written { "writes" } else { "reads" },
         side.place(bytes),
-        model.name(side.buffer)
+        names.buffer(side.buffer),
+        names.ranks(&[side.rank_of(block)])
     );
     if found.len() > 1 {
         message += &format!(" There are {} such gaps.", found.len());
     }
-    let cause = suspect(&side);
-    let remedy = cause.map_or_else(
-        || "That is legal.".to_owned(),
-        |cause| {
-            format!(
-                "That is legal, but look at the likely cause. {}",
-                cause.meaning()
-            )
-        },
-    );
-    let finding = out.find(
-        Rule::Gap,
-        found.iter().map(|gap| gap.1).collect(),
-        ALL_NAMED,
-        message,
-        remedy,
-    );
-    side.mark(finding, bytes);
-    finding.cause = cause;
+    let cause = suspect(side);
+    let remedy = match cause {
+        Some(cause) => format!(
+            "That is legal, but look at the likely cause. {}",
+            cause.meaning()
+        ),
+        None => "That is legal.".into(),
+    };
+    let finding = Finding {
+        cause,
+        ..Rule::Gap.finding(message, remedy)
+    };
+    Some(side.mark(
+        finding.naming(found.iter().map(|gap| side.rank_of(gap.1))),
+        bytes,
+    ))
 }
 
 /// Interleaved blocks have no order, but what they leave out can be counted.
-fn interleaved(model: &Model, out: &mut Judgement) {
-    let disjoint = out
-        .findings
-        .iter()
-        .all(|finding| finding.rule != Rule::ReadOverlap);
-    if !disjoint || !model.root_shape().interleaves() || model.root_shape().element.is_none() {
-        return;
-    }
-    for side in model.root_sides() {
-        let hull = side.hull().unwrap_or_default();
-        let spare = hull.1 - hull.0 - side.bytes();
-        if spare > 0 {
-            let message = format!(
-                "The blocks leave {spare} bytes untouched within {} of {}.",
-                side.place(hull),
-                model.name(side.buffer)
-            );
-            return side.mark(
-                out.find(Rule::Gap, Vec::new(), ALL_NAMED, message, "That is legal."),
-                hull,
-            );
-        }
-    }
+fn interleaved(side: &Side, names: &dyn Names) -> Option<Finding> {
+    (side.shape.interleaves() && side.shape.element.is_some()).then_some(())?;
+    let hull = side.hull()?;
+    let spare = Some(hull.1 - hull.0 - side.bytes()).filter(|&spare| spare > 0)?;
+    let message = format!(
+        "The blocks leave {spare} bytes untouched within {} of {}.",
+        side.place(hull),
+        names.buffer(side.buffer)
+    );
+    Some(side.mark(Rule::Gap.finding(message, "That is legal."), hull))
 }
 
 /// A mistake that would give exactly these displacements.

@@ -1,7 +1,9 @@
 //! `imbalance`
 
 use super::{Example, Judgement, Rule, RuleDoc};
-use crate::model::Model;
+use crate::Finding;
+use crate::model::{Model, Names, Side};
+use crate::words::capital;
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "One rank with far more than its share",
@@ -16,33 +18,24 @@ pub(super) const DOC: RuleDoc = RuleDoc {
 };
 
 pub(super) fn check(model: &Model, out: &mut Judgement) {
-    let side = model.root_side(0);
-    if !model.layout.collective.is_v() || model.roots > 1 {
-        return;
+    if model.layout.collective.is_v() && model.roots == 1 {
+        out.add_any(find(&model.root_side(0), model));
     }
-    let Some(largest) = side
-        .filled()
-        .max_by_key(|block| (block.count, std::cmp::Reverse(block.index)))
-    else {
-        return;
-    };
-    let (total, ranks) = (
-        side.filled().map(|block| block.count).sum::<i128>(),
-        model.ranks as i128,
+}
+
+pub(super) fn find(side: &Side, names: &dyn Names) -> Option<Finding> {
+    let largest =
+        (side.filled()).max_by_key(|block| (block.count, std::cmp::Reverse(block.index)))?;
+    let total: i128 = side.filled().map(|block| block.count).sum();
+    let (ranks, rank) = (side.len() as i128, side.rank_of(largest.index));
+    (largest.count * ranks > (2 * total).max(total + ranks)).then_some(())?;
+    let times = (largest.count * ranks) as f64 / total as f64;
+    let message = format!(
+        "{} has {} of the {total} items, {times:.1} times an even share.",
+        capital(names.ranks(&[rank])),
+        largest.count
     );
-    if largest.count * ranks > (2 * total).max(total + ranks) {
-        let times = (largest.count * ranks) as f64 / total as f64;
-        let message = format!(
-            "Rank {} has {} of the {total} items, {times:.1} times an even share.",
-            largest.index, largest.count
-        );
-        let finding = out.find(
-            Rule::Imbalance,
-            vec![largest.index],
-            1,
-            message,
-            "If work follows the data, the others wait for it.",
-        );
-        side.mark(finding, side.reach(largest));
-    }
+    let finding =
+        Rule::Imbalance.finding(message, "If work follows the data, the others wait for it.");
+    Some(side.mark(finding.naming([rank]), side.reach(largest)))
 }

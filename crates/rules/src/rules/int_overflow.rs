@@ -1,6 +1,8 @@
 //! `int-overflow`
 
-use super::{ALL_NAMED, Example, Judgement, Rule, RuleDoc};
+use mpi_model::Rank;
+
+use super::{Example, Judgement, Rule, RuleDoc};
 use crate::Check;
 use crate::model::{Model, rows};
 
@@ -53,20 +55,23 @@ fn inspect(model: &Model, out: &mut Judgement) {
             .into_iter()
             .find(|argument| argument.1.is_some_and(wide))
         {
-            ranks.push(rank as u32);
+            ranks.push(Rank::at(rank));
             first = first.or(Some((transfer, name, value)));
         }
     }
     if let Some((transfer, name, value)) = first {
-        let (message, named) = match layout.count {
-            Some(count) if count == value => (format!("The count is {count}, {LIMIT}."), ALL_NAMED),
-            _ => (
-                format!("Rank {}'s {name} is {value}, {LIMIT}.", transfer.rank),
-                1,
-            ),
+        let finding = |message| Rule::IntOverflow.finding(message, remedy());
+        let finding = match layout.count {
+            Some(count) if count == value => {
+                finding(format!("The count is {count}, {LIMIT}.")).naming(ranks)
+            }
+            _ => finding(format!(
+                "Rank {}'s {name} is {value}, {LIMIT}.",
+                transfer.rank
+            ))
+            .blaming(ranks, 1),
         };
-        let finding = out.find(Rule::IntOverflow, ranks, named, message, remedy());
-        super::count_mismatch::mark_block(model, transfer, finding);
+        out.add(model.mark_block(finding, transfer));
     }
     if let Some(value) = model
         .shapes
@@ -74,12 +79,7 @@ fn inspect(model: &Model, out: &mut Judgement) {
         .find_map(|shape| shape.datatype.wide_argument())
     {
         let message = format!("A datatype's constructor is given {value}, {LIMIT}.");
-        out.find(
-            Rule::IntOverflow,
-            Vec::new(),
-            ALL_NAMED,
-            message,
-            "Call the constructor's _c form, or nest two constructors.",
-        );
+        let fix = "Call the constructor's _c form, or nest two constructors.";
+        out.add(Rule::IntOverflow.finding(message, fix));
     }
 }

@@ -1,8 +1,10 @@
 //! `large-message`
 
-use super::{ALL_NAMED, Example, Judgement, Rule, RuleDoc};
-use crate::model::Model;
-use crate::{Buffer, Check};
+use mpi_model::Rank;
+
+use super::{Example, Judgement, Rule, RuleDoc};
+use crate::model::{Model, Names, Side};
+use crate::{Check, Finding};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "More than 2 GiB in one call",
@@ -15,35 +17,34 @@ pub(super) const DOC: RuleDoc = RuleDoc {
     standard: "MPI 4.1 sets no such limit. §5.1.5 Address and Size Procedures: even MPI_Type_size cannot give such a size in an int.",
 };
 
+fn is_large(side: &Side) -> bool {
+    side.bytes() > i32::MAX.into()
+}
+
 pub(super) fn check(model: &Model, out: &mut Judgement) {
-    let sizes = model.root_sides().map(|side| (side.bytes(), side));
-    let large: Vec<_> = sizes
-        .filter(|(bytes, _)| *bytes > i32::MAX.into())
-        .collect();
-    if let Some((bytes, side)) = large.iter().max_by_key(|large| large.0) {
-        let message = format!(
-            "The call moves {bytes} bytes ({:.2} GiB) through {}. That is legal, but past 2147483647 some MPI libraries overflow inside.",
-            *bytes as f64 / f64::from(1 << 30),
-            model.name(side.buffer)
+    let large: Vec<Side> = model.root_sides().filter(is_large).collect();
+    let largest = large.iter().max_by_key(|side| side.bytes());
+    if let Some(finding) = largest.and_then(|side| find(side, model)) {
+        out.add(
+            match model.roots == 1 && !model.layout.collective.has_root() {
+                true => finding.naming((0..model.ranks).map(Rank::at)),
+                false => finding.naming(large.iter().map(|side| side.buffer.holder())),
+            },
         );
-        let holders = large.iter().map(|(_, side)| {
-            let (Buffer::Root(rank) | Buffer::Rank(rank)) = side.buffer;
-            rank
-        });
-        let shared = model.roots == 1 && !model.layout.collective.has_root();
-        let ranks = if shared {
-            (0..model.ranks as u32).collect()
-        } else {
-            holders.collect()
-        };
-        let finding = out.find(
-            Rule::LargeMessage,
-            ranks,
-            ALL_NAMED,
-            message,
-            "To be safe on all, move it in pieces of under 2 GiB.",
-        );
-        side.mark(finding, side.hull().unwrap_or_default());
     }
     out.close(Check::passed(Rule::LargeMessage));
+}
+
+pub(super) fn find(side: &Side, names: &dyn Names) -> Option<Finding> {
+    let bytes = is_large(side).then(|| side.bytes())?;
+    let message = format!(
+        "The call moves {bytes} bytes ({:.2} GiB) through {}. That is legal, but past 2147483647 some MPI libraries overflow inside.",
+        bytes as f64 / f64::from(1 << 30),
+        names.buffer(side.buffer)
+    );
+    let finding = Rule::LargeMessage.finding(
+        message,
+        "To be safe on all, move it in pieces of under 2 GiB.",
+    );
+    Some(side.mark(finding, side.hull().unwrap_or_default()))
 }

@@ -1,26 +1,49 @@
-//! The rules: their names, how serious each is, and what each means.
+//! The rules. Each has a file with its docs, check, wording and fix, for layouts and traces alike.
+//!
+//! [`judge`] applies them to a layout, `collective` to a running program's matched calls, and
+//! `argument` words what the probe found in one process's arguments.
 
+mod argument;
 mod array_length;
+mod buffer_alias;
 mod buffer_overrun;
+mod checksum_mismatch;
+mod collective;
 mod count_mismatch;
 mod doc;
 mod gap;
+mod guard_damaged;
 mod imbalance;
+mod in_flight_reuse;
+mod in_place_misuse;
 mod input_rewritten;
 mod int_overflow;
+mod invalid_argument;
+mod invalid_root;
 mod large_message;
 mod negative_count;
+mod op_mismatch;
 mod overlap;
 mod program_changed;
-mod run_time;
+mod request_leak;
+mod root_mismatch;
+mod sequence_mismatch;
+mod signature;
+mod split_mismatch;
+mod stall;
 mod type_mismatch;
-mod usage;
 
-use crate::limits::MAX_LISTED_RANKS;
-use crate::model::{Model, Transfer};
+use crate::model::Model;
 use crate::{Check, Finding, Report, Severity};
+pub use argument::WrongArgument;
+pub use collective::Judged;
 pub use doc::{Example, RuleDoc, rules_markdown};
 pub(crate) use gap::gaps;
+pub use in_flight_reuse::{InFlightReuse, Reuse};
+pub use invalid_argument::RefusedCall;
+pub use request_leak::RequestLeak;
+pub use sequence_mismatch::SkippedCollective;
+pub use stall::{Awaited, Stall, Wait};
 
 mpi_model::named_enum! {
     pub enum Rule: id {
@@ -71,19 +94,19 @@ impl Rule {
             Self::NegativeCount => &negative_count::DOC,
             Self::IntOverflow => &int_overflow::DOC,
             Self::ArrayLength => &array_length::DOC,
-            Self::GuardDamaged => &run_time::GUARD_DAMAGED,
-            Self::ChecksumMismatch => &run_time::CHECKSUM_MISMATCH,
-            Self::InvalidArgument => &usage::INVALID_ARGUMENT,
-            Self::InvalidRoot => &usage::INVALID_ROOT,
-            Self::RootMismatch => &run_time::ROOT_MISMATCH,
-            Self::OpMismatch => &run_time::OP_MISMATCH,
-            Self::SequenceMismatch => &run_time::SEQUENCE_MISMATCH,
-            Self::BufferAlias => &run_time::BUFFER_ALIAS,
-            Self::InPlaceMisuse => &usage::IN_PLACE_MISUSE,
-            Self::InFlightReuse => &run_time::IN_FLIGHT_REUSE,
-            Self::RequestLeak => &run_time::REQUEST_LEAK,
-            Self::Stall => &run_time::STALL,
-            Self::SplitMismatch => &run_time::SPLIT_MISMATCH,
+            Self::GuardDamaged => &guard_damaged::DOC,
+            Self::ChecksumMismatch => &checksum_mismatch::DOC,
+            Self::InvalidArgument => &invalid_argument::DOC,
+            Self::InvalidRoot => &invalid_root::DOC,
+            Self::RootMismatch => &root_mismatch::DOC,
+            Self::OpMismatch => &op_mismatch::DOC,
+            Self::SequenceMismatch => &sequence_mismatch::DOC,
+            Self::BufferAlias => &buffer_alias::DOC,
+            Self::InPlaceMisuse => &in_place_misuse::DOC,
+            Self::InFlightReuse => &in_flight_reuse::DOC,
+            Self::RequestLeak => &request_leak::DOC,
+            Self::Stall => &stall::DOC,
+            Self::SplitMismatch => &split_mismatch::DOC,
             Self::ReadOverlap => &overlap::READ_DOC,
             Self::LargeMessage => &large_message::DOC,
             Self::Gap => &gap::DOC,
@@ -92,9 +115,20 @@ impl Rule {
             Self::ProgramChanged => &program_changed::DOC,
         }
     }
+
+    /// A finding whose `fix` is the plain one, until a cause gives a better.
+    fn finding(self, message: String, fix: impl Into<String>) -> Finding {
+        Finding {
+            fix: Some(fix.into()),
+            ..Finding::new(self, Vec::new(), message)
+        }
+    }
 }
 
-/// Findings and checks so far. A finding's `fix` holds its plain remedy, until a cause gives a better one.
+/// The subject of a message about an argument that all of a layout's ranks pass.
+const THE_CALL: &str = "The call";
+
+/// A layout's findings and checks so far.
 #[derive(Default)]
 struct Judgement {
     findings: Vec<Finding>,
@@ -102,30 +136,13 @@ struct Judgement {
 }
 
 impl Judgement {
-    /// Adds a finding about `ranks`, in any order and with repeats. Its message speaks of `named` of them.
-    fn find(
-        &mut self,
-        rule: Rule,
-        mut ranks: Vec<u32>,
-        named: usize,
-        message: String,
-        remedy: impl Into<String>,
-    ) -> &mut Finding {
-        ranks.sort_unstable();
-        ranks.dedup();
-        let total = ranks.len();
-        ranks.truncate(MAX_LISTED_RANKS);
-        ranks.shrink_to_fit();
-        let message = match total.saturating_sub(named) {
-            0 => message,
-            1 => format!("{message} One more rank has the same fault."),
-            more => format!("{message} {more} more ranks have the same fault."),
-        };
-        self.findings.push_mut(Finding {
-            rank_total: (total > MAX_LISTED_RANKS).then_some(total as u32),
-            fix: Some(remedy.into()),
-            ..Finding::new(rule, ranks, message)
-        })
+    fn add(&mut self, mut finding: Finding) {
+        finding.limit_ranks();
+        self.findings.push(finding);
+    }
+
+    fn add_any(&mut self, finding: Option<Finding>) {
+        finding.into_iter().for_each(|finding| self.add(finding));
     }
 
     /// Records that a rule has been applied: it failed if it found anything, and is `otherwise` if not.
@@ -142,9 +159,6 @@ impl Judgement {
     }
 }
 
-/// For a message that speaks of all of a finding's ranks.
-const ALL_NAMED: usize = usize::MAX;
-
 /// Applies every rule once, naming no causes.
 pub(crate) fn judge(model: &Model) -> Report {
     let mut judgement = Judgement::default();
@@ -153,7 +167,7 @@ pub(crate) fn judge(model: &Model) -> Report {
         negative_count::check(model, out);
         buffer_overrun::check(model, out);
         overlap::check(model, out);
-        type_mismatch::check(model, out);
+        signature::check(model, out);
         int_overflow::check(model, out);
         large_message::check(model, out);
         gap::check(model, out);
@@ -175,40 +189,9 @@ pub(crate) fn judge(model: &Model) -> Report {
             }));
     }
     array_length::check(model, out);
-    usage::check(model, out);
+    invalid_root::check(model, out);
+    in_place_misuse::check(model, out);
+    invalid_argument::check(model, out);
     judgement.findings.sort_by_key(|finding| finding.severity);
     Report::new(judgement.findings, judgement.checks)
-}
-
-/// Such as `Rank 2 sends 4 × MPI_INT, but the root expects 3 × MPI_INT`.
-fn exchange(model: &Model, transfer: Transfer) -> String {
-    let (collective, rank) = (model.layout.collective, transfer.rank);
-    let own = format!(
-        "{} × {}",
-        transfer.rank_count,
-        model.sent_shape(rank).datatype
-    );
-    let roots = format!("{} × {}", transfer.root_count, model.layout.datatype);
-    match collective {
-        _ if collective.root_sends() => {
-            format!("The root sends {roots}, but rank {rank} expects {own}")
-        }
-        _ if collective.has_root() => {
-            format!("Rank {rank} sends {own}, but the root expects {roots}")
-        }
-        mpi_model::Collective::Alltoallv => format!(
-            "Rank {rank} sends {own} to rank {}, which expects {roots}",
-            transfer.root
-        ),
-        _ => format!("Rank {rank} sends {own}, but the receivers expect {roots}"),
-    }
-}
-
-/// The ranks at the two ends of a transfer, leaving out a root that all share.
-fn ends(model: &Model, transfer: Transfer) -> impl Iterator<Item = u32> + use<> {
-    let receiver =
-        model.layout.collective == mpi_model::Collective::Alltoallv && !model.layout.inter;
-    [transfer.rank as u32]
-        .into_iter()
-        .chain(receiver.then_some(transfer.root as u32))
 }

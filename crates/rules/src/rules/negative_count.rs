@@ -1,8 +1,12 @@
 //! `negative-count`
 
-use super::{Example, Judgement, Rule, RuleDoc};
-use crate::Check;
+use mpi_model::function::{Role, Side};
+use mpi_model::{Elements, Rank};
+
+use super::argument::name;
+use super::{Example, Judgement, Rule, RuleDoc, THE_CALL};
 use crate::model::Model;
+use crate::{Check, Finding};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "A count below zero",
@@ -17,36 +21,33 @@ pub(super) const DOC: RuleDoc = RuleDoc {
 };
 
 pub(super) fn check(model: &Model, out: &mut Judgement) {
-    let negative: Vec<_> = model
-        .transfers()
-        .filter(|t| t.root_count.min(t.rank_count) < 0)
-        .collect();
-    if let Some(first) = negative.first() {
-        let (message, named) = match (model.layout.count, first.root_count < 0) {
-            (Some(count), true) => (format!("The count is {count}."), super::ALL_NAMED),
-            (None, true) => (
-                format!("The count for rank {} is {}.", first.rank, first.root_count),
-                1,
-            ),
-            (_, false) => (
-                format!(
-                    "Rank {} passes a count of {}.",
-                    first.rank, first.rank_count
-                ),
-                1,
-            ),
-        };
-        let ranks = negative
-            .iter()
-            .map(|transfer| transfer.rank as u32)
-            .collect();
-        out.find(
-            Rule::NegativeCount,
-            ranks,
-            named,
-            message,
-            "Use 0 for a rank with nothing to move.",
-        );
+    let mut negative = (model.transfers())
+        .filter(|transfer| transfer.root_count.min(transfer.rank_count) < 0)
+        .peekable();
+    if let Some(&first) = negative.peek() {
+        let (rank, role) = (format!("rank {}", first.rank), Role::Count(Side::Both));
+        let (roots, own) = (Elements(first.root_count), Elements(first.rank_count));
+        let ranks = negative.map(|transfer| Rank::at(transfer.rank));
+        out.add(match model.layout.count {
+            _ if roots >= Elements(0) => {
+                finding(&crate::words::capital(rank), role, own, None).blaming(ranks, 1)
+            }
+            Some(_) => finding(THE_CALL, role, roots, None).naming(ranks),
+            None => finding(THE_CALL, role, roots, Some(rank)).blaming(ranks, 1),
+        });
     }
     out.close(Check::passed(Rule::NegativeCount));
+}
+
+/// `peer` names the rank that the count is for, if it is one entry of an array.
+pub(super) fn finding(subject: &str, role: Role, count: Elements, peer: Option<String>) -> Finding {
+    let role = match role {
+        Role::Counts(side) => Role::Count(side),
+        other => other,
+    };
+    let peer = peer.map_or(String::new(), |peer| format!(" for {peer}"));
+    Rule::NegativeCount.finding(
+        format!("{subject} passes {count} as the {}{peer}.", name(role)),
+        "Use 0 where there is nothing to move, and look for an overflow or an unset variable.",
+    )
 }

@@ -1,10 +1,13 @@
-//! `write-overlap` and `read-overlap`
+//! `write-overlap` and `read-overlap`, which are one search.
+
+use mpi_model::{Collective, Rank};
 
 use super::{Example, Judgement, Rule, RuleDoc};
-use crate::Check;
-use crate::geometry::{Budget, Collision, collisions};
-use crate::model::{Model, Side};
-use mpi_model::Collective;
+use crate::geometry::{Budget, Collision, Exhausted, collisions};
+use crate::model::{Blocks, Model, Names, Side};
+use crate::traced::{Aspect, CallBuffer, Found, MatchedCollective, Participant};
+use crate::words::capital;
+use crate::{Check, Finding};
 
 pub(super) const WRITE_DOC: RuleDoc = RuleDoc {
     title: "A byte written twice",
@@ -33,72 +36,117 @@ pub(super) const READ_DOC: RuleDoc = RuleDoc {
 const HALO: &str = "For a portable halo, scatter only the part that each rank owns and exchange the edges with \
     MPI_Sendrecv or MPI_Neighbor_alltoallv; or copy each rank's part, with its edges, into a staging buffer and scatter that.";
 
+const REPACK: &str = "Start each block where the one before it ends.";
+
+/// Separate stretches of bytes searched in a buffer with a datatype for each peer.
+const MAX_PIECES: usize = 1 << 18;
+
 pub(super) fn check(model: &Model, out: &mut Judgement) {
     let collective = model.layout.collective;
     let budget = &mut Budget::for_blocks(model.ranks * model.roots);
+    let mut record = |rule, outcome| {
+        let Ok(found) = outcome else {
+            let reason =
+                "The blocks interleave too irregularly to compare within the limit on work.";
+            return out.close(Check::unchecked(rule, reason));
+        };
+        out.add_any(found);
+        out.close(Check::passed(rule));
+    };
     if collective.root_sends() {
         let plain = model.shapes.iter().all(|shape| shape.is_plain());
         let receivers = model.rank_sides().take(if plain { 0 } else { model.ranks });
-        inspect(model, Rule::WriteOverlap, receivers, budget, out);
+        record(Rule::WriteOverlap, find(receivers, model, budget));
     } else {
-        inspect(model, Rule::WriteOverlap, model.root_sides(), budget, out);
+        record(Rule::WriteOverlap, find(model.root_sides(), model, budget));
     }
     if matches!(collective, Collective::Scatter | Collective::Scatterv) {
-        inspect(model, Rule::ReadOverlap, model.root_sides(), budget, out);
+        record(Rule::ReadOverlap, find(model.root_sides(), model, budget));
     }
 }
 
-fn inspect<'a>(
-    model: &Model,
-    rule: Rule,
+/// `sides` are all written, or all read. An overlap found before the budget ends is still given.
+pub(super) fn find<'a>(
     sides: impl Iterator<Item = Side<'a>>,
+    names: &dyn Names,
     budget: &mut Budget,
-    out: &mut Judgement,
-) {
-    let (mut ranks, mut first) = (Vec::new(), None::<(Side, Collision)>);
-    let mut check = Check::passed(rule);
+) -> Result<Option<Finding>, Exhausted> {
+    let (mut ranks, mut first) = (Vec::new(), None);
     for side in sides {
-        let Ok(found) = collisions(&side, budget) else {
-            check = Check::unchecked(
-                rule,
-                "The blocks interleave too irregularly to compare within the limit on work.",
-            );
-            break;
+        let found = match collisions(&side, budget) {
+            Err(_) if first.is_some() => break,
+            found => found?,
         };
-        ranks.extend(
-            found
-                .iter()
-                .flat_map(|collision| collision.blocks)
-                .map(|block| side.rank_of(block)),
-        );
+        let blocks = found.iter().flat_map(|collision| collision.blocks);
+        ranks.extend(blocks.map(|block| side.rank_of(block)));
         first = first.or(found.first().map(|&collision| (side, collision)));
     }
-    if let Some((side, Collision { blocks, bytes })) = first {
-        let [a, b] = blocks.map(|block| side.rank_of(block));
-        let (place, name) = (side.place(bytes), model.name(side.buffer));
-        let verb = if side.written { "write" } else { "read" };
-        let (message, named) = if a == b {
-            (
-                format!("Rank {a} {verb}s {place} of {name} more than once."),
-                1,
-            )
-        } else {
-            (
-                format!("Ranks {a} and {b} both {verb} {place} of {name}."),
-                2,
-            )
-        };
-        let remedy = match (rule, a == b || !model.layout.collective.is_v()) {
-            (Rule::ReadOverlap, _) => {
-                format!("This works today, but the MPI standard rules it out. {HALO}")
-            }
-            (_, true) => {
-                "Change the datatype's offsets or extent, so that no two entries share a byte."
-                    .into()
-            }
-            (_, false) => "Start each block where the one before it ends.".into(),
-        };
-        side.mark(out.find(rule, ranks, named, message, remedy), bytes);
+    let Some((side, Collision { blocks, bytes })) = first else {
+        return Ok(None);
+    };
+    let pair = blocks.map(|block| side.rank_of(block));
+    let is_one_rank = pair[0] == pair[1];
+    let place = format!("{} of {}", side.place(bytes), names.buffer(side.buffer));
+    let message = sentence(&names.ranks(&pair), is_one_rank, side.written, &place);
+    let finding = match side.blocks {
+        _ if !side.written => Rule::ReadOverlap.finding(
+            message,
+            format!("This works today, but the MPI standard rules it out. {HALO}"),
+        ),
+        Blocks::Listed { .. } if !is_one_rank => Rule::WriteOverlap.finding(message, REPACK),
+        _ => Rule::WriteOverlap.finding(
+            message,
+            "Change the datatype's offsets or extent, so that no two entries share a byte.",
+        ),
+    };
+    Ok(Some(side.mark(
+        finding.blaming(ranks, if is_one_rank { 1 } else { 2 }),
+        bytes,
+    )))
+}
+
+fn sentence(ranks: &str, is_one_rank: bool, written: bool, place: &str) -> String {
+    let (ranks, verb) = (capital(ranks), if written { "write" } else { "read" });
+    match is_one_rank {
+        true => format!("{ranks} {verb}s {place} more than once."),
+        false => format!("{ranks} both {verb} {place}."),
     }
-    out.close(check);
+}
+
+/// Searches the receive buffer of an MPI_Alltoallw, whose blocks differ in datatype, piece by piece.
+pub(super) fn find_per_peer(
+    matched: &MatchedCollective,
+    Participant { index, call }: Participant,
+    buffer: &CallBuffer,
+) -> Result<Option<Found>, Exhausted> {
+    let (mut pieces, mut is_whole) = (Vec::new(), true);
+    for block in buffer.filled() {
+        let own = buffer.block(block).pieces();
+        is_whole &= own.is_some();
+        let own = own.into_iter().flatten().take(MAX_PIECES - pieces.len());
+        pieces.extend(own.map(|piece| (piece.start, piece.end, Rank::at(block))));
+    }
+    pieces.sort_unstable();
+    let Some(&[(_, end, first), (start, other_end, second)]) =
+        pieces.array_windows().find(|[a, b]| b.0 < a.1)
+    else {
+        return (is_whole && pieces.len() < MAX_PIECES)
+            .then_some(None)
+            .ok_or(Exhausted);
+    };
+    let place = format!(
+        "bytes {start} to {} of {}, on {}",
+        end.min(other_end) - 1,
+        buffer.description,
+        crate::words::process(call.process)
+    );
+    let ranks = matched.comm.peers_of(index).name(&[first, second]);
+    let message = sentence(&ranks, first == second, true, &place);
+    let fix = format!("{REPACK} This call's displacements are in bytes.");
+    let found = Found::new(
+        &call.site,
+        [call.process],
+        Rule::WriteOverlap.finding(message, fix),
+    );
+    Ok(Some(found.about(Aspect::side(call, buffer))))
 }

@@ -1,6 +1,9 @@
 //! Known layouts, with the findings, causes and fixes that they must get.
 
-use gatherboard_rules::{Buffer, Cause, Outcome, Report, Rule, Severity, Span, Verdict, check};
+use gatherboard_rules::{
+    Buffer, Cause, ElementSpan, Outcome, Report, Rule, Severity, Span, Verdict, check,
+};
+use mpi_model::{Elements, Rank};
 use serde_json::{Value, json};
 
 use crate::{errors, layout, report, rules};
@@ -60,8 +63,14 @@ fn the_short_buffer_is_told_in_full() {
         finding.message,
         "Rank 3 writes elements 7 to 12, but the root's buffer holds 10. Allocate 13."
     );
-    assert_eq!(finding.ranks, [3]);
-    assert_eq!(finding.elements, Some(Span { start: 10, end: 13 }));
+    assert_eq!(finding.ranks, [Rank(3)]);
+    assert_eq!(
+        finding.elements,
+        Some(ElementSpan {
+            start: Elements(10),
+            end: Elements(13)
+        })
+    );
     assert_eq!(finding.bytes, Some(Span { start: 40, end: 52 }));
     let mut longer = short;
     longer["buffer_len"] = 13.into();
@@ -143,9 +152,15 @@ fn a_shared_edge_warns_and_explains_the_halo() {
     );
     assert_eq!(
         (finding.elements, finding.buffer),
-        (Some(Span { start: 3, end: 5 }), Some(Buffer::Root(0)))
+        (
+            Some(ElementSpan {
+                start: Elements(3),
+                end: Elements(5)
+            }),
+            Some(Buffer::Root(Rank(0)))
+        )
     );
-    assert_eq!(finding.ranks, [0, 1, 2]);
+    assert_eq!(finding.ranks, [0, 1, 2].map(Rank));
     assert!(finding.message.contains("MPI_Sendrecv"));
     assert_eq!(
         check(&report.fixed.unwrap()).unwrap().verdict,

@@ -31,7 +31,9 @@ fn overlapping(datatype: &Value, counts: &[i64], displs: &[i64]) -> Vec<u32> {
         .findings
         .into_iter()
         .find(|finding| finding.rule == Rule::WriteOverlap)
-        .map_or(Vec::new(), |finding| finding.ranks)
+        .map_or(Vec::new(), |finding| {
+            finding.ranks.iter().map(|rank| rank.0).collect()
+        })
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The drawing data stays small and loses nothing that matters.
 
 use gatherboard_rules::{Buffer, BufferMap, MapRequest, Rule, Span, buffer_map};
+use mpi_model::Rank;
 use serde_json::{Value, json};
 
 use crate::layout;
@@ -91,6 +92,6 @@ fn each_rank_of_an_alltoallv_has_its_own_buffers() {
             },
         ))
     };
-    assert_eq!(of(Buffer::Root(1)), [(0, 4, 1), (4, 7, 0)]);
-    assert_eq!(of(Buffer::Rank(1)), [(0, 2, 0), (2, 6, 1)]);
+    assert_eq!(of(Buffer::Root(Rank(1))), [(0, 4, 1), (4, 7, 0)]);
+    assert_eq!(of(Buffer::Rank(Rank(1))), [(0, 2, 0), (2, 6, 1)]);
 }

@@ -188,9 +188,9 @@ proptest! {
         prop_assert!(report.checks.iter().all(|check| check.outcome != Outcome::Unchecked || !check.rule.id().ends_with("overlap")));
         let mut broken: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
         for finding in report.findings.iter().filter(|finding| finding.severity != Severity::Note) {
-            broken.entry(finding.rule.id()).or_default().extend(&finding.ranks);
+            broken.entry(finding.rule.id()).or_default().extend(finding.ranks.iter().map(|rank| rank.0));
             if let (Rule::WriteOverlap | Rule::ReadOverlap, Some(Buffer::Root(rank)), Some(bytes)) = (finding.rule, finding.buffer, finding.bytes) {
-                let touches = &model.roots[if layout.collective.is_alltoall() { rank as usize } else { 0 }];
+                let touches = &model.roots[if layout.collective.is_alltoall() { rank.index() } else { 0 }];
                 prop_assert!([bytes.start, bytes.end - 1].iter().all(|byte| touches[byte].len() > 1), "{finding:?}");
             }
         }

@@ -1,20 +1,19 @@
-//! Lines up the ranks' collectives: on each communicator, everyone's n-th call is one meeting.
+//! Matches collectives across ranks: on each communicator, every member's nth call belongs together.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hasher};
 use std::rc::Rc;
 
-use mpi_model::{Comm, CommId};
-use rules::Rule;
-
-use super::findings::Findings;
-use super::meeting::{Attendee, Meeting, Verdict};
-use super::model::{Made, Who, capital, comm_name, name_all};
+use mpi_model::{Comm, CommId, ProcessId};
+use rules::traced::{Communicator, Findings, MatchedCollective, Participant, TracedCall};
+use rules::{Judged, Rule, SkippedCollective};
 
 /// Calls kept for a member that has yet to appear, before its communicator is given up on.
 const MAX_QUEUE: usize = 1 << 20;
-/// Distinct meetings remembered. One that is forgotten is merely judged again.
-const MAX_JUDGED: usize = 1 << 18;
+/// Distinct collectives whose judgement is remembered. One that is forgotten is judged again.
+const MAX_REMEMBERED: usize = 1 << 18;
+/// A larger communicator is taken for a damaged record.
+const MAX_MEMBERS: usize = 1 << 24;
 
 /// The rules that need more than one rank's arguments.
 pub const ACROSS_RANKS: [Rule; 5] = [
@@ -25,317 +24,274 @@ pub const ACROSS_RANKS: [Rule; 5] = [
     Rule::SequenceMismatch,
 ];
 
-/// One process's place in a communicator.
-pub struct Seat {
-    pub comm: Comm,
-    /// The first group's members come first.
-    pub index: usize,
+/// One process's log, numbered from 0 in the order in which they were added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LogId(pub(super) usize);
+
+/// A call with a number that no other call in the analysis has.
+pub struct NumberedCall {
+    pub number: u64,
+    pub call: TracedCall,
 }
 
-impl Seat {
-    fn sizes(&self) -> [usize; 2] {
-        let sizes = [self.comm.size as usize, self.comm.remote_size as usize];
-        if self.comm.second_group {
-            [sizes[1], sizes[0]]
-        } else {
-            sizes
-        }
-    }
-
-    /// The indices of those that this rank's point-to-point calls can name.
-    pub fn peers(&self) -> std::ops::Range<usize> {
-        let [first, second] = self.sizes();
-        if self.comm.is_inter() && !self.comm.second_group {
-            first..first + second
-        } else {
-            0..first
-        }
-    }
+/// One process's place in a communicator.
+pub struct Membership {
+    pub comm: Comm,
+    /// Among the communicator's members.
+    pub index: usize,
+    /// What this process alone knows, if the communicator has no id that its members share.
+    unidentified: Option<Communicator>,
 }
 
 pub struct Member {
-    pub process: usize,
-    pub who: Who,
+    pub log: LogId,
+    process: ProcessId,
     /// How many collectives it has begun.
-    pub made: u64,
-    /// Those that not everyone has begun yet.
-    queue: VecDeque<Rc<Made>>,
+    pub begun: u64,
+    /// Those of them that not every member has begun yet.
+    queue: VecDeque<Rc<NumberedCall>>,
     freed: bool,
 }
 
-pub struct Group {
-    comm: Comm,
-    sizes: [usize; 2],
+/// How far the members of one communicator have come.
+pub struct CommState {
+    pub comm: Communicator,
     pub members: Vec<Option<Member>>,
     /// Members with a call in their queue.
     ready: usize,
     freed: usize,
-    /// Meetings that everyone came to.
-    met: u64,
-    /// Calls are no longer lined up: once the order differs, every later pairing would be wrong.
-    adrift: bool,
-    /// The ranks have disagreed here, so a call may hang although everyone came.
-    pub tainted: bool,
+    /// Collectives that every member has begun.
+    matched: u64,
+    /// Calls are no longer matched: once their order differs, every later pairing would be wrong.
+    pub out_of_order: bool,
+    /// A collective here had an error, so one may hang although every member has called it.
+    pub faulty: bool,
 }
 
 #[derive(Default)]
-pub struct Groups {
-    groups: HashMap<CommId, Group>,
-    judged: Judged,
+pub struct Matcher {
+    comms: BTreeMap<CommId, CommState>,
+    judgements: Judgements,
 }
 
-/// Verdicts by the calls that took part, so that a repeated meeting costs one lookup.
+/// By the calls that took part, so that a repeated collective costs one lookup.
 #[derive(Default)]
-struct Judged(HashMap<u64, Verdict>);
+struct Judgements(HashMap<u64, Judged>);
 
-impl Judged {
-    fn judge(&mut self, meeting: &Meeting, findings: &mut Findings) -> Verdict {
+impl Judgements {
+    /// `calls` has each participant's index, and `number` is as in [`MatchedCollective`].
+    fn judge<'a>(
+        &mut self,
+        comm: &Communicator,
+        number: u64,
+        calls: impl Iterator<Item = (usize, &'a NumberedCall)> + Clone,
+        findings: &mut Findings,
+    ) -> Judged {
         let mut hasher = DefaultHasher::new();
-        for attendee in &meeting.attendees {
-            hasher.write_u64(attendee.made.serial ^ (attendee.index as u64).rotate_right(24));
+        for (index, call) in calls.clone() {
+            hasher.write_u64(call.number ^ (index as u64).rotate_right(24));
         }
-        if self.0.len() >= MAX_JUDGED {
+        if self.0.len() >= MAX_REMEMBERED {
             self.0.clear();
         }
-        *self
-            .0
-            .entry(hasher.finish())
-            .or_insert_with(|| meeting.judge(findings))
+        let judge = || matched(comm, number, calls).judge(findings);
+        *self.0.entry(hasher.finish()).or_insert_with(judge)
     }
 
+    /// Judges a call that cannot be matched with the other members' calls.
     fn judge_alone(
         &mut self,
-        comm: &Comm,
-        sizes: [usize; 2],
-        attendee: Attendee,
+        comm: &Communicator,
+        call: (usize, &NumberedCall),
         findings: &mut Findings,
     ) {
-        self.judge(
-            &Meeting {
-                comm,
-                sizes,
-                number: 0,
-                attendees: vec![attendee],
-            },
-            findings,
-        );
+        self.judge(comm, 0, [call].into_iter(), findings);
     }
 }
 
-impl Group {
-    pub fn is_adrift(&self) -> bool {
-        self.adrift
+fn matched<'a, 'c: 'a>(
+    comm: &'a Communicator,
+    number: u64,
+    calls: impl Iterator<Item = (usize, &'c NumberedCall)>,
+) -> MatchedCollective<'a> {
+    let participants = calls.map(|(index, numbered)| Participant {
+        index,
+        call: &numbered.call,
+    });
+    MatchedCollective {
+        comm,
+        number,
+        participants: participants.collect(),
+    }
+}
+
+impl CommState {
+    /// The calls that are `depth` into the members' queues.
+    fn queued(&self, depth: usize) -> impl Iterator<Item = (usize, &NumberedCall)> + Clone {
+        let members = self.members.iter().enumerate();
+        members
+            .filter_map(move |(index, member)| Some((index, &**member.as_ref()?.queue.get(depth)?)))
     }
 
-    fn present(&self) -> impl Iterator<Item = (usize, &Member)> {
-        self.members
-            .iter()
-            .enumerate()
-            .filter_map(|(index, member)| Some((index, member.as_ref()?)))
-    }
-
-    /// The meeting that is `depth` calls into the queues, with those who have come to it.
-    fn meeting(&self, depth: usize) -> Meeting<'_> {
-        let attendees = self.present().filter_map(|(index, member)| {
-            Some(Attendee {
-                index,
-                made: member.queue.get(depth)?,
-            })
-        });
-        Meeting {
-            comm: &self.comm,
-            sizes: self.sizes,
-            number: self.met + depth as u64 + 1,
-            attendees: attendees.collect(),
-        }
-    }
-
-    fn set_adrift(&mut self, judged: &mut Judged, findings: &mut Findings) {
-        self.adrift = true;
-        self.ready = 0;
+    fn stop_matching(&mut self, judgements: &mut Judgements, findings: &mut Findings) {
+        (self.out_of_order, self.ready) = (true, 0);
         for (index, member) in self.members.iter_mut().enumerate() {
-            for made in member
+            for call in member
                 .iter_mut()
                 .flat_map(|member| std::mem::take(&mut member.queue))
             {
-                judged.judge_alone(
-                    &self.comm,
-                    self.sizes,
-                    Attendee { index, made: &made },
-                    findings,
-                );
+                judgements.judge_alone(&self.comm, (index, &call), findings);
+            }
+        }
+    }
+
+    fn judge_pending(&self, has_left: &impl Fn(LogId) -> bool, findings: &mut Findings) {
+        let (mut judgements, mut in_order, mut reported) = (Judgements::default(), true, false);
+        let members = || self.members.iter().flatten();
+        for depth in 0..members()
+            .map(|member| member.queue.len())
+            .max()
+            .unwrap_or(0)
+        {
+            let (calls, number) = (self.queued(depth), self.matched + depth as u64 + 1);
+            in_order = in_order
+                && judgements.judge(&self.comm, number, calls.clone(), findings)
+                    != Judged::OutOfOrder;
+            if !in_order {
+                calls.for_each(|call| judgements.judge_alone(&self.comm, call, findings));
+                continue;
+            }
+            let absent = members().filter(|member| {
+                member.queue.len() <= depth && (member.freed || has_left(member.log))
+            });
+            if let Some(first) = absent.clone().next().filter(|_| !reported) {
+                reported = true;
+                findings.add(SkippedCollective {
+                    matched: &matched(&self.comm, number, calls),
+                    absent: absent.map(|member| member.process).collect(),
+                    freed: first.freed,
+                });
             }
         }
     }
 }
 
-impl Groups {
-    pub fn get(&self, seat: &Seat) -> Option<&Group> {
-        self.groups.get(&seat.comm.id?)
+impl Matcher {
+    pub fn state(&self, membership: &Membership) -> Option<&CommState> {
+        self.comms.get(&membership.comm.id?)
     }
 
-    pub fn join(&mut self, comm: Comm, process: usize, who: Who) -> Option<Seat> {
-        let index = (comm.rank.0
-            + if comm.second_group {
-                comm.remote_size
-            } else {
-                0
-            }) as usize;
-        let mut seat = Seat { comm, index };
-        (seat.comm.rank.0 < seat.comm.size).then_some(())?;
-        let Some(id) = seat.comm.id else {
-            return Some(seat);
-        };
-        let sizes = seat.sizes();
-        let group = self.groups.entry(id).or_insert_with(|| Group {
-            comm: seat.comm,
-            sizes,
-            members: std::iter::repeat_with(|| None)
-                .take(sizes[0] + sizes[1])
-                .collect(),
-            ready: 0,
-            freed: 0,
-            met: 0,
-            adrift: false,
-            tainted: false,
+    pub fn communicator<'a>(&'a self, membership: &'a Membership) -> Option<&'a Communicator> {
+        let shared = self.state(membership).map(|state| &state.comm);
+        shared.or(membership.unidentified.as_ref())
+    }
+
+    /// `None` if `comm` makes no sense.
+    pub fn join(&mut self, mut comm: Comm, log: LogId, process: ProcessId) -> Option<Membership> {
+        let (sizes, index) = Communicator::position(&comm);
+        let size = sizes[0] + sizes[1];
+        (comm.rank.0 < comm.size && sizes[0] > 0 && size <= MAX_MEMBERS).then_some(())?;
+        let state = comm.id.map(|id| {
+            self.comms.entry(id).or_insert_with(|| CommState {
+                comm: Communicator::new(&comm, process),
+                members: std::iter::repeat_with(|| None).take(size).collect(),
+                ready: 0,
+                freed: 0,
+                matched: 0,
+                out_of_order: false,
+                faulty: false,
+            })
         });
-        if group.sizes == sizes && group.members[index].is_none() {
-            group.members[index] = Some(Member {
-                process,
-                who,
-                made: 0,
-                queue: VecDeque::new(),
-                freed: false,
-            });
-        } else {
-            seat.comm.id = None;
+        match state.filter(|state| state.comm.sizes == sizes && state.members[index].is_none()) {
+            Some(state) => {
+                state.comm.members[index] = Some(process);
+                state.members[index] = Some(Member {
+                    log,
+                    process,
+                    begun: 0,
+                    queue: VecDeque::new(),
+                    freed: false,
+                });
+            }
+            None => comm.id = None,
         }
-        Some(seat)
+        let unidentified = comm.id.is_none().then(|| Communicator::new(&comm, process));
+        Some(Membership {
+            comm,
+            index,
+            unidentified,
+        })
     }
 
-    pub fn leave(&mut self, seat: &Seat) {
-        if let Some(id) = seat.comm.id
-            && let Some(group) = self.groups.get_mut(&id)
-            && let Some(member) = &mut group.members[seat.index]
+    pub fn leave(&mut self, membership: &Membership) {
+        if let Some(id) = membership.comm.id
+            && let Some(state) = self.comms.get_mut(&id)
+            && let Some(member) = &mut state.members[membership.index]
         {
             member.freed = true;
-            group.freed += 1;
-            if group.freed == group.members.len() && group.ready == 0 {
-                self.groups.remove(&id);
+            state.freed += 1;
+            if state.freed == state.members.len() && state.ready == 0 {
+                self.comms.remove(&id);
             }
         }
     }
 
-    pub fn made(&mut self, seat: &Seat, made: Rc<Made>, findings: &mut Findings) {
-        let mut group = seat.comm.id.and_then(|id| self.groups.get_mut(&id));
-        if let Some(member) = group
-            .as_mut()
-            .and_then(|group| group.members[seat.index].as_mut())
-        {
-            member.made += 1;
-        }
-        let Some(group) = group.filter(|group| !group.adrift) else {
-            let before = self.judged.0.len();
-            self.judged.judge_alone(
-                &seat.comm,
-                seat.sizes(),
-                Attendee {
-                    index: seat.index,
-                    made: &made,
-                },
-                findings,
+    /// Takes a member's next collective, and judges it once every member has begun theirs.
+    pub fn begin(
+        &mut self,
+        membership: &Membership,
+        call: Rc<NumberedCall>,
+        findings: &mut Findings,
+    ) -> Option<()> {
+        let (index, judgements) = (membership.index, &mut self.judgements);
+        let mut alone = |comm, reason| {
+            let before = judgements.0.len();
+            judgements.judge_alone(comm, (index, &call), findings);
+            if judgements.0.len() != before {
+                findings.skip(&ACROSS_RANKS, &call.call.site, reason);
+            }
+            Some(())
+        };
+        if let Some(comm) = &membership.unidentified {
+            return alone(
+                comm,
+                "{} is on a communicator whose members could not be identified, so ranks were not compared.",
             );
-            if self.judged.0.len() != before {
-                let reason = match seat.comm.id {
-                    Some(_) => {
-                        "{} could not be paired with the other ranks' calls, which were out of step or not traced."
-                    }
-                    None => {
-                        "{} is on a communicator whose members could not be identified, so ranks were not compared."
-                    }
-                };
-                findings.skip(&ACROSS_RANKS, &made.site, reason);
-            }
-            return;
-        };
-        let Some(member) = &mut group.members[seat.index] else {
-            return;
-        };
-        member.queue.push_back(made);
+        }
+        let state = self.comms.get_mut(&membership.comm.id?)?;
+        let member = state.members[index].as_mut()?;
+        member.begun += 1;
+        if state.out_of_order {
+            return alone(
+                &state.comm,
+                "{} could not be paired with the other ranks' calls, which were out of step or not traced.",
+            );
+        }
+        member.queue.push_back(call);
         let queued = member.queue.len();
-        group.ready += usize::from(queued == 1);
-        if group.ready == group.members.len() {
-            let verdict = self.judged.judge(&group.meeting(0), findings);
-            group.tainted |= verdict != Verdict::Agreed;
-            if verdict == Verdict::OutOfStep {
-                return group.set_adrift(&mut self.judged, findings);
+        state.ready += usize::from(queued == 1);
+        if state.ready == state.members.len() {
+            let judged =
+                judgements.judge(&state.comm, state.matched + 1, state.queued(0), findings);
+            state.faulty |= judged != Judged::Agreed;
+            if judged == Judged::OutOfOrder {
+                state.stop_matching(judgements, findings);
+                return Some(());
             }
-            group.met += 1;
-            for member in group.members.iter_mut().flatten() {
+            state.matched += 1;
+            for member in state.members.iter_mut().flatten() {
                 member.queue.pop_front();
-                group.ready -= usize::from(member.queue.is_empty());
+                state.ready -= usize::from(member.queue.is_empty());
             }
-        } else if queued.is_multiple_of(MAX_QUEUE) && group.members.iter().any(Option::is_none) {
-            group.set_adrift(&mut self.judged, findings);
+        } else if queued.is_multiple_of(MAX_QUEUE) && state.members.iter().any(Option::is_none) {
+            state.stop_matching(judgements, findings);
         }
+        Some(())
     }
 
-    /// Judges the meetings that not everyone has come to. `has_left` tells if a process will make no more calls.
-    pub fn judge_pending(&self, has_left: impl Fn(usize) -> bool, findings: &mut Findings) {
-        let mut judged = Judged::default();
-        let mut pending: Vec<_> = self
-            .groups
-            .iter()
-            .filter(|(_, group)| group.ready > 0)
-            .collect();
-        pending.sort_by_key(|(id, _)| **id);
-        for (_, group) in pending {
-            let (mut in_step, mut blamed) = (true, false);
-            for depth in 0..group
-                .present()
-                .map(|(_, member)| member.queue.len())
-                .max()
-                .unwrap_or(0)
-            {
-                let meeting = group.meeting(depth);
-                in_step = in_step && judged.judge(&meeting, findings) != Verdict::OutOfStep;
-                if !in_step {
-                    for &attendee in &meeting.attendees {
-                        judged.judge_alone(&group.comm, group.sizes, attendee, findings);
-                    }
-                    continue;
-                }
-                let absent = group
-                    .present()
-                    .map(|(_, member)| member)
-                    .filter(|member| member.queue.len() <= depth);
-                let gone: Vec<&Member> = absent
-                    .filter(|member| !blamed && (member.freed || has_left(member.process)))
-                    .collect();
-                if !gone.is_empty() {
-                    blamed = true;
-                    report_absence(&meeting, &gone, findings);
-                }
-            }
-        }
+    /// Judges the collectives that not every member has begun. `has_left` tells if a process will make no more calls.
+    pub fn judge_pending(&self, has_left: impl Fn(LogId) -> bool, findings: &mut Findings) {
+        let pending = self.comms.values().filter(|state| state.ready > 0);
+        pending.for_each(|state| state.judge_pending(&has_left, findings));
     }
-}
-
-fn report_absence(meeting: &Meeting, gone: &[&Member], findings: &mut Findings) {
-    let site = &meeting.attendees[0].made.site;
-    let came = meeting.attendees.iter().map(|attendee| attendee.made.who);
-    let instead = if gone[0].freed {
-        "freed the communicator"
-    } else {
-        "reached MPI_Finalize"
-    };
-    let gone = gone.iter().map(|member| member.who);
-    let message = format!(
-        "{} called {} on {}, but {} {instead} without calling it. Every rank of a communicator must make each of its collective calls.",
-        capital(name_all(came.clone())),
-        site.function,
-        comm_name(meeting.comm),
-        name_all(gone.clone()),
-    );
-    findings.error(site, Rule::SequenceMismatch, came.chain(gone), message);
 }

@@ -16,15 +16,10 @@ const EXCERPT_LINES: usize = 3;
 const MAX_LINE_CHARS: usize = 240;
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
-/// A place in the program.
-#[derive(Default)]
-pub struct Spot {
-    pub location: Option<Location>,
-    /// `solver.c:50`, or `solver+0x11f3`.
-    pub text: String,
+/// A place in the program, with the source around it.
+pub struct Source {
+    pub place: Rc<rules::traced::Place>,
     pub excerpt: Option<Excerpt>,
-    /// The whole statement, which may span lines.
-    pub statement: String,
     /// The return address, for compiled code.
     address: Option<Address>,
 }
@@ -34,7 +29,7 @@ pub struct Sources {
     base: PathBuf,
     objects: HashMap<ObjectFile, Option<(addr2line::Context<DwarfReader>, Calls)>>,
     files: HashMap<PathBuf, Vec<String>>,
-    spots: HashMap<Place, Rc<Spot>>,
+    known: HashMap<Place, Rc<Source>>,
 }
 
 /// Code inlined from these is the library's, and the user's line is the one that called it.
@@ -90,43 +85,49 @@ impl Sources {
             base,
             objects: HashMap::new(),
             files: HashMap::new(),
-            spots: HashMap::new(),
+            known: HashMap::new(),
         }
     }
 
-    pub fn spot(&mut self, place: Place) -> Rc<Spot> {
-        if let Some(spot) = self.spots.get(&place) {
-            return spot.clone();
+    pub fn resolve(&mut self, place: Place) -> Rc<Source> {
+        if let Some(source) = self.known.get(&place) {
+            return source.clone();
         }
-        let mut spot = match &place {
-            Place::Script { file, line } => self.at_line(file, *line),
-            Place::Code(frames) => match frames.iter().find_map(|address| self.line_of(address)) {
-                Some((file, line)) => self.at_line(&file, line),
-                None => {
-                    let name = |address: &Address| {
-                        format!(
-                            "{}+{:#x}",
-                            address.object.path.rsplit('/').next().unwrap_or_default(),
-                            address.offset
-                        )
-                    };
-                    Spot {
-                        text: frames
-                            .first()
-                            .map_or_else(|| "an unknown place".into(), name),
-                        ..Spot::default()
-                    }
-                }
-            },
+        let (line, address) = match &place {
+            Place::Script { file, line } => (Some((file.clone(), *line)), None),
+            Place::Code(frames) => (
+                frames.iter().find_map(|address| self.line_of(address)),
+                frames.first().cloned(),
+            ),
         };
-        if let Place::Code(frames) = &place {
-            spot.address = frames.first().cloned();
-        }
-        self.spots.entry(place).or_insert(Rc::new(spot)).clone()
+        let (resolved, excerpt) = match line {
+            Some((file, line)) => self.at_line(&file, line),
+            None => {
+                let text = address
+                    .as_ref()
+                    .map_or("an unknown place".into(), |address| {
+                        let name = address.object.path.rsplit('/').next().unwrap_or_default();
+                        format!("{name}+{:#x}", address.offset)
+                    });
+                (
+                    rules::traced::Place {
+                        text,
+                        ..Default::default()
+                    },
+                    None,
+                )
+            }
+        };
+        let source = Source {
+            place: Rc::new(resolved),
+            excerpt,
+            address,
+        };
+        self.known.entry(place).or_insert(Rc::new(source)).clone()
     }
 
     /// Where `function` was called, given the place that it returns to. They differ after a tail call.
-    pub fn call(&mut self, function: &str, returns_to: Rc<Spot>) -> Rc<Spot> {
+    pub fn call(&mut self, function: &str, returns_to: Rc<Source>) -> Rc<Source> {
         let tail_call = returns_to.address.as_ref().and_then(|address| {
             let (_, calls) = self.objects.get_mut(&address.object)?.as_mut()?;
             Some(Address {
@@ -134,7 +135,9 @@ impl Sources {
                 offset: calls.tail_call(address.offset, function)?,
             })
         });
-        tail_call.map_or(returns_to, |address| self.spot(Place::Code(vec![address])))
+        tail_call.map_or(returns_to, |address| {
+            self.resolve(Place::Code(vec![address]))
+        })
     }
 
     fn line_of(&mut self, address: &Address) -> Option<(String, u32)> {
@@ -177,7 +180,7 @@ impl Sources {
         None
     }
 
-    fn at_line(&mut self, file: &str, line: u32) -> Spot {
+    fn at_line(&mut self, file: &str, line: u32) -> (rules::traced::Place, Option<Excerpt>) {
         let path: PathBuf = self.base.join(file).components().collect();
         let file = path
             .strip_prefix(&self.base)
@@ -188,24 +191,23 @@ impl Sources {
             .files
             .entry(path)
             .or_insert_with_key(|path| read_lines(path).unwrap_or_default());
-        let mut spot = Spot {
-            text: format!("{file}:{line}"),
-            location: Some(Location { file, line }),
-            ..Spot::default()
-        };
-        if let Some(index) = (line as usize)
+        let index = (line as usize)
             .checked_sub(1)
-            .filter(|&index| index < lines.len())
-        {
+            .filter(|&index| index < lines.len());
+        let excerpt = index.map(|index| {
             let shown =
                 index.saturating_sub(EXCERPT_LINES)..lines.len().min(index + EXCERPT_LINES + 1);
-            spot.excerpt = Some(Excerpt {
+            Excerpt {
                 first_line: shown.start as u32 + 1,
                 lines: lines[shown].to_vec(),
-            });
-            spot.statement = statement(lines, index);
-        }
-        spot
+            }
+        });
+        let place = rules::traced::Place {
+            text: format!("{file}:{line}"),
+            location: Some(Location { file, line }),
+            statement: index.map_or(String::new(), |index| statement(lines, index)),
+        };
+        (place, excerpt)
     }
 }
 
@@ -223,18 +225,18 @@ mod tests {
         .unwrap();
         let mut sources = Sources::new(folder.path().into());
         let mut at = |line| {
-            sources.spot(Place::Script {
+            sources.resolve(Place::Script {
                 file: "./a.f90".into(),
                 line,
             })
         };
-        assert_eq!(at(3).text, "a.f90:3");
+        assert_eq!(at(3).place.text, "a.f90:3");
         assert_eq!(
             at(3).excerpt.as_ref().unwrap().lines,
             ["! caf\u{fffd}", "call f(a, &", "  b)", "end"]
         );
         assert_eq!(
-            [&at(2).statement, &at(3).statement],
+            [&at(2).place.statement, &at(3).place.statement],
             ["call f(a, &   b)"; 2]
         );
         assert!(at(0).excerpt.is_none() && at(5).excerpt.is_none());

@@ -2,131 +2,124 @@
 
 use std::collections::BTreeMap;
 
+use mpi_model::ProcessId;
+use rules::words::{capital, counted, listed, processes};
 use rules::{Report, Severity};
 
-use super::model::{Who, capital, listed, name_all};
-use super::{Analysis, Ending};
+use super::state::{Analysis, Ending};
 
-pub fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-impl Analysis {
-    /// Where the unfinished processes were last seen, but for those that exited or aborted.
-    fn whereabouts(&self) -> String {
-        let mut places: BTreeMap<String, Vec<Who>> = BTreeMap::new();
-        // Those in MPI_Finalize were only waiting for the rest.
-        let anyone_busy = self
-            .known()
-            .any(|(_, process)| !process.finalized && !process.is_finalizing());
-        for (who, process) in self
-            .known()
-            .filter(|(_, process)| !process.left_early())
-            .filter(|(_, process)| process.aborted.is_none() || process.inside().is_some())
-            .filter(|(_, process)| !(process.finalized || anyone_busy && process.is_finalizing()))
-        {
+/// Where the unfinished processes were last seen, but for those that exited or aborted.
+fn last_seen(analysis: &Analysis) -> String {
+    let mut places: BTreeMap<String, Vec<ProcessId>> = BTreeMap::new();
+    let anyone_busy = analysis.known().any(|(_, process)| !process.is_done());
+    for (id, process) in analysis.known() {
+        let has_aborted = process.aborted.is_some() && process.inside().is_none();
+        // One in MPI_Finalize was only waiting for the rest.
+        let has_finished = process.finalized || (anyone_busy && process.is_finalizing());
+        if !process.left_early() && !has_aborted && !has_finished {
             let place = process
                 .inside()
-                .map_or("outside MPI".to_owned(), |site| format!("in {site}"));
-            places.entry(place).or_default().push(who);
-        }
-        let named: Vec<_> = places
-            .into_iter()
-            .take(3)
-            .map(|(place, who)| format!("{} {place}", name_all(who)))
-            .collect();
-        if named.is_empty() {
-            String::new()
-        } else {
-            format!(", with {}", listed(&named))
+                .map_or("outside MPI".into(), |site| format!("in {site}"));
+            places.entry(place).or_default().push(id);
         }
     }
+    let named = places.into_iter().take(3);
+    let named: Vec<_> = named
+        .map(|(place, ids)| format!("{} {place}", processes(ids)))
+        .collect();
+    match named.is_empty() {
+        true => String::new(),
+        false => format!(", with {}", listed(&named)),
+    }
+}
 
-    /// The lowest rank that called MPI_Abort, and those that did so alike. The launcher's exit code cannot tell:
-    /// Open MPI 4's may crash or hang while it ends the other ranks.
-    fn abort(&self) -> Option<String> {
-        let aborts = || {
-            self.known().filter_map(|(who, process)| {
-                let (spot, code) = process.aborted.as_ref()?;
-                Some((who, (&spot.text, *code)))
-            })
-        };
-        let (_, (place, code)) = aborts().min()?;
-        let alike = aborts().filter(|(_, how)| *how == (place, code));
-        let ranks = name_all(alike.map(|(who, _)| who));
-        Some(format!(
-            "{ranks} called MPI_Abort with code {code} at {place}"
-        ))
-    }
+/// The lowest rank that called MPI_Abort, and those that did so alike. The launcher's exit code cannot tell:
+/// Open MPI 4's may crash or hang while it ends the other ranks.
+fn abort(analysis: &Analysis) -> Option<String> {
+    let aborts = analysis.known().filter_map(|(id, process)| {
+        let (place, code) = process.aborted.as_ref()?;
+        Some((id, (&place.text, *code)))
+    });
+    let (_, (place, code)) = aborts.clone().min()?;
+    let ranks = processes(
+        aborts
+            .filter(|(_, how)| *how == (place, code))
+            .map(|(id, _)| id),
+    );
+    Some(format!(
+        "{ranks} called MPI_Abort with code {code} at {place}"
+    ))
+}
 
-    pub(super) fn summary(&self, ending: &Ending, report: &Report, seen: Option<String>) -> String {
-        if let Some(refusal) = &self.shared.refusal {
-            return refusal.clone();
-        }
-        let count = |severity| {
-            report
-                .findings
-                .iter()
-                .filter(|finding| finding.severity == severity)
-                .count() as u64
-        };
-        let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
-        let mut found = if errors > 0 {
-            plural(errors, "error")
-        } else {
-            "no errors".into()
-        };
-        if warnings > 0 {
-            found += &format!(" and {}", plural(warnings, "warning"));
-        }
-        let found = match seen {
-            Some(seen) => format!("{found} in {seen}"),
-            None if errors > 0 => found,
-            None => "no collective call was seen".into(),
-        };
-        let whereabouts = self.whereabouts();
-        if let (Some(abort), Ending::Exited(_)) = (self.abort(), ending) {
-            return capital(format!("{abort}{whereabouts}; {found}."));
-        }
-        let left: Vec<Who> = self
-            .known()
-            .filter(|(_, process)| process.left_early())
-            .map(|(who, _)| who)
-            .collect();
-        let left = (!left.is_empty())
-            .then(|| format!("{} exited without calling MPI_Finalize", name_all(left)));
-        let found = match (left, ending) {
-            // What follows is the launcher's doing, and blames no other rank. It gives 1 even if the rank gave
-            // 0. It ends the others with SIGTERM (143) or SIGKILL (137), and may crash or hang as it does so.
-            (Some(left), Ending::Exited(None | Some(0 | 1 | 137 | 143))) => {
-                return capital(format!("{left}; {found}."));
-            }
-            (Some(left), ending) if *ending != Ending::Running => format!("{left}; {found}"),
-            _ => found,
-        };
-        capital(match ending {
-            Ending::Running => format!("{found} so far."),
-            Ending::Exited(Some(0)) if whereabouts.is_empty() => format!("{found}."),
-            Ending::Exited(Some(0)) => {
-                format!("the program ended without MPI_Finalize{whereabouts}; {found}.")
-            }
-            Ending::Exited(Some(code)) => {
-                format!("the program failed with exit code {code}{whereabouts}; {found}.")
-            }
-            Ending::Exited(None) => {
-                format!("the launcher crashed or was killed{whereabouts}; {found}.")
-            }
-            Ending::Halted => format!(
-                "the program was stopped before a harmful call (--keep-going lets it go on); {found}."
-            ),
-            Ending::Stalled => format!("the program hung and was stopped; {found}."),
-            Ending::TimedOut(limit) => {
-                format!(
-                    "the program ran past its timeout of {} s{whereabouts}; {found}.",
-                    limit.as_secs_f64()
-                )
-            }
-            Ending::Interrupted => format!("the trace was interrupted{whereabouts}; {found}."),
-        })
+/// Such as `1 error and 2 warnings in 8 collective calls at 2 sites`.
+fn tally(report: &Report, seen: Option<String>) -> String {
+    let count = |severity| {
+        report
+            .findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count() as u64
+    };
+    let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
+    let mut found = if errors > 0 {
+        counted(errors, "error")
+    } else {
+        "no errors".into()
+    };
+    if warnings > 0 {
+        found += &format!(" and {}", counted(warnings, "warning"));
     }
+    match seen {
+        Some(seen) => format!("{found} in {seen}"),
+        None if errors > 0 => found,
+        None => "no collective call was seen".into(),
+    }
+}
+
+/// `seen` counts the collective calls and their sites, if there were any.
+pub fn summary(
+    analysis: &Analysis,
+    ending: &Ending,
+    report: &Report,
+    seen: Option<String>,
+) -> String {
+    if let Some(refusal) = &analysis.refusal {
+        return refusal.clone();
+    }
+    let (mut found, last_seen) = (tally(report, seen), last_seen(analysis));
+    if let (Some(abort), Ending::Exited(_)) = (abort(analysis), ending) {
+        return capital(format!("{abort}{last_seen}; {found}."));
+    }
+    let left = analysis.known().filter(|(_, process)| process.left_early());
+    if left.clone().next().is_some() && *ending != Ending::Running {
+        let left = format!(
+            "{} exited without calling MPI_Finalize",
+            processes(left.map(|(id, _)| id))
+        );
+        // What follows is the launcher's doing, and blames no other rank. It gives 1 even if the rank gave
+        // 0. It ends the others with SIGTERM (143) or SIGKILL (137), and may crash or hang as it does so.
+        if let Ending::Exited(None | Some(0 | 1 | 137 | 143)) = ending {
+            return capital(format!("{left}; {found}."));
+        }
+        found = format!("{left}; {found}");
+    }
+    let what = match ending {
+        Ending::Running => return capital(format!("{found} so far.")),
+        Ending::Exited(Some(0)) if last_seen.is_empty() => return capital(format!("{found}.")),
+        Ending::Exited(Some(0)) => format!("The program ended without MPI_Finalize{last_seen}"),
+        Ending::Exited(Some(code)) => {
+            format!("The program failed with exit code {code}{last_seen}")
+        }
+        Ending::Exited(None) => format!("The launcher crashed or was killed{last_seen}"),
+        Ending::Halted => {
+            "The program was stopped before a harmful call (--keep-going lets it go on)".into()
+        }
+        Ending::Stalled => "The program hung and was stopped".into(),
+        Ending::TimedOut(limit) => format!(
+            "The program ran past its timeout of {} s{last_seen}",
+            limit.as_secs_f64()
+        ),
+        Ending::Interrupted => format!("The trace was interrupted{last_seen}"),
+    };
+    format!("{what}; {found}.")
 }

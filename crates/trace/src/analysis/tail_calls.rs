@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use addr2line::gimli::{self, AttributeValue, DebuggingInformationEntry, Dwarf, UnitRef};
-use trace_format::elf::DwarfReader;
+use trace_format::elf::DwarfReader as Reader;
 
 /// One object's calls, as far as its DWARF describes them.
 pub struct Calls {
-    dwarf: Arc<Dwarf<DwarfReader>>,
+    dwarf: Arc<Dwarf<Reader>>,
     index: Option<Index>,
 }
 
@@ -21,8 +21,8 @@ struct Index {
 }
 
 fn name(
-    unit: UnitRef<DwarfReader>,
-    entry: &DebuggingInformationEntry<DwarfReader>,
+    unit: UnitRef<Reader>,
+    entry: &DebuggingInformationEntry<Reader>,
     depth: u8,
 ) -> Option<&'static [u8]> {
     let attribute = |name| entry.attr_value(name).ok().flatten();
@@ -47,7 +47,7 @@ fn name(
 }
 
 impl Index {
-    fn add(&mut self, unit: UnitRef<DwarfReader>) -> Option<()> {
+    fn add(&mut self, unit: UnitRef<Reader>) -> Option<()> {
         let (mut entries, mut function) = (unit.entries(), None);
         while let Some((_, entry)) = entries.next_dfs().ok()? {
             let attribute = |names: [gimli::DwAt; 2]| {
@@ -79,7 +79,7 @@ impl Index {
 }
 
 impl Calls {
-    pub fn new(dwarf: Arc<Dwarf<DwarfReader>>) -> Self {
+    pub fn new(dwarf: Arc<Dwarf<Reader>>) -> Self {
         Self { dwarf, index: None }
     }
 

@@ -1,11 +1,14 @@
 //! A layout's report in the manner of a compiler's diagnostics.
 
 use std::collections::BTreeMap;
-use std::io::IsTerminal;
+use std::io::stdout;
 
 use rules::{Buffer, Finding, Language, Layout, MapRequest, Outcome, Report, Rule, Severity, Span};
 
+use crate::cli::findings::Renderer;
 use crate::cli::printable;
+use mpi_model::Rank;
+use rules::words::counted;
 
 const COLUMNS: i128 = 60;
 const MAX_ROWS: usize = 16;
@@ -23,18 +26,16 @@ pub fn report(layout: &Layout, report: &Report, language: Language) -> String {
         );
     }
     text += &checks(report);
-    let count = |severity| match report
-        .findings
-        .iter()
-        .filter(|finding| finding.severity == severity)
-        .count()
-    {
-        1 => format!("1 {severity}"),
-        count => format!("{count} {severity}s"),
+    let count = |severity: Severity| {
+        let alike = report
+            .findings
+            .iter()
+            .filter(|finding| finding.severity == severity);
+        counted(alike.count() as u64, severity.as_str())
     };
+    let verdict = Renderer::new(&stdout()).bold(&format!("verdict: {}", report.verdict), None);
     text + &format!(
-        "{} ({}, {})\n",
-        bold(&format!("verdict: {}", report.verdict), ""),
+        "{verdict} ({}, {})\n",
         count(Severity::Error),
         count(Severity::Warning)
     )
@@ -44,28 +45,15 @@ pub fn report(layout: &Layout, report: &Report, language: Language) -> String {
 pub fn findings(layout: &Layout, report: &Report) -> String {
     let (mut text, mut drawn) = (String::new(), Vec::new());
     for finding in &report.findings {
-        let colour = match finding.severity {
-            Severity::Error => ";31",
-            Severity::Warning => ";33",
-            Severity::Note => ";36",
-        };
-        let label = bold(&format!("{}[{}]", finding.severity, finding.rule), colour);
-        text += &format!(
-            "{label}: {}\n{}",
-            printable(&finding.message),
-            whereabouts(finding)
-        );
+        let mut picture = whereabouts(finding);
         if let Some(buffer) = finding
             .buffer
             .filter(|buffer| !drawn.contains(buffer) && finding.rule != Rule::LargeMessage)
         {
-            text += &drawing(layout, buffer).unwrap_or_default();
+            picture += &drawing(layout, buffer).unwrap_or_default();
             drawn.push(buffer);
         }
-        if let Some(cause) = finding.cause {
-            text += &format!("   = likely cause: {cause}\n");
-        }
-        text.push('\n');
+        text += &(Renderer::new(&stdout()).finding(finding, None, &picture) + "\n");
     }
     text
 }
@@ -96,30 +84,12 @@ pub fn checks(report: &Report) -> String {
     text
 }
 
-fn bold(text: &str, colour: &str) -> String {
-    let wanted = std::io::stdout().is_terminal()
-        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    if wanted {
-        format!("\x1b[1{colour}m{text}\x1b[0m")
-    } else {
-        text.into()
-    }
-}
-
-/// Such as `elements 10 to 12`.
-pub fn range(noun: &str, span: Span) -> String {
-    match span.end - 1 {
-        last if last == span.start => format!("{noun} {last}"),
-        last => format!("{noun}s {} to {last}", span.start),
-    }
-}
-
 fn whereabouts(finding: &Finding) -> String {
     let listed: Vec<_> = finding
         .ranks
         .iter()
         .take(LISTED_RANKS)
-        .map(u32::to_string)
+        .map(Rank::to_string)
         .collect();
     let ranks = match finding
         .rank_total
@@ -136,8 +106,8 @@ fn whereabouts(finding: &Finding) -> String {
     };
     let parts = [
         ranks,
-        finding.elements.map(|span| range("element", span)),
-        finding.bytes.map(|span| range("byte", span)),
+        finding.elements.map(|span| span.to_string()),
+        finding.bytes.map(|span| span.to_string()),
     ];
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     if parts.is_empty() {

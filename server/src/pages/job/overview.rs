@@ -236,6 +236,11 @@ pub fn site(
     parts: &mut Parts,
 ) {
     let own = |finding: &Finding| match site.findings.contains(finding) {
+        // The map may number ranks within a communicator, and then it lights bytes alone.
+        true if site.layout_note.is_some() => Finding {
+            ranks: Vec::new(),
+            ..finding.clone()
+        },
         true => finding.clone(),
         false => Finding {
             buffer: None,
@@ -251,15 +256,15 @@ pub fn site(
     parts.add_any(
         figure
             .and_then(|figure| figure.ok())
-            .map(|figure| figure.at(&site.place)),
+            .map(|figure| match &site.layout_note {
+                Some(note) => figure.at(&format!("{}. {note}", site.place)),
+                None => figure.at(&site.place),
+            }),
     );
     parts.add(Findings::new(&context.frame, findings, on_map));
-    parts.add(sites::Source::new(&context.frame, site));
-    let faulty = site.layout.as_ref().filter(|_| !site.findings.is_empty());
-    parts.add_any(faulty.and_then(|layout| {
-        let fixed = rules::check(layout).ok()?.fixed?;
-        Some(Fix::new(&context.frame, layout, &fixed))
-    }));
+    let (source, fix) = sites::source_and_fix(&context.frame, site);
+    parts.add(source);
+    parts.add_any(fix);
 }
 
 async fn traced(context: &Context, report: &Report, parts: &mut Parts) -> Result<()> {
@@ -268,12 +273,7 @@ async fn traced(context: &Context, report: &Report, parts: &mut Parts) -> Result
         return Ok(());
     }
     let profile: Profile = context.profile().await?;
-    let site_of = |finding: &Finding| {
-        profile
-            .sites
-            .iter()
-            .find(|site| site.findings.contains(finding))
-    };
+    let site_of = |finding: &Finding| profile.site_of(finding);
     let selected = address
         .get("finding")
         .and_then(|at: usize| report.findings.get(at));

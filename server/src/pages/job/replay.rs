@@ -5,7 +5,7 @@ use rules::{Buffer, Layout, Severity, Verdict};
 
 use crate::pages::address::Address;
 use crate::pages::chart::map::{Mark, MarkKind};
-use crate::pages::findings::range;
+use crate::pages::findings::{byte_range, element_range};
 use crate::pages::grid::{Cell, Column, Grid, Row};
 use crate::pages::{layout_map, words};
 
@@ -17,7 +17,7 @@ pub fn damage(replay: &Replay) -> Vec<(Buffer, Mark)> {
         kind: MarkKind::Damage,
         severity: Severity::Error,
         span: hit.bytes,
-        ranks: hit.rank.into_iter().collect(),
+        ranks: hit.rank.iter().map(|rank| rank.0).collect(),
         finding: None,
     };
     let written = replay.observed_hits.iter().filter(|hit| hit.written);
@@ -29,11 +29,8 @@ fn touch(hit: Option<&GuardHit>) -> Cell {
         return Cell::text("nothing");
     };
     let verb = if hit.written { "written" } else { "read" };
-    let elements = hit.elements.map(|span| range("element", span) + ", ");
-    let (amount, bytes) = (
-        words::counted(hit.touched, "byte"),
-        range("byte", hit.bytes),
-    );
+    let elements = hit.elements.map(|span| element_range(span) + ", ");
+    let (amount, bytes) = (words::counted(hit.touched, "byte"), byte_range(hit.bytes));
     Cell::text(format!(
         "{amount} {verb}: {}{bytes}",
         elements.unwrap_or_default()
@@ -66,7 +63,7 @@ pub fn guards(address: &Address, layout: &Layout, replay: &Replay) -> Grid {
     pairs.extend(observed.into_iter().map(|seen| (seen, None, Some(seen))));
     let row = |&(hit, predicted, seen): &(&GuardHit, Option<&GuardHit>, Option<&GuardHit>)| {
         Row::new(vec![
-            Cell::or_blank(hit.rank, |rank| Cell::Rank(rank, String::new())),
+            Cell::or_blank(hit.rank, |rank| Cell::Rank(rank.0, String::new())),
             Cell::text(layout_map::name(layout, hit.buffer)),
             touch(predicted),
             touch(seen),
@@ -100,7 +97,7 @@ pub fn deliveries(address: &Address, replay: &Replay) -> Grid {
             ),
         };
         Row::new(vec![
-            Cell::Rank(delivery.rank, String::new()),
+            Cell::Rank(delivery.rank.0, String::new()),
             Cell::number(delivery.values),
             Cell::text(delivery.prediction()),
             observed,

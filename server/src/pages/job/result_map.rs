@@ -83,6 +83,7 @@ pub fn is_drawable(finding: &Finding) -> bool {
 }
 
 fn mark((index, finding): (usize, &Finding)) -> Option<Mark> {
+    let elements = finding.elements.filter(|_| is_drawable(finding))?;
     Some(Mark {
         kind: if finding.rule == Rule::Gap {
             MarkKind::Gap
@@ -90,8 +91,11 @@ fn mark((index, finding): (usize, &Finding)) -> Option<Mark> {
             MarkKind::Overlap
         },
         severity: finding.severity,
-        span: finding.elements.filter(|_| is_drawable(finding))?,
-        ranks: finding.ranks.clone(),
+        span: Span {
+            start: elements.start.0,
+            end: elements.end.0,
+        },
+        ranks: finding.ranks.iter().map(|rank| rank.0).collect(),
         finding: Some(index),
     })
 }

@@ -1,12 +1,15 @@
 //! What a trace saw: its call sites, one site in full, and how each process spent its time.
 
+use std::collections::BTreeSet;
+
 use askama::Template;
-use rules::{Severity, Verdict};
+use rules::{Language, Location, Report, Rule, Severity, Verdict};
 use trace::{CallSite, Excerpt, Profile, SiteRank, TracedBuffer};
 
 use crate::pages::address::Address;
 use crate::pages::chart::timeline::{Lane, Stint};
 use crate::pages::findings::Look;
+use crate::pages::fix::Fix;
 use crate::pages::frame::Frame;
 use crate::pages::grid::{Cell, Column, Grid, Row};
 use crate::pages::{check, words};
@@ -123,13 +126,6 @@ fn process(world: u32, rank: u32) -> Cell {
 }
 
 pub fn ranks(address: &Address, site: &CallSite) -> Grid {
-    let errors = site
-        .findings
-        .iter()
-        .filter(|f| f.severity == Severity::Error);
-    let blamed: Vec<u32> = errors
-        .flat_map(|finding| finding.ranks.iter().copied())
-        .collect();
     let row = |part: &SiteRank| {
         Row::new(vec![
             process(part.world, part.rank),
@@ -139,7 +135,7 @@ pub fn ranks(address: &Address, site: &CallSite) -> Grid {
             Cell::bytes(part.bytes),
             Cell::seconds(part.seconds),
         ])
-        .faulty(blamed.contains(&part.rank))
+        .faulty(site.is_at_fault(part))
     };
     let text = [
         Column::text("Rank").fitted(),
@@ -219,33 +215,81 @@ pub fn lanes(profile: &Profile) -> Vec<Lane> {
         .collect()
 }
 
+/// The rules of a site's errors and warnings that Check shows on its layout, and those that it cannot show.
+fn shown_by_check(site: &CallSite, checked: Option<&Report>) -> (BTreeSet<Rule>, BTreeSet<Rule>) {
+    let in_check = |rule: &Rule| {
+        checked.is_some_and(|report| report.findings.iter().any(|finding| finding.rule == *rule))
+    };
+    let faults = site
+        .findings
+        .iter()
+        .filter(|finding| finding.severity != Severity::Note);
+    faults.map(|finding| finding.rule).partition(in_check)
+}
+
 /// The call in its source, and the way to `/check`.
 #[derive(Template)]
 #[template(path = "parts/source.html")]
 pub struct Source<'a> {
     site: &'a CallSite,
     tone: &'static str,
-    /// Each line's number, its text, and whether the call is on it.
+    /// Each line's number, its text, and whether a finding or the call is on it.
     lines: Vec<(u32, String, bool)>,
+    /// Empty if Check would show none of the site's faults.
     check_href: String,
+    /// What Check cannot show.
+    note: Option<String>,
 }
 
-impl<'a> Source<'a> {
-    pub fn new(frame: &Frame, site: &'a CallSite) -> Self {
-        let here = site.location.as_ref().map(|location| location.line);
-        let numbered = |excerpt: &'a Excerpt| (excerpt.first_line..).zip(&excerpt.lines);
-        let lines = site.excerpt.iter().flat_map(numbered);
-        let link = site
-            .layout
-            .as_ref()
-            .map(|layout| check::link(frame, layout));
-        Self {
-            site,
-            tone: worst(site).map_or("running", Severity::as_str),
-            lines: lines
-                .map(|(at, text)| (at, words::clipped(text, 400), here == Some(at)))
-                .collect(),
-            check_href: link.unwrap_or_default(),
-        }
-    }
+/// A site's source, and the fix for its findings in the program's language.
+pub fn source_and_fix<'a>(frame: &Frame, site: &'a CallSite) -> (Source<'a>, Option<Fix>) {
+    let faulty = site.layout.as_ref().filter(|_| !site.findings.is_empty());
+    let checked = faulty.and_then(|layout| rules::check(layout).ok());
+    let (shown, hidden) = shown_by_check(site, checked.as_ref());
+    let linked = site
+        .layout
+        .as_ref()
+        .filter(|_| hidden.is_empty() || !shown.is_empty());
+    let hidden: Vec<String> = hidden.iter().map(Rule::to_string).collect();
+    let hidden_note = (!hidden.is_empty()).then(|| {
+        format!(
+            "Check cannot show the {} found here. It judges one call's counts, datatypes and buffer sizes, \
+             and knows nothing of variables, of other calls, or of ranks that differ in their root or operation.",
+            rules::words::listed(&hidden)
+        )
+    });
+    let is_marked = |line| {
+        let mut related = site.findings.iter().flat_map(|finding| &finding.related);
+        site.location.as_ref().is_some_and(|at| {
+            at.line == line
+                || related
+                    .any(|other| other.line == Some(line) && other.file.as_ref() == Some(&at.file))
+        })
+    };
+    let numbered = |excerpt: &'a Excerpt| (excerpt.first_line..).zip(&excerpt.lines);
+    let lines = site.excerpt.iter().flat_map(numbered);
+    let source = Source {
+        site,
+        tone: worst(site).map_or("running", Severity::as_str),
+        lines: lines
+            .map(|(at, text)| (at, words::clipped(text, 400), is_marked(at)))
+            .collect(),
+        check_href: linked
+            .map(|layout| check::link(frame, layout))
+            .unwrap_or_default(),
+        note: hidden_note,
+    };
+    // A site that 0.1.0 stored has no `fixed`. Check's own will do where Check sees all that is wrong.
+    let checks_own = checked
+        .and_then(|report| report.fixed)
+        .filter(|_| source.note.is_none() && site.layout_note.is_none());
+    let fix = faulty.zip(site.fixed.as_ref().or(checks_own.as_ref()));
+    let language = site
+        .location
+        .as_ref()
+        .map_or(Language::C, Location::language);
+    (
+        source,
+        fix.map(|(layout, fixed)| Fix::new(frame, layout, fixed).opened_in(language)),
+    )
 }

@@ -3,7 +3,8 @@
 mod compare;
 mod rounding;
 
-use rules::{Check, Finding, Rule, Severity, Span};
+use mpi_model::{Elements, Rank};
+use rules::{Check, ElementSpan, Finding, Rule, Severity};
 use serde::{Deserialize, Serialize};
 use table::records::trim_end;
 use wire::plan::Plan;
@@ -245,9 +246,9 @@ fn explain(job: &Job, second: &Job, found: &Verification) -> Option<Finding> {
         .collect();
     ranks.sort_unstable();
     ranks.dedup();
-    let elements = found.first.first().map(|first| Span {
-        start: first.row.cast_signed(),
-        end: first.row.cast_signed() + 1,
+    let elements = found.first.first().map(|first| ElementSpan {
+        start: Elements(first.row.cast_signed()),
+        end: Elements(first.row.cast_signed() + 1),
     });
     Some(Finding {
         severity: if found.faint {
@@ -258,7 +259,7 @@ fn explain(job: &Job, second: &Job, found: &Verification) -> Option<Finding> {
         elements,
         ..Finding::new(
             Rule::SplitMismatch,
-            ranks,
+            ranks.into_iter().map(Rank).collect(),
             format!("Run again on {}, {what}. {remedy}", found.split),
         )
     })

@@ -1,0 +1,36 @@
+//! `request-leak`
+
+use std::rc::Rc;
+
+use mpi_model::ProcessId;
+
+use super::{Example, Rule, RuleDoc};
+use crate::traced::{Found, Site};
+use crate::words;
+
+pub(super) const DOC: RuleDoc = RuleDoc {
+    title: "A request that is never completed",
+    what: "A nonblocking call is started, and no wait or test completes it before MPI_Finalize.",
+    why: "Its data may never move, and other ranks may wait for it for ever.",
+    example: Example::C("MPI_Ibcast(x, n, MPI_INT, 0, comm, &request);\nMPI_Finalize();"),
+    remedy: "Call MPI_Wait on every request. A collective's request may not be freed or cancelled.",
+    standard: "MPI 4.1, §6.12 Nonblocking Collective Operations, and §11.2.2 Finalizing MPI.",
+};
+
+/// A request that a process started at `site`, and left pending.
+pub struct RequestLeak<'a> {
+    pub site: &'a Rc<Site>,
+    pub process: ProcessId,
+}
+
+impl From<RequestLeak<'_>> for Found {
+    fn from(RequestLeak { site, process }: RequestLeak) -> Self {
+        let subject = words::capital(words::process(process));
+        let message = format!(
+            "{subject} reaches MPI_Finalize without completing this {}.",
+            site.function
+        );
+        let fix = "Keep each request, and pass it to MPI_Wait or MPI_Test.";
+        Self::new(site, [process], Rule::RequestLeak.finding(message, fix))
+    }
+}

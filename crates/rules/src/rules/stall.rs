@@ -1,0 +1,122 @@
+//! `stall`
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use mpi_model::ProcessId;
+use mpi_model::function::Kind;
+
+use super::{Example, Rule, RuleDoc};
+use crate::traced::{Found, Site};
+use crate::words::{capital, processes};
+
+pub(super) const DOC: RuleDoc = RuleDoc {
+    title: "Ranks that wait for ever",
+    what: "Ranks wait in a call for others that will never make it, because they have ended or are waiting elsewhere.",
+    why: "MPI has no timeouts, so the job spins until it is killed.",
+    example: Example::C(
+        "if (rank == 0) MPI_Recv(&n, 1, MPI_INT, 1, 0, comm, MPI_STATUS_IGNORE);\nMPI_Barrier(comm);\nif (rank == 1) MPI_Send(&n, 1, MPI_INT, 0, 0, comm);",
+    ),
+    remedy: "Follow the ranks that never came: look for an early return, or a call made in a different order.",
+    standard: "MPI 4.1, §6.14 Correctness: a program must not deadlock, whether or not collectives synchronise.",
+};
+
+const MAX_SENTENCES: usize = 6;
+
+/// Processes of which none can go on.
+pub struct Stall {
+    pub waits: Vec<Wait>,
+    /// The processes that have returned from MPI_Finalize.
+    pub finished: Vec<ProcessId>,
+}
+
+pub struct Wait {
+    pub process: ProcessId,
+    pub site: Rc<Site>,
+    pub awaited: Awaited,
+    /// The processes that could release it. None, in a collective that all have called.
+    pub others: Vec<ProcessId>,
+}
+
+/// A tag of `None` is MPI_ANY_TAG.
+pub enum Awaited {
+    Collective,
+    Message { any_source: bool, tag: Option<u32> },
+    Receiver { tag: Option<u32> },
+    Other,
+}
+
+impl Wait {
+    /// Follows "waits in MPI_Recv at a.c:7".
+    fn reason(&self) -> String {
+        let others = processes(self.others.iter().copied());
+        let tagged = |tag: Option<u32>| tag.map_or(String::new(), |tag| format!(" with tag {tag}"));
+        match self.awaited {
+            Awaited::Collective if self.others.is_empty() => {
+                ", where the ranks' calls do not match".into()
+            }
+            Awaited::Collective => format!(" for {others}, which never came"),
+            Awaited::Message {
+                any_source: true,
+                tag,
+            } => format!(" for a message{} from any rank", tagged(tag)),
+            Awaited::Message { tag, .. } => format!(" for a message{} from {others}", tagged(tag)),
+            Awaited::Receiver { tag } => {
+                format!(" for {others} to receive its message{}", tagged(tag))
+            }
+            Awaited::Other => String::new(),
+        }
+    }
+
+    fn is_finalizing(&self) -> bool {
+        self.site.function.kind == Kind::Finalize
+    }
+}
+
+impl Stall {
+    /// `None` if nobody waits.
+    pub fn found(&self) -> Option<Found> {
+        // Those that wait alike are named together, and those in MPI_Finalize come last.
+        let mut groups: BTreeMap<_, Vec<&Wait>> = BTreeMap::new();
+        for wait in &self.waits {
+            groups
+                .entry((wait.is_finalizing(), wait.site.id, wait.reason()))
+                .or_default()
+                .push(wait);
+        }
+        let sentence = |((.., reason), waits): (&(_, _, String), &Vec<&Wait>)| {
+            let names = capital(processes(waits.iter().map(|wait| wait.process)));
+            let verb = if waits.len() > 1 { "wait" } else { "waits" };
+            format!("{names} {verb} in {}{reason}.", waits[0].site)
+        };
+        let mut sentences: Vec<String> = groups.iter().take(MAX_SENTENCES).map(sentence).collect();
+        if groups.len() > MAX_SENTENCES {
+            let rest = groups.values().skip(MAX_SENTENCES).flatten();
+            sentences.push(format!(
+                "Also stuck: {}.",
+                processes(rest.map(|wait| wait.process))
+            ));
+        }
+        let involved = self
+            .waits
+            .iter()
+            .flat_map(|wait| wait.others.iter().chain([&wait.process]));
+        let mut finished = self.finished.clone();
+        finished.retain(|process| involved.clone().any(|other| other == process));
+        if !finished.is_empty() {
+            sentences.push(format!(
+                "{} had already finished.",
+                capital(processes(finished))
+            ));
+        }
+        let finding = Rule::Stall.finding(
+            sentences.join(" ") + " None of them can go on.",
+            "Look for a call that one rank skips, or makes in another order.",
+        );
+        let mut found = Found::new(&groups.values().next()?[0].site, involved.copied(), finding);
+        for wait in groups.values().flatten() {
+            found.relate_site("blocked", &wait.site, wait.process);
+        }
+        Some(found)
+    }
+}

@@ -1,0 +1,306 @@
+//! What a trace has found so far, with repeats folded, and what it could not check.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+use mpi_model::function::{Pattern, Side};
+use mpi_model::{Bytes, Primitive, ProcessId};
+
+use super::{CallBuffer, Drawing, Participant, Place, Site, SiteId, TracedCall};
+use crate::{Finding, Layout, Related, Rule, Severity, words};
+
+/// Sites named in the reason for a check that was not made.
+const MAX_NAMED_SITES: usize = 3;
+
+/// What a finding is about. Findings of one rule at one site are folded into one if this is the same.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Aspect {
+    Call,
+    Buffer(Side),
+    /// A pointer variable that is passed in place of what it points to.
+    Pointer,
+    /// Values that are passed as this type, in a variable whose elements have this size.
+    Declared(Primitive, Bytes),
+}
+
+impl Aspect {
+    pub fn side(call: &TracedCall, buffer: &CallBuffer) -> Self {
+        // A broadcast has one buffer, which the root reads and the others write.
+        match call.site.pattern() {
+            Some(Pattern::Bcast) => Self::Buffer(Side::Both),
+            _ => Self::Buffer(buffer.side),
+        }
+    }
+}
+
+/// Another line that a finding involves.
+#[derive(Clone)]
+struct OtherLine {
+    /// What happens there, such as `freed`.
+    verb: &'static str,
+    place: Rc<Place>,
+    site: Option<SiteId>,
+    processes: BTreeSet<ProcessId>,
+}
+
+/// A finding at a call site. Its `fix` is still apart from its message, so that a cause can replace it.
+#[derive(Clone)]
+pub struct Found {
+    pub(crate) site: Rc<Site>,
+    pub(crate) aspect: Aspect,
+    pub(crate) finding: Finding,
+    /// A sentence to follow the fix.
+    pub(crate) postscript: Option<String>,
+    /// The processes that the message is about.
+    pub(crate) blamed: BTreeSet<ProcessId>,
+    /// Others with the same fault.
+    pub(crate) alike: BTreeSet<ProcessId>,
+    lines: Vec<OtherLine>,
+    /// Other rules that the same mistake breaks.
+    pub(crate) consequences: BTreeSet<Rule>,
+}
+
+impl Found {
+    pub(crate) fn new(
+        site: &Rc<Site>,
+        blamed: impl IntoIterator<Item = ProcessId>,
+        finding: Finding,
+    ) -> Self {
+        Self {
+            site: site.clone(),
+            aspect: Aspect::Call,
+            finding,
+            postscript: None,
+            blamed: blamed.into_iter().collect(),
+            alike: BTreeSet::new(),
+            lines: Vec::new(),
+            consequences: BTreeSet::new(),
+        }
+    }
+
+    /// A finding at `first`'s line about all of `involved`, whose lines it names too.
+    pub(crate) fn between(first: Participant, involved: &[Participant], finding: Finding) -> Self {
+        let blamed = involved.iter().map(|one| one.call.process);
+        let mut found = Self::new(&first.call.site, blamed, finding);
+        involved
+            .iter()
+            .for_each(|one| found.relate_call("called", one.call));
+        found
+    }
+
+    pub(crate) fn about(self, aspect: Aspect) -> Self {
+        Self { aspect, ..self }
+    }
+
+    pub(crate) fn relate_call(&mut self, verb: &'static str, call: &TracedCall) {
+        self.relate_site(verb, &call.site, call.process);
+    }
+
+    pub(crate) fn relate_site(&mut self, verb: &'static str, site: &Site, process: ProcessId) {
+        self.relate(verb, &site.place, Some(site.id), [process]);
+    }
+
+    /// Names another line, unless it is the finding's own.
+    pub(crate) fn relate(
+        &mut self,
+        verb: &'static str,
+        place: &Rc<Place>,
+        site: Option<SiteId>,
+        processes: impl IntoIterator<Item = ProcessId>,
+    ) {
+        let is_same = |line: &&mut OtherLine| line.site == site && line.place.text == place.text;
+        match self.lines.iter_mut().find(is_same) {
+            _ if site == Some(self.site.id) => {}
+            Some(line) => line.processes.extend(processes),
+            None => self.lines.push(OtherLine {
+                verb,
+                place: place.clone(),
+                site,
+                processes: processes.into_iter().collect(),
+            }),
+        }
+    }
+
+    fn relate_all(&mut self, other: &Self) {
+        for line in &other.lines {
+            self.relate(
+                line.verb,
+                &line.place,
+                line.site,
+                line.processes.iter().copied(),
+            );
+        }
+        self.relate(
+            "called",
+            &other.site.place,
+            Some(other.site.id),
+            other.blamed.iter().copied(),
+        );
+    }
+
+    /// Takes in a finding of the same fault.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.relate_all(&other);
+        self.consequences.extend(other.consequences);
+        let processes = other.blamed.into_iter().chain(other.alike);
+        self.alike
+            .extend(processes.filter(|process| !self.blamed.contains(process)));
+    }
+
+    /// Takes in a finding of another fault with the same cause.
+    pub(crate) fn absorb_consequence(&mut self, other: Self) {
+        self.relate_all(&other);
+        if other.finding.rule != self.finding.rule {
+            self.consequences.insert(other.finding.rule);
+        }
+        self.blamed.extend(
+            other
+                .blamed
+                .into_iter()
+                .filter(|process| !self.alike.contains(process)),
+        );
+    }
+
+    /// The finding as a report has it, and the sites that it involves.
+    fn finish(&self) -> (Finding, Vec<SiteId>) {
+        let mut finding = self.finding.clone();
+        let alike = (!self.alike.is_empty() && finding.severity != Severity::Note).then(|| {
+            let verb = if self.alike.len() > 1 { "have" } else { "has" };
+            let names = words::capital(words::processes(self.alike.iter().copied()));
+            format!("{names} {verb} the same fault.")
+        });
+        let rules: Vec<String> = self
+            .consequences
+            .iter()
+            .map(|rule| format!("a {rule}"))
+            .collect();
+        let consequences =
+            (!rules.is_empty()).then(|| format!("That also leads to {}.", words::listed(&rules)));
+        for sentence in [
+            consequences,
+            finding.fix.take(),
+            self.postscript.clone(),
+            alike,
+        ]
+        .into_iter()
+        .flatten()
+        {
+            finding.message = format!("{} {sentence}", finding.message);
+        }
+        finding = finding.with_processes(self.blamed.union(&self.alike).copied());
+        finding.location = self.site.place.location.clone();
+        let related = self.lines.iter().map(|line| {
+            let (verb, by) = (line.verb, words::processes(line.processes.iter().copied()));
+            let location = line.place.location.as_ref();
+            Related {
+                message: match location {
+                    Some(_) => format!("{verb} here, by {by}"),
+                    None => format!("{verb} at {}, by {by}", line.place.text),
+                },
+                file: location.map(|location| location.file.clone()),
+                line: location.map(|location| location.line),
+            }
+        });
+        finding.related = related.collect();
+        let others = self.lines.iter().filter_map(|line| line.site);
+        (finding, [self.site.id].into_iter().chain(others).collect())
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Findings {
+    found: Vec<Found>,
+    index: HashMap<(SiteId, Rule, Aspect, Severity), usize>,
+    /// For each rule and reason, the sites where the rule was not applied.
+    skipped: BTreeMap<(Rule, &'static str), BTreeSet<String>>,
+    /// With how well each stands for its site.
+    drawings: HashMap<SiteId, (u8, Rc<Drawing>)>,
+    /// The corrected layout of the first call with an error that has one.
+    pub fixed: Option<Layout>,
+}
+
+impl Findings {
+    pub fn count(&self) -> usize {
+        self.found.len()
+    }
+
+    pub fn add(&mut self, found: impl Into<Found>) {
+        let (found, next) = (found.into(), self.found.len());
+        let key = (
+            found.site.id,
+            found.finding.rule,
+            found.aspect,
+            found.finding.severity,
+        );
+        match self.found.get_mut(*self.index.entry(key).or_insert(next)) {
+            Some(first) => first.absorb(found),
+            None => self.found.push(found),
+        }
+    }
+
+    /// Whether a rule was broken by a mistake that is reported under another.
+    pub fn is_consequence(&self, rule: Rule) -> bool {
+        (self.found.iter()).any(|found| found.consequences.contains(&rule))
+    }
+
+    /// The sites that an error involves.
+    pub fn faulty_sites(&self) -> BTreeSet<SiteId> {
+        let errors = (self.found.iter()).filter(|found| found.finding.severity == Severity::Error);
+        errors.flat_map(|found| found.finish().1).collect()
+    }
+
+    /// Notes that `rules` were not applied at a site. In `reason`, `{}` stands for the sites.
+    pub fn skip(&mut self, rules: &[Rule], site: &Site, reason: &'static str) {
+        for &rule in rules {
+            self.skipped
+                .entry((rule, reason))
+                .or_default()
+                .insert(site.to_string());
+        }
+    }
+
+    /// Why a rule was not applied everywhere, a sentence or two for each reason.
+    pub fn reasons(&self, rule: Rule) -> Vec<String> {
+        let skipped = self.skipped.iter().filter(|(key, _)| key.0 == rule);
+        let reasons = skipped.map(|((_, reason), sites)| {
+            let mut named: Vec<String> = sites.iter().take(MAX_NAMED_SITES).cloned().collect();
+            let more = sites.len() - named.len();
+            named.extend((more > 0).then(|| format!("{more} more")));
+            reason.replace("{}", &words::listed(&named))
+        });
+        reasons.collect()
+    }
+
+    /// Gives `sites` a drawing, but for those that have one of as much `interest`.
+    pub(crate) fn offer_drawing(
+        &mut self,
+        sites: impl Iterator<Item = SiteId>,
+        interest: u8,
+        draw: impl FnOnce() -> Option<Drawing>,
+    ) {
+        let is_better =
+            |site: &SiteId| self.drawings.get(site).is_none_or(|best| best.0 < interest);
+        let sites: BTreeSet<SiteId> = sites.filter(is_better).collect();
+        if let Some(drawing) = (!sites.is_empty()).then(draw).flatten().map(Rc::new) {
+            self.drawings.extend(
+                sites
+                    .into_iter()
+                    .map(|site| (site, (interest, drawing.clone()))),
+            );
+        }
+    }
+
+    pub fn drawing(&self, site: SiteId) -> Option<&Drawing> {
+        self.drawings.get(&site).map(|(_, drawing)| &**drawing)
+    }
+
+    /// Each finding with the sites that it involves: the worst first, then site by site as they were found.
+    pub fn finish(&self) -> Vec<(Finding, Vec<SiteId>)> {
+        let mut all: Vec<_> = self.found.iter().map(Found::finish).collect();
+        let first_found = |site| self.found.iter().position(|found| found.site.id == site);
+        all.sort_by_cached_key(|(finding, sites)| {
+            (finding.severity, first_found(sites[0]), finding.rule)
+        });
+        all
+    }
+}

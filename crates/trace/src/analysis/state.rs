@@ -1,0 +1,233 @@
+//! Takes in records, and keeps what they say.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use mpi_model::{Consequence, Contents, ProcessId};
+use rules::traced::{Findings, Site, TracedCall};
+use rules::{InFlightReuse, RequestLeak, Reuse};
+use trace_format::{DatatypeId, Fault, Record, SiteTotals, Status, Unreadable};
+
+use super::deadlock::{StallTimer, WaitGraph};
+use super::definitions::Definitions;
+use super::matching::{LogId, Matcher, NumberedCall};
+use super::process::{Process, RecordedViolation};
+
+/// How a traced run stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Running,
+    /// The launcher's exit code; `None` if a signal killed it.
+    Exited(Option<i32>),
+    /// The probe held a rank back from a harmful call, or refused the program.
+    Halted,
+    Stalled,
+    TimedOut(Duration),
+    Interrupted,
+}
+
+/// Why a program is not traced, and what to do.
+pub fn refusal(found: &str, expected: &str) -> String {
+    let tidy = |name: &str| name.split_whitespace().collect::<Vec<_>>().join(" ");
+    format!(
+        "The program is linked to a different MPI ({}) than Gatherboard's probe ({}). Rebuild the program with that MPI, \
+         or reinstall Gatherboard with MPICC set to the program's mpicc.",
+        tidy(found),
+        tidy(expected)
+    )
+}
+
+pub struct Analysis {
+    /// By [`LogId`].
+    pub(super) processes: Vec<Process>,
+    pub(super) definitions: Definitions,
+    pub(super) matcher: Matcher,
+    pub(super) findings: Findings,
+    pub(super) stall_timer: StallTimer,
+    /// Why the program cannot be traced at all.
+    pub(super) refusal: Option<String>,
+    identified: HashSet<ProcessId>,
+    calls_defined: u64,
+}
+
+impl Analysis {
+    /// Source files are looked for, and named, from the program's working folder.
+    pub fn new(working_folder: PathBuf) -> Self {
+        Self {
+            processes: Vec::new(),
+            definitions: Definitions::new(working_folder),
+            matcher: Matcher::default(),
+            findings: Findings::default(),
+            stall_timer: StallTimer::default(),
+            refusal: None,
+            identified: HashSet::new(),
+            calls_defined: 0,
+        }
+    }
+
+    pub fn add_log(&mut self) -> LogId {
+        self.processes.push(Process::default());
+        LogId(self.processes.len() - 1)
+    }
+
+    /// Takes a log's next records. After one that makes no sense, the rest of that log is ignored.
+    pub fn absorb(&mut self, log: LogId, records: impl IntoIterator<Item = Record>) {
+        if self.processes[log.0].unreadable.is_none()
+            && records
+                .into_iter()
+                .try_for_each(|record| self.absorb_one(log, record))
+                .is_none()
+        {
+            self.processes[log.0].unreadable = Some(Unreadable::Damaged);
+        }
+    }
+
+    pub fn set_status(&mut self, log: LogId, status: Status) {
+        self.processes[log.0].status = status;
+    }
+
+    /// Gives a process's totals for each of its sites, in the order in which it defined them.
+    pub fn set_totals(&mut self, log: LogId, totals: Vec<SiteTotals>) {
+        self.processes[log.0].totals = totals;
+    }
+
+    /// Whether some processes have been stuck for `timeout`. Time is counted from one call of this
+    /// to the next, so call it after each change of the statuses.
+    pub fn is_stalled(&mut self, timeout: Duration) -> bool {
+        let graph = WaitGraph {
+            processes: &self.processes,
+            matcher: &self.matcher,
+        };
+        self.stall_timer.has_expired(&graph, timeout)
+    }
+
+    /// The processes that have said who they are.
+    pub(super) fn known(&self) -> impl Iterator<Item = (ProcessId, &Process)> + Clone {
+        (self.processes.iter()).filter_map(|process| Some((process.id()?, process)))
+    }
+
+    fn absorb_one(&mut self, log: LogId, record: Record) -> Option<()> {
+        let (process, definitions) = (&mut self.processes[log.0], &mut self.definitions);
+        let type_id = |id: &DatatypeId| process.types.get(id.0 as usize).copied();
+        match record {
+            Record::Collective { call, comm } => {
+                let call = process.calls.get(&call)?.clone();
+                self.matcher
+                    .begin(process.comms.get(&comm)?, call, &mut self.findings)?;
+            }
+            Record::Header(header) => {
+                let id = ProcessId {
+                    world: definitions.world(header.world),
+                    rank: header.rank,
+                };
+                // A second MPI program under the same launch would pose as the first.
+                self.identified.insert(id).then_some(())?;
+                process.identity = Some((id, header));
+            }
+            Record::UnknownMpi { found, expected } => {
+                self.refusal = Some(refusal(
+                    found.as_deref().unwrap_or("one that gives no name"),
+                    &expected,
+                ));
+            }
+            Record::Place(place) => process.sources.push(definitions.sources.resolve(place)),
+            Record::Site { function, place } => {
+                let site = definitions.site(function, process.source(place)?.clone());
+                process.sites.push(site);
+            }
+            Record::Datatype(Contents {
+                measure,
+                combiner,
+                numbers,
+                of,
+            }) => {
+                let of = of.iter().map(type_id).collect::<Option<_>>()?;
+                process.types.push(definitions.define_type(Contents {
+                    measure,
+                    combiner,
+                    numbers,
+                    of,
+                }));
+            }
+            Record::Comm { slot, comm } => {
+                let membership = self.matcher.join(comm, log, process.id()?)?;
+                process.comms.insert(slot, membership);
+            }
+            Record::CommFreed(slot) => self.matcher.leave(&process.comms.remove(&slot)?),
+            Record::Call { id, site, call } => {
+                let arguments =
+                    call.map_datatypes(|id| Some(definitions.datatype(type_id(id)?)))?;
+                let places = |place| Some(process.source(place)?.place.clone());
+                let call = TracedCall::new(
+                    process.id()?,
+                    process.site(site)?.clone(),
+                    arguments,
+                    places,
+                );
+                self.calls_defined += 1;
+                let numbered = Rc::new(NumberedCall {
+                    number: self.calls_defined,
+                    call,
+                });
+                let sample = process
+                    .samples
+                    .entry(numbered.call.site.id)
+                    .or_insert_with(|| numbered.clone());
+                if sample.call.interest() < numbered.call.interest() {
+                    *sample = numbered.clone();
+                }
+                process.calls.insert(id, numbered);
+            }
+            Record::Fault { site, fault } => {
+                let site = process.site(site)?.clone();
+                self.absorb_fault(log, &site, fault)?;
+            }
+            Record::Waiting(waiting) => process.last_wait = Some(waiting),
+            Record::Spawned(world) => _ = definitions.world(world),
+            Record::Finalized => process.finalized = true,
+            Record::Aborted { place, code } => {
+                let source = definitions
+                    .sources
+                    .call("MPI_Abort", process.source(place)?.clone());
+                process.aborted = Some((source.place.clone(), code));
+            }
+        }
+        Some(())
+    }
+
+    fn absorb_fault(&mut self, log: LogId, site: &Rc<Site>, fault: Fault) -> Option<()> {
+        let (state, findings) = (&mut self.processes[log.0], &mut self.findings);
+        let process = state.id()?;
+        let mut reused = |reuse| {
+            findings.add(InFlightReuse {
+                site,
+                process,
+                reuse,
+            })
+        };
+        match fault {
+            Fault::Violation { violation, comm } => {
+                let comm = comm.and_then(|slot| Some((slot, state.comms.get(&slot)?.comm)));
+                let recorded = RecordedViolation {
+                    site: site.clone(),
+                    violation,
+                    comm,
+                };
+                match recorded.violation.consequence() {
+                    Consequence::Wrong => findings.add(state.word(&recorded, &self.matcher)?),
+                    _ => state.deferred.push(recorded),
+                }
+            }
+            Fault::Failed(failure) => state.failures.push((site.clone(), failure)),
+            Fault::BufferChanged => reused(Reuse::Changed),
+            Fault::BufferFreed(place) => reused(Reuse::Freed(&state.source(place)?.place)),
+            Fault::BufferPassed(other) => reused(Reuse::Passed(state.site(other)?)),
+            Fault::BufferUnwatched => findings.skip_unwatched(site),
+            Fault::PendingAtFinalize => state.pending_at_finalize.push(site.clone()),
+            Fault::Leaked => findings.add(RequestLeak { site, process }),
+        }
+        Some(())
+    }
+}
