@@ -1,12 +1,9 @@
 //! Matches a traced program's calls across ranks, and describes what was seen.
 
-#[cfg(feature = "analysis")]
 pub mod analysis;
 mod profile;
 
 pub use profile::{CallSite, Excerpt, Outcome, Process, Profile, SiteKind, SiteRank, TracedBuffer};
-#[cfg(feature = "analysis")]
-pub use trace_format as format;
 
 /// The entry of a job's `env` that holds the caller's environment, as a JSON object. It is kept apart from the
 /// job's own variables because only the collector knows whether the launcher is the local one.

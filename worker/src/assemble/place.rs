@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail};
 use mpi_model::{Elements, Rank};
+use rules::words::counted;
 use rules::{Check, ElementSpan, Finding, Rule};
 use table::Format;
 use table::records::{self, Splitter};
@@ -13,7 +14,7 @@ use table::schema::Schema;
 
 use super::job::Job;
 use super::sorter::Sorter;
-use crate::run::{Validator, counted};
+use crate::run::Validator;
 
 const RUN_PIECES: usize = 32;
 const NAMED: usize = 5;

@@ -5,11 +5,11 @@ use std::io::Read;
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Result, bail};
+use rules::words::counted;
 use table::element::{Column, Scalar};
 use wire::spec::Reduce;
 
 use super::job::Job;
-use crate::run::counted;
 
 pub fn assemble(job: &mut Job<'_>, op: Reduce) -> Result<String> {
     let element = job.element()?;

@@ -5,12 +5,12 @@ use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result};
 use mpi_model::{Datatype, Order};
+use rules::words::counted;
 use table::split::Tile;
 use wire::frame::{Frame, Heading};
 
 use super::job::Job;
 use crate::mpi;
-use crate::run::counted;
 
 const BAND_BYTES: u64 = 4 << 20;
 

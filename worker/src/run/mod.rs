@@ -22,6 +22,5 @@ mod validator;
 mod worker;
 
 pub use self::master::master;
-pub use self::slices::counted;
 pub use self::validator::Validator;
 pub use self::worker::worker;

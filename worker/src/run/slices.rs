@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
 use mpi_model::Rank;
+use rules::words::counted;
 use rules::{Check, Finding, Rule};
 use table::Format;
 use wire::Checksum;
@@ -389,10 +390,6 @@ impl<'a> Slices<'a> {
             ),
         }
     }
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Which part of the input a slice is, as a phrase to follow a verb.

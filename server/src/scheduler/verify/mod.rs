@@ -98,10 +98,7 @@ fn other_split(plan: &Plan) -> Option<(JobSpec, String)> {
     });
     Some((
         spec,
-        format!(
-            "a block split on {ranks} rank{}",
-            if ranks == 1 { "" } else { "s" }
-        ),
+        format!("a block split on {}", rules::words::counted(ranks, "rank")),
     ))
 }
 

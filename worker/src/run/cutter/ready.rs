@@ -1,8 +1,8 @@
 //! What the cutters of text and of binary output both give.
 
+use rules::words::counted;
 use wire::frame::Heading;
 
-use crate::run::counted;
 use crate::run::protocol::Failure;
 
 /// What has been cut and not yet taken.
