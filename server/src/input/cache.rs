@@ -13,14 +13,14 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::{
-    InputError,
+    error::InputError,
     hash::{has_hash, hash_of},
 };
 
 /// Raise it when a file is to be read in another way, so that what was kept is made again.
 const READER_VERSION: u32 = 2;
 
-/// One reading of an upload: a note in JSON, and a converted copy if it needs one.
+/// What was made from an upload with one set of options: a note in JSON, and a converted copy if it needs one.
 pub(super) struct Derived<'a> {
     upload: &'a Path,
     key: String,

@@ -4,6 +4,7 @@
 //! done.
 
 mod cache;
+mod error;
 mod finding;
 mod hash;
 mod source;
@@ -16,16 +17,11 @@ use std::{
     path::Path,
 };
 
-use serde::{Deserialize, Serialize};
 use table::{
-    Format,
-    dialect::Detected,
-    npy,
+    Format, npy,
     split::{self, Span},
 };
-use utoipa::ToSchema;
 use wire::{
-    SpecError,
     limits::MAX_SLICES,
     plan::{Array, Slice},
     spec::{JobSpec, SplitBy},
@@ -33,9 +29,12 @@ use wire::{
 
 pub use self::{
     cache::remove_derived,
+    error::InputError,
     hash::{has_hash, remember_hash},
+    source::About,
 };
 use self::{
+    error::refuse,
     source::{Rows, Source},
     stdin::{Runs, tile_runs},
 };
@@ -43,50 +42,6 @@ use self::{
 /// A compromise for dynamic splits. More slices start the program more often; with fewer, a costly
 /// last slice keeps one rank busy long after the others have finished.
 const SLICES_PER_RANK: u64 = 16;
-
-#[derive(Debug)]
-pub enum InputError {
-    /// The file does not fit the spec.
-    Spec(SpecError),
-    Io(io::Error),
-}
-
-impl From<io::Error> for InputError {
-    fn from(error: io::Error) -> Self {
-        Self::Io(error)
-    }
-}
-
-impl std::fmt::Display for InputError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Spec(error) => f.write_str(&error.message),
-            Self::Io(error) => write!(f, "The input cannot be read: {error}"),
-        }
-    }
-}
-
-impl std::error::Error for InputError {}
-
-fn refuse(field: &str, message: impl ToString) -> InputError {
-    InputError::Spec(SpecError::new(field, message.to_string()))
-}
-
-/// What was found in a job's input.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-#[schema(as = InputFacts)]
-pub struct About {
-    /// One sentence for a person.
-    pub detected: String,
-    /// For a text file.
-    pub dialect: Option<Detected>,
-    /// Records, lines, or entries along an array's first axis.
-    pub rows: u64,
-    /// The first 64 names in a table's header.
-    pub columns: Vec<String>,
-    /// For an array.
-    pub shape: Option<Vec<u64>>,
-}
 
 pub struct Input {
     pub about: About,

@@ -8,20 +8,41 @@ use std::{
 };
 
 use mpi_model::Datatype;
+use serde::{Deserialize, Serialize};
 use table::{
     Format,
-    clean::{Change, CleanError, clean},
+    clean::{Change, clean},
     dialect::{Detected, Overrides},
     index::RowIndex,
-    npy::{self, NpyError},
+    npy,
     records::column_names,
     split::Span,
 };
+use utoipa::ToSchema;
 use wire::{plan::Array, spec};
 
-use super::{About, InputError, cache::Derived, refuse};
+use super::{
+    cache::Derived,
+    error::{InputError, refuse},
+};
 
 const SHOWN_COLUMNS: usize = 64;
+
+/// What was found in a job's input.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[schema(as = InputFacts)]
+pub struct About {
+    /// One sentence for a person.
+    pub detected: String,
+    /// For a text file.
+    pub dialect: Option<Detected>,
+    /// Records, lines, or entries along an array's first axis.
+    pub rows: u64,
+    /// The first 64 names in a table's header.
+    pub columns: Vec<String>,
+    /// For an array.
+    pub shape: Option<Vec<u64>>,
+}
 
 pub(super) struct Source {
     pub path: PathBuf,
@@ -37,25 +58,6 @@ pub(super) enum Rows {
         offset: u64,
         item_bytes: u64,
     },
-}
-
-impl From<CleanError> for InputError {
-    fn from(error: CleanError) -> Self {
-        match error {
-            CleanError::Io(error) => Self::Io(error),
-            CleanError::Override(bad) => refuse(&format!("input.dialect.{}", bad.field), bad),
-            _ => refuse("input.file", error),
-        }
-    }
-}
-
-impl From<NpyError> for InputError {
-    fn from(error: NpyError) -> Self {
-        match error {
-            NpyError::Io(error) => Self::Io(error),
-            _ => refuse("input.file", error),
-        }
-    }
 }
 
 /// Leaves the file at its start.

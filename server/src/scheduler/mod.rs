@@ -1,5 +1,6 @@
 //! Takes jobs from the queue while there is room, and keeps their leases.
 
+mod outage;
 mod runner;
 mod verify;
 

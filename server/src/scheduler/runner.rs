@@ -5,10 +5,12 @@ mod provenance;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::time::{Instant, timeout};
 use wire::plan::{self, Kept, Plan, Tuning};
 use wire::spec::{JobSpec, Kind};
 
+use super::outage::despite_outage;
 use super::verify;
 use crate::app::App;
 use crate::data_dir::random_token;
@@ -23,12 +25,11 @@ use crate::{jobs, uploads};
 const SILENCE: Duration = Duration::from_secs(90);
 /// The master enforces a job's time limit, and can name the ranks. This is for when it does not.
 const TIMEOUT_GRACE: Duration = Duration::from_secs(20);
-const OUTAGE: Duration = Duration::from_secs(120);
 /// How long MPI gets to shut down by itself.
 const EXIT_GRACE: Duration = Duration::from_secs(10);
 
-/// [`run`], for a job that runs another.
-pub fn run_boxed(app: App, job: Job) -> futures_util::future::BoxFuture<'static, ()> {
+/// Boxed, since a verification runs a second job from inside the first.
+fn run_boxed(app: App, job: Job) -> BoxFuture<'static, ()> {
     Box::pin(run(app, job))
 }
 
@@ -87,7 +88,7 @@ pub async fn run(app: App, job: Job) {
         }
     } else if job.spec.verify {
         let _ = timeout(EXIT_GRACE, process.exited()).await;
-        ending = verify::verify(&app, &running, ending).await;
+        ending = verify::verify(&app, &running, ending, run_boxed).await;
     }
     // The verdict must not be told without these findings, so this too waits for the database.
     let succeeded = ending.state == State::Succeeded;
@@ -101,27 +102,6 @@ pub async fn run(app: App, job: Job) {
     finish(&app, job.id, ending).await;
     let _ = timeout(EXIT_GRACE, process.exited()).await;
     process.stop().await;
-}
-
-/// Repeats a step while the database is down or read-only, for as long as a master would.
-pub(super) async fn despite_outage<T, E: Into<Problem>, F>(
-    app: &App,
-    step: impl Fn() -> F,
-) -> Result<T>
-where
-    F: Future<Output = Result<T, E>>,
-{
-    let deadline = Instant::now() + OUTAGE;
-    loop {
-        match step().await.map_err(Into::into) {
-            Err(problem)
-                if problem.is_passing()
-                    && Instant::now() < deadline
-                    && !app.stopping.is_cancelled() => {}
-            outcome => return outcome,
-        }
-        tokio::time::sleep(Duration::from_millis(500)).await;
-    }
 }
 
 /// Tries until the database takes it.

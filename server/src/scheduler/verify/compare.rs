@@ -4,18 +4,45 @@ use std::collections::VecDeque;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
 use table::element::Scalar;
 use table::records::trim_end;
 use table::schema::Schema;
 use wire::spec::{Assembly, Reduce};
 
 use super::rounding::{self, Cell, Likeness, Terms};
-use super::{Difference, Verification};
 use crate::error::Result;
 use crate::results::{self, Form};
 use crate::store::{ChunkEntry, Job, Store, StoredChunk};
 
 const SHOWN_ROWS: usize = 10;
+
+/// Stored as the job's detail `verify`.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Verification {
+    /// The second run, which is kept only if it differs.
+    pub job: Option<i64>,
+    pub split: String,
+    pub differing: u64,
+    /// Whether every difference is tiny beside other values of a sum.
+    #[serde(default)]
+    pub faint: bool,
+    /// The rows of a sum that agree but for rounding.
+    #[serde(default)]
+    pub rounded: u64,
+    /// The rows of each result.
+    pub rows: [u64; 2],
+    pub first: Vec<Difference>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Difference {
+    pub row: u64,
+    /// Who wrote it in the first run.
+    pub rank: Option<u32>,
+    pub first: String,
+    pub second: String,
+}
 
 /// A result, a row at a time.
 struct Rows<'a> {

@@ -3,15 +3,16 @@
 mod compare;
 mod rounding;
 
+use futures_util::future::BoxFuture;
 use mpi_model::{Elements, Rank};
 use rules::{Check, ElementSpan, Finding, Rule, Severity};
-use serde::{Deserialize, Serialize};
 use table::records::trim_end;
 use wire::plan::Plan;
 use wire::spec::{Assembly, JobSpec, Reduce, Split, SplitBy};
 
+pub use self::compare::Verification;
 use self::compare::compare;
-use super::runner;
+use super::outage::despite_outage;
 use crate::app::App;
 use crate::error::Result;
 use crate::jobs;
@@ -20,34 +21,11 @@ use crate::results::Form;
 use crate::running::Running;
 use crate::store::{Ending, Job, NewJob};
 
-/// Stored as the job's detail `verify`.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Verification {
-    /// The second run, which is kept only if it differs.
-    pub job: Option<i64>,
-    pub split: String,
-    pub differing: u64,
-    /// Whether every difference is tiny beside other values of a sum.
-    #[serde(default)]
-    pub faint: bool,
-    /// The rows of a sum that agree but for rounding.
-    #[serde(default)]
-    pub rounded: u64,
-    /// The rows of each result.
-    pub rows: [u64; 2],
-    pub first: Vec<Difference>,
-}
+/// Runs a job to its end.
+type Runner = fn(App, Job) -> BoxFuture<'static, ()>;
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Difference {
-    pub row: u64,
-    /// Who wrote it in the first run.
-    pub rank: Option<u32>,
-    pub first: String,
-    pub second: String,
-}
-
-/// A split with other edges, and its description. N and N - 1 parts share none in a long table.
+/// A split that cuts the input at other places, and its description. In a long table, N parts and
+/// N - 1 parts have no cut in common.
 fn other_split(plan: &Plan) -> Option<(JobSpec, String)> {
     let mut spec = JobSpec {
         verify: false,
@@ -103,8 +81,8 @@ fn other_split(plan: &Plan) -> Option<(JobSpec, String)> {
 }
 
 /// The first run has succeeded with `ending`, which this adds to.
-pub async fn verify(app: &App, first: &Running, ending: Ending) -> Ending {
-    match runner::despite_outage(app, || attempt(app, first, &ending.summary)).await {
+pub async fn verify(app: &App, first: &Running, ending: Ending, run: Runner) -> Ending {
+    match despite_outage(app, || attempt(app, first, &ending.summary, run)).await {
         Ok(ending) => ending,
         Err(problem) => Ending::failed(format!(
             "{} It could not be verified. {problem}",
@@ -113,7 +91,7 @@ pub async fn verify(app: &App, first: &Running, ending: Ending) -> Ending {
     }
 }
 
-async fn attempt(app: &App, first: &Running, summary: &str) -> Result<Ending> {
+async fn attempt(app: &App, first: &Running, summary: &str, run: Runner) -> Result<Ending> {
     let succeeded = |more: &str| Ending {
         state: State::Succeeded,
         summary: format!("{summary} {more}"),
@@ -138,7 +116,7 @@ async fn attempt(app: &App, first: &Running, summary: &str) -> Result<Ending> {
     if app.store.job(first.id).await?.cancel_requested {
         app.store.cancel(second.id).await?;
     }
-    runner::run_boxed(app.clone(), second.clone()).await;
+    run(app.clone(), second.clone()).await;
     let (job, second) = (
         app.store.job(first.id).await?,
         app.store.job(second.id).await?,
