@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use wire::SpecError;
-use wire::plan::{Array, Slice};
+use wire::plan::Slice;
 use wire::spec::{JobSpec, Kind};
+use wire::valid::ValidSpec;
 
 use crate::app::App;
 use crate::error::{Problem, Result};
@@ -15,24 +16,20 @@ use crate::uploads;
 
 /// A spec that can run here, with what it names.
 pub struct Resolved {
+    /// As it is stored.
     pub spec: JobSpec,
+    pub valid: ValidSpec,
     pub files: Vec<File>,
     pub input: Option<Input>,
 }
 
 impl Resolved {
     pub fn slices(&self) -> Vec<Slice> {
-        match &self.input {
-            Some(input) => input.slices.clone(),
-            None if self.spec.kind == Kind::Run => {
-                vec![Slice::default(); self.spec.worker_ranks() as usize]
-            }
-            None => Vec::new(),
+        match (&self.input, &self.valid) {
+            (Some(input), _) => input.slices.clone(),
+            (None, ValidSpec::Run(run)) => vec![Slice::default(); run.program.ranks as usize],
+            (None, _) => Vec::new(),
         }
-    }
-
-    pub fn array(&self) -> Option<Array> {
-        self.input.as_ref()?.array.clone()
     }
 
     pub fn into_new_job<'a>(self) -> NewJob<'a> {
@@ -91,7 +88,7 @@ pub async fn resolve(app: &App, mut spec: JobSpec) -> Result<Resolved> {
     if let Some(source) = &source {
         input::settle_format(source, &mut spec)?;
     }
-    spec.validate()?;
+    let valid = spec.validate()?;
     if let Some(fault) = beyond_service(app, &spec).into_iter().next() {
         return Err(fault.into());
     }
@@ -110,10 +107,19 @@ pub async fn resolve(app: &App, mut spec: JobSpec) -> Result<Resolved> {
         files.push(file);
     }
     tokio::task::spawn_blocking(move || {
-        let input = source
-            .map(|source| input::open(&source, &spec))
-            .transpose()?;
-        Ok(Resolved { spec, files, input })
+        let input = if let (Some(source), ValidSpec::Run(run)) = (source, &valid)
+            && let Some(reading) = &run.input
+        {
+            Some(input::open(&source, reading, run)?)
+        } else {
+            None
+        };
+        Ok(Resolved {
+            spec,
+            valid,
+            files,
+            input,
+        })
     })
     .await?
 }

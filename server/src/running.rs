@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use wire::frame::Heading;
 use wire::plan::Plan;
+use wire::spec::{Kind, OutputForm};
 
 use crate::input::Input;
 use crate::store::Ending;
@@ -15,11 +16,13 @@ use crate::store::Ending;
 pub struct Running {
     pub id: i64,
     pub token: String,
+    pub kind: Kind,
     pub plan: Plan,
+    pub output: OutputForm,
     /// Where the plan's files are.
     pub files: Vec<PathBuf>,
     pub input: Option<Input>,
-    /// The one that chunks are read by.
+    /// The result's heading so far, which tells how to read its chunks.
     pub heading: tokio::sync::Mutex<Heading>,
     /// When the master last spoke.
     pub heard: watch::Sender<Option<Instant>>,

@@ -5,14 +5,14 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use wire::plan::Plan;
+use wire::plan::RunPlan;
+use wire::uplink::{Uplink, create_file};
 
 use crate::mpi::{Master, Workers};
-use wire::uplink::{Uplink, create_file};
 
 const BLOCK_BYTES: u64 = 1 << 20;
 
-pub fn send(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
+pub fn send(workers: &Workers, uplink: &Uplink, plan: &RunPlan) -> Result<()> {
     let mut block = vec![0; BLOCK_BYTES as usize];
     for (index, file) in plan.files.iter().enumerate() {
         let mut source = uplink.download(format!("files/{index}"));
@@ -27,7 +27,7 @@ pub fn send(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-pub fn receive(master: &Master, plan: &Plan, dir: &Path) -> Result<()> {
+pub fn receive(master: &Master, plan: &RunPlan, dir: &Path) -> Result<()> {
     for file in &plan.files {
         let mut target = create_file(dir, &file.name)?;
         for _ in 0..file.bytes.div_ceil(BLOCK_BYTES) {

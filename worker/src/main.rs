@@ -11,8 +11,6 @@ mod service_check;
 
 use std::process::ExitCode;
 
-use wire::uplink;
-
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let role = arguments.next().unwrap_or_default();

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use process_tree::{FORWARDED_ENV, Notice, RankOptions, scratch};
 use wire::plan::{JOB_TOKEN, JOB_URL, Plan};
-use wire::spec::Kind;
+use wire::uplink::Uplink;
 
 use crate::mpi::{self, Master, Side, Workers};
-use crate::uplink::Uplink;
 use crate::{cleanup, replay, run, service_check};
 
 const DOCTOR_WORKERS: u32 = 2;
+const NOT_FOR_RANKS: &str = "A trace is run by its collector, not by a master.";
 
 /// `role` is `master`, `worker` or, where one launch starts both, `together`.
 pub fn main(role: &str, options: Option<OsString>) -> Result<()> {
@@ -133,16 +133,17 @@ impl Rank {
         let uplink = Arc::new(Uplink::connect()?);
         let plan = uplink.plan();
         let plan = plan.unwrap_or_else(|error| fail(&uplink, format!("{error:#}")));
-        let mut workers = started.unwrap_or_else(|| self.spawn(plan.spec.worker_ranks()));
+        let mut workers = started.unwrap_or_else(|| self.spawn(plan.ranks()));
         let job = || {
             if let Some(timeout) = self.lost_host_timeout() {
                 let uplink = uplink.clone();
                 workers.start_heartbeat(timeout, move |why| fail(&uplink, why))?;
             }
             workers.broadcast(&serde_json::to_vec(&plan)?)?;
-            match plan.spec.kind {
-                Kind::Replay => replay::master(&workers, &uplink, &plan),
-                _ => run::master(&workers, &uplink, &plan),
+            match &plan {
+                Plan::Run(plan) => run::master(&workers, &uplink, plan),
+                Plan::Replay(spec) => replay::master(&workers, &uplink, spec),
+                Plan::Trace(..) => bail!(NOT_FOR_RANKS),
             }
         };
         if let Err(error) = { job }() {
@@ -159,10 +160,10 @@ impl Rank {
         if let Some(timeout) = self.lost_host_timeout() {
             master.start_heartbeat(timeout, |why| exit_failed(why))?;
         }
-        let plan: Plan = serde_json::from_slice(&master.receive_broadcast()?)?;
-        let done = match plan.spec.kind {
-            Kind::Replay => replay::worker(&master, &plan),
-            _ => run::worker(&master, &plan),
+        let done = match serde_json::from_slice(&master.receive_broadcast()?)? {
+            Plan::Run(plan) => run::worker(&master, &plan),
+            Plan::Replay(spec) => replay::worker(&master, &spec),
+            Plan::Trace(..) => bail!(NOT_FOR_RANKS),
         };
         or_exit(
             done.with_context(|| {

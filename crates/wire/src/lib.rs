@@ -7,6 +7,7 @@ pub mod limits;
 pub mod plan;
 pub mod spec;
 pub mod uplink;
+pub mod valid;
 mod validate;
 
 pub use checksum::Checksum;

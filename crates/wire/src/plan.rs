@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use table::split::{Span, Tile};
 
 use crate::frame::Heading;
-use crate::spec::JobSpec;
+use crate::valid::{Program, ReplaySpec, RunSpec, TraceSpec};
 
 /// The variable that holds the job's own address on the service. Under it are `plan`, `frames`,
 /// `files/{n}`, `input/{slice}` and `output/{slice}`.
@@ -15,11 +15,27 @@ pub const JOB_URL: &str = "GATHERBOARD_JOB_URL";
 /// The variable that holds the token for that address, which reaches nothing else.
 pub const JOB_TOKEN: &str = "GATHERBOARD_JOB_TOKEN";
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Plan {
-    /// With its `env` values.
-    pub spec: JobSpec,
-    /// The spec's `files`, in its order.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Plan {
+    Run(Box<RunPlan>),
+    Replay(Box<ReplaySpec>),
+    Trace(TraceSpec, Vec<File>),
+}
+
+impl Plan {
+    pub fn ranks(&self) -> u32 {
+        match self {
+            Self::Run(plan) => plan.spec.program.ranks,
+            Self::Replay(spec) => replay::processes(&spec.layout),
+            Self::Trace(spec, _) => spec.program.ranks,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunPlan {
+    pub spec: RunSpec,
+    /// The uploads for the program's scratch folder.
     pub files: Vec<File>,
     /// In result order. For a block split, slice N is rank N's.
     pub slices: Vec<Slice>,
@@ -34,22 +50,22 @@ pub struct Plan {
     pub tuning: Tuning,
 }
 
-impl Plan {
-    /// The command, where the uploads are in `scratch`. If the job runs in another folder, a word
+impl Program {
+    /// The command, where `files` are in `scratch`. If the job runs in another folder, a word
     /// that names an upload, and nothing in that folder, becomes the upload's path.
-    pub fn command(&self, scratch: &Path) -> Vec<String> {
+    pub fn command_with(&self, files: &[File], scratch: &Path) -> Vec<String> {
         let word = |(index, word): (usize, &String)| {
             let name = word.strip_prefix("./").unwrap_or(word);
             let is_sought_on_path = index == 0 && name == word;
-            let is_upload = !is_sought_on_path && self.files.iter().any(|file| file.name == name);
-            match &self.spec.cwd {
+            let is_upload = !is_sought_on_path && files.iter().any(|file| file.name == name);
+            match &self.cwd {
                 Some(cwd) if is_upload && !Path::new(cwd).join(name).exists() => {
                     scratch.join(name).to_string_lossy().into_owned()
                 }
                 _ => word.clone(),
             }
         };
-        self.spec.command.iter().enumerate().map(word).collect()
+        self.command.iter().enumerate().map(word).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! A job as its user describes it.
+//! A job as its user describes it, and as it is stored. Validation turns it into a [`crate::valid::ValidSpec`].
 
 use std::collections::BTreeMap;
 
@@ -159,12 +159,21 @@ pub struct Output {
     pub length: Option<u64>,
 }
 
+/// What a job's result holds, and how it is put together.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OutputForm {
+    pub format: Format,
+    /// Of binary output, if the spec tells.
+    pub datatype: Option<Datatype>,
+    pub assembly: Option<Assembly>,
+}
+
 /// How the slices' outputs become the result, where that is more than one after another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Assembly<'a> {
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Assembly {
     Tiles,
     Reduce(Reduce),
-    Place { index: &'a str, length: Option<u64> },
+    Place { index: String, length: Option<u64> },
 }
 
 impl JobSpec {
@@ -178,7 +187,7 @@ impl JobSpec {
         self.split.clone().unwrap_or_default()
     }
 
-    pub fn input_format(&self) -> Option<Format> {
+    pub(crate) fn input_format(&self) -> Option<Format> {
         let input = self.input.as_ref()?;
         let is_array =
             input.datatype.is_some() || input.shape.is_some() || self.split().by == SplitBy::Tiles;
@@ -190,37 +199,24 @@ impl JobSpec {
         Some(input.format.unwrap_or(default))
     }
 
-    pub fn output_format(&self) -> Format {
-        let given = self.output.as_ref().and_then(|output| {
-            let is_array = output.datatype.is_some() || output.reduce.is_some();
-            output.format.or(is_array.then_some(Format::Binary))
-        });
-        given.or(self.input_format()).unwrap_or(Format::Lines)
-    }
-
-    /// The datatype of binary output, as far as the spec tells.
-    pub fn output_datatype(&self) -> Option<&Datatype> {
-        let own = self
-            .output
-            .as_ref()
-            .and_then(|output| output.datatype.as_ref());
-        own.or(self
-            .input
-            .as_ref()
-            .and_then(|input| input.datatype.as_ref()))
-            .filter(|_| self.output_format() == Format::Binary)
-    }
-
-    pub fn assembly(&self) -> Option<Assembly<'_>> {
-        let chosen = self.output.as_ref().and_then(|output| {
-            let length = output.length;
-            let place = output
-                .index
-                .as_deref()
-                .map(|index| Assembly::Place { index, length });
-            output.reduce.map(Assembly::Reduce).or(place)
-        });
-        chosen.or((self.split().by == SplitBy::Tiles).then_some(Assembly::Tiles))
+    /// Needs no validation, so a stored job's result can be read even if its spec would now be refused.
+    pub fn output(&self) -> OutputForm {
+        let given = self.output.clone().unwrap_or_default();
+        let is_array =
+            self.kind == Kind::Replay || given.datatype.is_some() || given.reduce.is_some();
+        let format = given.format.or(is_array.then_some(Format::Binary));
+        let format = format.or(self.input_format()).unwrap_or(Format::Lines);
+        let datatype = given
+            .datatype
+            .or_else(|| self.input.as_ref()?.datatype.clone());
+        let length = given.length;
+        let place = given.index.map(|index| Assembly::Place { index, length });
+        let tiles = (self.split().by == SplitBy::Tiles).then_some(Assembly::Tiles);
+        OutputForm {
+            format,
+            datatype: datatype.filter(|_| format == Format::Binary),
+            assembly: given.reduce.map(Assembly::Reduce).or(place).or(tiles),
+        }
     }
 
     /// The name given, or one made from what the job does.

@@ -9,7 +9,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::frame::{self, Frame};
-use crate::plan::{JOB_TOKEN, JOB_URL, Plan};
+use crate::plan::{self, JOB_TOKEN, JOB_URL, Plan};
 use anyhow::{Context, Result, bail, ensure};
 use ureq::http::Response;
 use ureq::{Body, BodyReader};
@@ -193,9 +193,9 @@ impl Uplink {
         }
     }
 
-    /// Writes the plan's files into `dir`.
-    pub fn fetch_files(&self, plan: &Plan, dir: &Path) -> Result<()> {
-        for (index, file) in plan.files.iter().enumerate() {
+    /// Writes the job's files into `dir`.
+    pub fn fetch_files(&self, files: &[plan::File], dir: &Path) -> Result<()> {
+        for (index, file) in files.iter().enumerate() {
             io::copy(
                 &mut self.download(format!("files/{index}")),
                 &mut create_file(dir, &file.name)?,

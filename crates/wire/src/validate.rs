@@ -1,4 +1,4 @@
-//! Refuses a spec that cannot run, naming the field and the remedy.
+//! Turns a spec into a [`ValidSpec`], or refuses it, naming the field and the remedy.
 
 use mpi_model::{Datatype, LayoutError};
 use table::Format;
@@ -7,7 +7,10 @@ use table::element::{Element, Scalar};
 use crate::limits::{
     MAX_COMMAND_BYTES, MAX_FILES, MAX_NAME_CHARS, MAX_RANKS, MAX_SLICES, MAX_TIMEOUT_S,
 };
-use crate::spec::{Input, JobSpec, Kind, Output, SplitBy};
+use crate::spec::{JobSpec, Kind, OutputForm, SplitBy};
+use crate::valid::{ArrayInput, Input, Program, ReplaySpec, RunSpec, Split, TraceSpec, ValidSpec};
+
+const DEFAULT_STALL_S: f64 = 3.0;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{field}: {message}")]
@@ -32,9 +35,7 @@ impl From<LayoutError> for SpecError {
     }
 }
 
-type Checked = Result<(), SpecError>;
-
-fn refuse(wrong: bool, field: &str, message: &str) -> Checked {
+fn refuse(wrong: bool, field: &str, message: &str) -> Result<(), SpecError> {
     if wrong {
         Err(SpecError::new(field, message))
     } else {
@@ -85,14 +86,23 @@ impl JobSpec {
     }
 
     /// Refuses a spec for the first of its [faults](Self::faults).
-    pub fn validate(&self) -> Checked {
-        self.faults().into_iter().next().map_or(Ok(()), Err)
+    pub fn validate(&self) -> Result<ValidSpec, SpecError> {
+        let mut faults = Faults::default();
+        let spec = self.check(&mut faults);
+        faults.0.into_iter().next().map_or(spec, Err)
     }
 
     /// All that is wrong with a spec, for a form to show at once.
     pub fn faults(&self) -> Vec<SpecError> {
         let mut faults = Faults::default();
-        self.fields_fit_the_kind(&mut faults);
+        let spec = self.check(&mut faults);
+        faults.take(spec);
+        faults.0
+    }
+
+    /// The result is valid only if nothing was added to `faults`.
+    fn check(&self, faults: &mut Faults) -> Result<ValidSpec, SpecError> {
+        self.fields_fit_the_kind(faults);
         if let Some(name) = &self.name {
             let too_long = name.chars().count() > MAX_NAME_CHARS;
             faults.add(
@@ -114,25 +124,22 @@ impl JobSpec {
                 "Give a number of seconds above 0 and at most a year.",
             );
         }
-        if self.kind == Kind::Replay {
-            faults.take(self.validate_replay());
-            return faults.0;
-        }
-        let ranks_fit = self
-            .ranks
-            .is_some_and(|ranks| (1..=MAX_RANKS).contains(&ranks));
-        faults.add(
-            !ranks_fit,
-            "ranks",
-            &format!("Give a number of ranks from 1 to {MAX_RANKS}."),
-        );
-        self.validate_program(&mut faults);
-        if let Some(input) = &self.input {
-            self.validate_input(input, &mut faults);
-        }
-        self.validate_split(&mut faults);
-        self.validate_output(&self.output.clone().unwrap_or_default(), &mut faults);
-        faults.0
+        Ok(match self.kind {
+            Kind::Run => ValidSpec::Run(Box::new(RunSpec {
+                program: self.check_program(faults),
+                input: self.check_input(faults),
+                split: self.check_split(faults),
+                halo: self.split().halo,
+                output: self.check_output(faults),
+                verify: self.verify,
+            })),
+            Kind::Replay => ValidSpec::Replay(Box::new(self.check_replay()?)),
+            Kind::Trace => ValidSpec::Trace(TraceSpec {
+                program: self.check_program(faults),
+                keep_going: self.keep_going,
+                stall_s: self.stall_s.unwrap_or(DEFAULT_STALL_S),
+            }),
+        })
     }
 
     fn fields_fit_the_kind(&self, faults: &mut Faults) {
@@ -161,7 +168,7 @@ impl JobSpec {
         }
     }
 
-    fn validate_replay(&self) -> Checked {
+    fn check_replay(&self) -> Result<ReplaySpec, SpecError> {
         let layout = self
             .layout
             .as_ref()
@@ -178,15 +185,20 @@ impl JobSpec {
             "A replay can start from 1 to {MAX_RANKS} ranks, not {ranks}. Use check, which starts none."
         );
         refuse(!(1..=MAX_RANKS).contains(&ranks), "layout.ranks", &remedy)?;
-        let fits = |bytes| (1..=i32::MAX as u64).contains(&bytes);
-        refuse(
-            !self.piece_bytes.is_none_or(fits),
-            "piece_bytes",
-            "Give from 1 to 2147483647 bytes.",
-        )
+        let piece_bytes = self.piece_bytes.unwrap_or(replay::DEFAULT_PIECE_BYTES);
+        let fits = (1..=i32::MAX as u64).contains(&piece_bytes);
+        refuse(!fits, "piece_bytes", "Give from 1 to 2147483647 bytes.")?;
+        Ok(ReplaySpec {
+            layout: layout.clone(),
+            store: self.store.unwrap_or(true),
+            piece_bytes,
+        })
     }
 
-    fn validate_program(&self, faults: &mut Faults) {
+    fn check_program(&self, faults: &mut Faults) -> Program {
+        let ranks = self.ranks.unwrap_or(0);
+        let remedy = format!("Give a number of ranks from 1 to {MAX_RANKS}.");
+        faults.add(!(1..=MAX_RANKS).contains(&ranks), "ranks", &remedy);
         let no_program = self.command.first().is_none_or(String::is_empty);
         faults.add(
             no_program,
@@ -233,14 +245,20 @@ impl JobSpec {
             "cwd",
             "Give an absolute path, such as /home/me/work.",
         );
+        Program {
+            ranks,
+            command: self.command.clone(),
+            env: self.env.clone(),
+            cwd: self.cwd.clone(),
+            timeout_s: self.timeout_s,
+        }
     }
 
-    fn validate_input(&self, input: &Input, faults: &mut Faults) {
-        let format = self.input_format().unwrap_or(Format::Csv);
-        if let Some(dialect) = &input.dialect {
-            faults.take(dialect.validate(format).map_err(|bad| {
-                SpecError::new(format!("input.dialect.{}", bad.field), bad.message)
-            }));
+    fn check_input(&self, faults: &mut Faults) -> Option<Input> {
+        let (input, format) = (self.input.clone()?, self.input_format()?);
+        let dialect = input.dialect.unwrap_or_default();
+        if let Err(bad) = dialect.validate(format) {
+            faults.add(true, &format!("input.dialect.{}", bad.field), &bad.message);
         }
         let only_binary = "Only binary input takes this field. Set input.format to binary.";
         faults.add(
@@ -265,9 +283,14 @@ impl JobSpec {
         if let Some(datatype) = &input.datatype {
             faults.take(element(datatype, "input.datatype"));
         }
+        let (datatype, shape) = (input.datatype, input.shape);
+        Some(match format {
+            Format::Binary => Input::Array(ArrayInput { datatype, shape }),
+            _ => Input::Text(format, dialect),
+        })
     }
 
-    fn validate_split(&self, faults: &mut Faults) {
+    fn check_split(&self, faults: &mut Faults) -> Split {
         let split = self.split();
         let needs_input = split.by != SplitBy::Block || split.halo > 0;
         faults.add(
@@ -290,34 +313,38 @@ impl JobSpec {
             "split.grid",
             "Only tiles take a grid. Set split.by to tiles.",
         );
-        if split.by == SplitBy::Tiles {
-            let grid = split.grid.unwrap_or_default();
-            let tiles = grid
-                .iter()
-                .fold(1u64, |tiles, &parts| tiles.saturating_mul(parts));
-            let fits = (2..=3).contains(&grid.len()) && (1..=MAX_SLICES).contains(&tiles);
-            faults.add(
+        let grid = match split.by {
+            SplitBy::Block => return Split::Block,
+            SplitBy::Dynamic => return Split::Dynamic { rows: split.rows },
+            SplitBy::Tiles => split.grid.unwrap_or_default(),
+        };
+        let tiles = grid
+            .iter()
+            .fold(1u64, |tiles, &parts| tiles.saturating_mul(parts));
+        let fits = (2..=3).contains(&grid.len()) && (1..=MAX_SLICES).contains(&tiles);
+        faults.add(
                 !fits,
                 "split.grid",
                 &format!(
                     "Give the tiles along each of 2 or 3 axes, such as [2, 2]: from 1 to {MAX_SLICES} in all."
                 ),
             );
-            faults.add(
-                self.input_format() != Some(Format::Binary),
-                "input.format",
-                "Tiles need an array: a .npy file, or binary input with a shape.",
-            );
-            faults.add(
-                self.output_format() != Format::Binary,
-                "output.format",
-                "A program writes its tile as binary.",
-            );
-        }
+        faults.add(
+            self.input_format() != Some(Format::Binary),
+            "input.format",
+            "Tiles need an array: a .npy file, or binary input with a shape.",
+        );
+        faults.add(
+            self.output().format != Format::Binary,
+            "output.format",
+            "A program writes its tile as binary.",
+        );
+        Split::Tiles { grid }
     }
 
-    fn validate_output(&self, output: &Output, faults: &mut Faults) {
-        let format = self.output_format();
+    fn check_output(&self, faults: &mut Faults) -> OutputForm {
+        let (output, form) = (self.output.clone().unwrap_or_default(), self.output());
+        let format = form.format;
         let only_binary = "Only binary output takes this field. Set output.format to binary.";
         faults.add(
             format != Format::Binary && output.datatype.is_some(),
@@ -329,8 +356,9 @@ impl JobSpec {
             "output.reduce",
             only_binary,
         );
-        let element = self
-            .output_datatype()
+        let element = form
+            .datatype
+            .as_ref()
             .and_then(|datatype| faults.take(element(datatype, "output.datatype")));
         // Binary input may be a .npy file, and then the program's own output names its datatype.
         let untyped = element.is_none() && self.input_format() != Some(Format::Binary);
@@ -391,6 +419,7 @@ impl JobSpec {
                 "Name a field of the struct in output.datatype.",
             );
         }
+        form
     }
 }
 
@@ -408,9 +437,10 @@ fn element(datatype: &Datatype, field: &str) -> Result<Element, SpecError> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::spec::{Assembly, Reduce};
 
-    fn parse(json: &[u8]) -> Result<JobSpec, SpecError> {
-        JobSpec::read(json).and_then(|spec| spec.validate().map(|()| spec))
+    fn parse(json: &[u8]) -> Result<ValidSpec, SpecError> {
+        JobSpec::read(json)?.validate()
     }
 
     #[test]
@@ -444,9 +474,29 @@ mod tests {
         for (json, field) in cases {
             assert_eq!(parse(json.as_bytes()).unwrap_err().field, field, "{json}");
         }
+    }
+
+    #[test]
+    fn a_run_gets_its_defaults() {
+        let json = br#"{"kind": "run", "ranks": 2, "command": ["cat"], "input": {"file": "f"}}"#;
+        let Ok(ValidSpec::Run(run)) = parse(json) else {
+            panic!("not a run");
+        };
+        assert!(run.reads_csv());
         assert_eq!(
-            parse(run("").as_bytes()).unwrap().output_format(),
-            Format::Lines
+            (run.split, run.halo, run.output.format),
+            (Split::Block, 0, Format::Csv)
         );
+        let bare = JobSpec::read(br#"{"kind": "run", "ranks": 2, "command": ["cat"]}"#).unwrap();
+        assert_eq!(bare.output().format, Format::Lines);
+    }
+
+    #[test]
+    fn a_refused_spec_still_tells_the_form_of_its_result() {
+        let stored = JobSpec::read(br#"{"kind": "run", "output": {"reduce": "sum"}}"#).unwrap();
+        assert!(stored.validate().is_err());
+        let form = stored.output();
+        assert_eq!(form.format, Format::Binary);
+        assert_eq!(form.assembly, Some(Assembly::Reduce(Reduce::Sum)));
     }
 }

@@ -95,7 +95,6 @@ async fn store_batch(app: &App, job: &Running, bytes: &[u8]) -> Result<()> {
         app.data_dir.check_room()?;
     }
     let mut heading = job.heading.lock().await.clone();
-    let spec = &job.plan.spec;
     let inspected = tokio::task::block_in_place(|| {
         let mut inspected = Vec::new();
         for (frame, data) in &batch.frames {
@@ -103,7 +102,7 @@ async fn store_batch(app: &App, job: &Running, bytes: &[u8]) -> Result<()> {
                 Frame::Heading(new) => heading.clone_from(new),
                 Frame::Chunk(chunk) => inspected.push(Inspected {
                     checksum: Checksum::of(data),
-                    summary: crate::results::digest(spec, &heading, chunk, data),
+                    summary: crate::results::digest(&job.output, &heading, chunk, data),
                 }),
                 _ => {}
             }
@@ -119,7 +118,7 @@ async fn store_batch(app: &App, job: &Running, bytes: &[u8]) -> Result<()> {
     }
     let stored = app
         .store
-        .ingest(job.id, spec.kind, &batch, &inspected, app.config.max_result)
+        .ingest(job.id, job.kind, &batch, &inspected, app.config.max_result)
         .await;
     job.heard.send_replace(Some(Instant::now()));
     stored?;

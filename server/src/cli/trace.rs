@@ -12,6 +12,7 @@ use rules::{Report, Verdict};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use trace::{Outcome, Profile};
 use wire::spec::{JobSpec, Kind};
+use wire::valid::ValidSpec;
 
 use super::client::Client;
 use super::findings::Renderer;
@@ -119,7 +120,7 @@ impl Trace {
             timeout_s: self.program.timeout,
             ..JobSpec::default()
         });
-        spec.validate().map_err(|error| Usage(error.to_string()))?;
+        let spec = spec.validate().map_err(|error| Usage(error.to_string()))?;
         let Outcome {
             report,
             profile,
@@ -137,7 +138,7 @@ impl Trace {
     }
 
     /// Runs the collector under a supervisor, as the service would.
-    fn collect(&self, spec: &JobSpec) -> Result<Outcome> {
+    fn collect(&self, spec: &ValidSpec) -> Result<Outcome> {
         let (scratch, exchange) = (
             local::scratch_folder("gatherboard-", &std::env::temp_dir())?,
             local::scratch_folder("gatherboard-", &std::env::temp_dir())?,
@@ -159,7 +160,7 @@ impl Trace {
             .args([&spec_file, &outcome_file])
             .arg("--");
         command
-            .args(local::mpiexec(spec.worker_ranks()))
+            .args(local::mpiexec(self.program.ranks))
             .envs(local::mpi_env(scratch.path()))
             .current_dir(scratch.path());
         if self.json {

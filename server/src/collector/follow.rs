@@ -17,8 +17,6 @@ use wire::frame::Stream;
 
 use super::launch::Launch;
 
-/// How long processes must have been stuck, unless the job says otherwise.
-const STALL: Duration = Duration::from_secs(3);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// Progress is sent this often, and whenever something is found, so that a kill loses little.
@@ -119,17 +117,13 @@ impl Drop for Launcher {
     }
 }
 
-fn duration(seconds: Option<f64>) -> Option<Duration> {
-    Duration::try_from_secs_f64(seconds?).ok()
-}
-
 /// Traces the program to its end. The outcome returned has also been given to `outlet`.
 pub fn collect(launch: &Launch, outlet: &mut dyn Outlet) -> Result<Outcome> {
     let interrupted = Arc::new(AtomicBool::new(false));
     for number in [SIGTERM, SIGINT, SIGHUP] {
         signal_hook::flag::register(number, interrupted.clone())?;
     }
-    let stall = duration(launch.spec.stall_s).unwrap_or(STALL);
+    let stall = Duration::from_secs_f64(launch.spec.stall_s);
     let base = launch
         .cwd
         .canonicalize()
@@ -142,7 +136,7 @@ pub fn collect(launch: &Launch, outlet: &mut dyn Outlet) -> Result<Outcome> {
         Some(launcher) => follow(
             launcher,
             &mut analysis,
-            duration(launch.spec.timeout_s),
+            launch.spec.program.timeout_s.map(Duration::from_secs_f64),
             &interrupted,
             outlet,
         )?,

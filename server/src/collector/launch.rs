@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use process_tree::access;
 use trace_format::elf::ElfFile;
 use trace_format::environment as env;
-use wire::spec::JobSpec;
+use wire::valid::TraceSpec;
 
 use crate::launch::local;
 
@@ -20,7 +20,7 @@ const PROBE_NAME: &str = "libgatherboard_probe.so";
 pub struct Launch {
     /// The launcher and its arguments, such as `mpiexec -n 4`.
     pub prefix: Vec<String>,
-    pub spec: JobSpec,
+    pub spec: TraceSpec,
     /// The caller's variables. They lie over the service's, and under the job's own.
     pub inherited: BTreeMap<String, String>,
     pub cwd: PathBuf,
@@ -44,6 +44,7 @@ fn mpi_library(file: &Path) -> Option<&'static str> {
 impl Launch {
     fn variable(&self, name: &str) -> Option<String> {
         self.spec
+            .program
             .env
             .get(name)
             .or_else(|| self.inherited.get(name))
@@ -54,11 +55,7 @@ impl Launch {
 
     /// Looks where a launcher would: along PATH, then in the working folder.
     fn program(&self) -> Result<PathBuf> {
-        let name = self
-            .spec
-            .command
-            .first()
-            .context("Name a program to trace.")?;
+        let name = &self.spec.program.command[0];
         let search = self.variable("PATH").filter(|_| !name.contains('/'));
         let search = search.unwrap_or_default();
         let mut folders = std::env::split_paths(&search).chain([PathBuf::new()]);
@@ -146,16 +143,17 @@ impl Launch {
         command
             .args(options)
             .args(env::command_with(&settings, &program.to_string_lossy()))
-            .args(&self.spec.command[1..]);
+            .args(&self.spec.program.command[1..]);
         command
             .current_dir(&self.cwd)
             .envs(&self.inherited)
-            .envs(&self.spec.env);
+            .envs(&self.spec.program.env);
 
         // Values stay off the command line, where other users could read them. Open MPI forwards them by name, and
         // refuses to do so beside `-x`; other launchers forward everything.
         let forwarded = self
             .spec
+            .program
             .env
             .keys()
             .filter(|name| *name != "LD_PRELOAD")

@@ -10,11 +10,14 @@ mod service;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use wire::spec::JobSpec;
+use anyhow::{Result, bail};
+use wire::plan::Plan;
 use wire::uplink::Uplink;
+use wire::valid::{Program, TraceSpec, ValidSpec};
 
 use self::launch::Launch;
+
+const NOT_A_TRACE: &str = "The collector runs only traces.";
 
 #[derive(Debug, clap::Args)]
 pub struct Collect {
@@ -28,11 +31,11 @@ pub struct Collect {
 
 /// A cluster has its own environment, so the caller's counts only under the local launcher: the one that keeps
 /// MPI's shared memory in the scratch folder.
-fn take_inherited(spec: &mut JobSpec, scratch: &Path) -> BTreeMap<String, String> {
+fn take_inherited(program: &mut Program, scratch: &Path) -> BTreeMap<String, String> {
     let is_local = std::env::var_os("OMPI_MCA_btl_vader_backing_directory")
         .and_then(|folder| Path::new(&folder).canonicalize().ok())
         .is_some_and(|folder| folder == scratch);
-    let packed = spec.env.remove(trace::CALLER_ENV).filter(|_| is_local);
+    let packed = program.env.remove(trace::CALLER_ENV).filter(|_| is_local);
     packed
         .and_then(|json| serde_json::from_str(&json).ok())
         .unwrap_or_default()
@@ -42,16 +45,22 @@ impl Collect {
     pub fn run(self) -> Result<()> {
         let scratch = std::env::current_dir()?;
         let files = scratch.join("files");
-        let launch = |mut spec: JobSpec| Launch {
-            inherited: take_inherited(&mut spec, &scratch),
+        let launch = |mut spec: TraceSpec| Launch {
+            inherited: take_inherited(&mut spec.program, &scratch),
             prefix: self.launcher,
-            cwd: spec.cwd.as_ref().map_or_else(|| files.clone(), Into::into),
+            cwd: spec
+                .program
+                .cwd
+                .as_ref()
+                .map_or_else(|| files.clone(), Into::into),
             folder: scratch.join("trace"),
             spec,
         };
         match &self.local[..] {
             [spec, outcome] => {
-                let spec = serde_json::from_slice(&std::fs::read(spec)?)?;
+                let ValidSpec::Trace(spec) = serde_json::from_slice(&std::fs::read(spec)?)? else {
+                    bail!(NOT_A_TRACE)
+                };
                 follow::collect(
                     &launch(spec),
                     &mut local::Local {
@@ -61,12 +70,14 @@ impl Collect {
             }
             _ => {
                 let uplink = Uplink::connect()?;
-                let mut plan = uplink.plan()?;
-                plan.spec.command = plan.command(&files);
+                let Plan::Trace(mut spec, uploads) = uplink.plan()? else {
+                    bail!(NOT_A_TRACE)
+                };
+                spec.program.command = spec.program.command_with(&uploads, &files);
                 std::fs::create_dir_all(&files)?;
-                uplink.fetch_files(&plan, &files)?;
-                let mut outlet = service::Service::new(&uplink, plan.spec.worker_ranks());
-                let outcome = follow::collect(&launch(plan.spec), &mut outlet)?;
+                uplink.fetch_files(&uploads, &files)?;
+                let mut outlet = service::Service::new(&uplink, spec.program.ranks);
+                let outcome = follow::collect(&launch(spec), &mut outlet)?;
                 outlet.finish(&outcome);
             }
         }

@@ -24,7 +24,8 @@ use table::{
 use wire::{
     limits::MAX_SLICES,
     plan::{Array, Slice},
-    spec::{JobSpec, SplitBy},
+    spec::JobSpec,
+    valid::{self, RunSpec, Split},
 };
 
 pub use self::{
@@ -71,19 +72,15 @@ pub fn settle_format(upload: &Path, spec: &mut JobSpec) -> io::Result<()> {
 }
 
 /// Checks and cleans `upload`, and cuts it as `spec` says.
-pub fn open(upload: &Path, spec: &JobSpec) -> Result<Input, InputError> {
-    let (Some(given), Some(format)) = (&spec.input, spec.input_format()) else {
-        return Err(refuse("input", "Give the id of an upload as input.file."));
-    };
-    let (source, about) = match format {
-        Format::Binary => Source::array(upload, given)?,
-        _ => Source::text(upload, format, &given.dialect.clone().unwrap_or_default())?,
+pub fn open(upload: &Path, reading: &valid::Input, spec: &RunSpec) -> Result<Input, InputError> {
+    let (source, about) = match reading {
+        valid::Input::Text(format, dialect) => Source::text(upload, *format, dialect)?,
+        valid::Input::Array(given) => Source::array(upload, given)?,
     };
     let array = match &source.rows {
         Rows::Array { array, .. } => Some(array.clone()),
         Rows::Text(_) => None,
     };
-    let split = spec.split();
     let mut input = Input {
         about,
         slices: Vec::new(),
@@ -91,22 +88,17 @@ pub fn open(upload: &Path, spec: &JobSpec) -> Result<Input, InputError> {
         source,
         ranges: Vec::new(),
     };
-    if split.by == SplitBy::Tiles {
+    if let Split::Tiles { grid } = &spec.split {
         let shape = input.about.shape.as_deref().unwrap_or_default();
-        let tiles =
-            split::tiles(shape, &split.grid.unwrap_or_default(), split.halo).map_err(|error| {
-                match error {
-                    split::GridError::Axes(1)
-                        if input.array.as_ref().is_some_and(|array| !array.npy) =>
-                    {
-                        refuse(
-                            "input.shape",
-                            "Tiles need the shape of a raw file, such as [61, 81].",
-                        )
-                    }
-                    _ => refuse("split.grid", error),
-                }
-            })?;
+        let tiles = split::tiles(shape, grid, spec.halo).map_err(|error| match error {
+            split::GridError::Axes(1) if input.array.as_ref().is_some_and(|array| !array.npy) => {
+                refuse(
+                    "input.shape",
+                    "Tiles need the shape of a raw file, such as [61, 81].",
+                )
+            }
+            _ => refuse("split.grid", error),
+        })?;
         input.slices = tiles
             .into_iter()
             .map(|tile| Slice {
@@ -131,24 +123,22 @@ pub fn open(upload: &Path, spec: &JobSpec) -> Result<Input, InputError> {
     Ok(input)
 }
 
-fn spans(spec: &JobSpec, rows: u64) -> Result<Vec<Span>, InputError> {
-    let (split, ranks) = (spec.split(), u64::from(spec.worker_ranks()));
-    if split.by == SplitBy::Block {
-        return Ok(split::block(rows, ranks, split.halo).collect());
-    }
+fn spans(spec: &RunSpec, rows: u64) -> Result<Vec<Span>, InputError> {
+    let ranks = u64::from(spec.program.ranks);
+    let Split::Dynamic { rows: asked } = spec.split else {
+        return Ok(split::block(rows, ranks, spec.halo).collect());
+    };
     if rows == 0 {
         return Ok(vec![Span::default()]);
     }
     let least = rows.div_ceil(MAX_SLICES);
-    let each = split
-        .rows
-        .unwrap_or((rows / (ranks * SLICES_PER_RANK)).max(least));
+    let each = asked.unwrap_or((rows / (ranks * SLICES_PER_RANK)).max(least));
     if each < least {
         let message =
             format!("{rows} rows would make more than {MAX_SLICES} slices. Give at least {least}.");
         return Err(refuse("split.rows", message));
     }
-    Ok(split::fixed(rows, each, split.halo).collect())
+    Ok(split::fixed(rows, each, spec.halo).collect())
 }
 
 impl Input {

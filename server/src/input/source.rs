@@ -19,7 +19,7 @@ use table::{
     split::Span,
 };
 use utoipa::ToSchema;
-use wire::{plan::Array, spec};
+use wire::{plan::Array, valid::ArrayInput};
 
 use super::{
     cache::Derived,
@@ -110,7 +110,7 @@ impl Source {
         ))
     }
 
-    pub fn array(upload: &Path, given: &spec::Input) -> Result<(Self, About), InputError> {
+    pub fn array(upload: &Path, given: &ArrayInput) -> Result<(Self, About), InputError> {
         let mut file = File::open(upload)?;
         let (source, detected) = if is_npy(&mut file)? {
             Self::npy(upload, file, given)?
@@ -130,7 +130,7 @@ impl Source {
     fn npy(
         upload: &Path,
         mut file: File,
-        given: &spec::Input,
+        given: &ArrayInput,
     ) -> Result<(Self, String), InputError> {
         let header = npy::read_header(&mut file)?;
         let dtype = npy::dtype_name(&header.datatype)?;
@@ -200,7 +200,7 @@ impl Source {
         ))
     }
 
-    fn raw(upload: &Path, file: &File, given: &spec::Input) -> Result<(Self, String), InputError> {
+    fn raw(upload: &Path, file: &File, given: &ArrayInput) -> Result<(Self, String), InputError> {
         let datatype = given.datatype.clone().unwrap_or(Datatype::byte());
         let extent = datatype
             .measure()

@@ -63,7 +63,7 @@ async fn failed_slices(store: &Store, job: &Job) -> Result<Vec<Contribution>> {
 
 fn strip(job: &Job, worst: &[Contribution]) -> Option<Scene> {
     // The strip has the slices end to end, which is not where an assembled result's rows lie.
-    if job.spec.assembly().is_some() {
+    if job.spec.output().assembly.is_some() {
         return None;
     }
     let mut end = 0;

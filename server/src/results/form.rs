@@ -2,10 +2,7 @@
 
 use mpi_model::Datatype;
 use table::{Format, element::Element, records::column_names, schema::Schema};
-use wire::{
-    frame::Heading,
-    spec::{JobSpec, Kind},
-};
+use wire::{frame::Heading, spec::OutputForm};
 
 use crate::{
     error::{Problem, Result},
@@ -25,14 +22,10 @@ pub struct Form {
 }
 
 impl Form {
-    pub fn new(spec: &JobSpec, heading: &Heading) -> Self {
-        let datatype = heading.datatype.as_ref().or(spec.output_datatype());
+    pub fn new(output: &OutputForm, heading: &Heading) -> Self {
+        let datatype = heading.datatype.as_ref().or(output.datatype.as_ref());
         Self {
-            format: if spec.kind == Kind::Replay {
-                Format::Binary
-            } else {
-                spec.output_format()
-            },
+            format: output.format,
             header: heading.csv.clone().unwrap_or_default(),
             datatype: datatype.cloned().unwrap_or(Datatype::byte()),
             npy: heading.npy,
@@ -41,9 +34,10 @@ impl Form {
     }
 
     pub fn of(job: &Job) -> Self {
-        let mut form = Self::new(&job.spec, &job.heading);
+        let output = job.spec.output();
+        let mut form = Self::new(&output, &job.heading);
         // Parts that were never put together are just elements, one after another.
-        if job.spec.assembly().is_some() && !job.assembled {
+        if output.assembly.is_some() && !job.assembled {
             form.axes = None;
         }
         form

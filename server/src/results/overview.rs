@@ -10,7 +10,7 @@ use table::{
 use tokio::task::spawn_blocking;
 use wire::{
     frame::{Chunk, Heading},
-    spec::{Assembly, JobSpec},
+    spec::{Assembly, OutputForm},
 };
 
 use super::{Form, View, cache::cached, page::shortened, read};
@@ -28,15 +28,20 @@ const SMALL_BYTES: u64 = 2 << 20;
 const MAX_SHOWN_TILES: u32 = 4096;
 
 /// What to store beside a chunk, if anything. It reads every value, so it blocks.
-pub fn digest(spec: &JobSpec, heading: &Heading, chunk: &Chunk, data: &[u8]) -> Option<Vec<u8>> {
-    let is_replaced = chunk.slice.is_some() && spec.assembly().is_some();
+pub fn digest(
+    output: &OutputForm,
+    heading: &Heading,
+    chunk: &Chunk,
+    data: &[u8],
+) -> Option<Vec<u8>> {
+    let is_replaced = chunk.slice.is_some() && output.assembly.is_some();
     if data.len() < LEAST_CHUNK_BYTES || is_replaced {
         return None;
     }
-    let schema = Form::new(spec, heading).schema().ok()?;
+    let schema = Form::new(output, heading).schema().ok()?;
     let mut digest = Digest::new(&schema, 0, data, &chunk.owners, POINTS);
     if let (Some(Assembly::Tiles), Some(shape), Schema::Binary(element)) =
-        (spec.assembly(), &heading.shape, &schema)
+        (&output.assembly, &heading.shape, &schema)
     {
         digest.pixels = Image::blank(shape).map(|image| {
             (
@@ -177,7 +182,7 @@ pub struct Picture {
 /// Of `column`, or else of the first. `None` unless the job's tiles have been put together.
 pub async fn image(store: &Store, job: &Job, column: usize) -> Result<Option<Picture>> {
     let form = Form::of(job);
-    let is_tiled = job.assembled && job.spec.assembly() == Some(Assembly::Tiles);
+    let is_tiled = job.assembled && job.spec.output().assembly == Some(Assembly::Tiles);
     let (true, Ok(Schema::Binary(element))) = (is_tiled, form.schema()) else {
         return Ok(None);
     };

@@ -62,7 +62,7 @@ async fn look_into(
     most: usize,
 ) -> Result<Vec<Stretch>> {
     let schema = Form::of(job).schema()?;
-    let column = match job.spec.assembly() {
+    let column = match job.spec.output().assembly {
         Some(Assembly::Place { index, .. }) => {
             schema.names().iter().position(|&name| name == index)
         }

@@ -21,7 +21,7 @@ pub async fn prepare(store: &Store, job: &Job) -> Result<()> {
             overview(store, job, &view, 0).await?;
         }
         image(store, job, 0).await?;
-        if job.assembled && matches!(job.spec.assembly(), Some(Assembly::Place { .. })) {
+        if job.assembled && matches!(job.spec.output().assembly, Some(Assembly::Place { .. })) {
             placement(store, job, 0..0, 1).await?;
         }
     } else {

@@ -31,7 +31,7 @@ impl View {
     pub fn array(job: &Job) -> Option<Self> {
         let form = Form::of(job);
         let has_whole_rows = job.state == State::Succeeded
-            && matches!(job.spec.assembly(), None | Some(Assembly::Reduce(_)));
+            && matches!(job.spec.output().assembly, None | Some(Assembly::Reduce(_)));
         let (true, Ok(Schema::Binary(element)), &[_, width @ (2..)]) = (
             has_whole_rows,
             form.schema(),

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, timeout};
-use wire::plan::{self, Kept, Plan, Tuning};
-use wire::spec::{JobSpec, Kind};
+use wire::plan::{self, Kept, Plan, RunPlan, Tuning};
+use wire::spec::Kind;
+use wire::valid::{Program, ValidSpec};
 
 use super::outage::despite_outage;
 use super::verify;
@@ -21,7 +22,7 @@ use crate::running::Running;
 use crate::store::{Ending, Job, StoreError};
 use crate::{jobs, uploads};
 
-/// A master speaks every few seconds, from the moment it starts.
+/// How long a master may send nothing. It sends a request every few seconds from the moment it starts.
 const SILENCE: Duration = Duration::from_secs(90);
 /// The master enforces a job's time limit, and can name the ranks. This is for when it does not.
 const TIMEOUT_GRACE: Duration = Duration::from_secs(20);
@@ -46,7 +47,7 @@ pub async fn run(app: App, job: Job) {
         held.open(running.clone());
         let request = Request {
             id: job.id,
-            spec: &running.plan.spec,
+            spec: &job.spec,
             service_url: &app.url,
             token: &running.token,
             data_dir: app.data_dir.path(),
@@ -69,7 +70,8 @@ pub async fn run(app: App, job: Job) {
             .await;
         }
     };
-    let mut ending = watch(&app, &running, &mut process, waiting).await;
+    let limit = job.spec.timeout_s.map(Duration::from_secs_f64);
+    let mut ending = watch(&app, &running, &mut process, limit, waiting).await;
     if ending.state != State::Succeeded {
         // A run's ranks tell this themselves. A traced program only dies, often of SIGBUS.
         if job.kind == Kind::Trace
@@ -86,9 +88,11 @@ pub async fn run(app: App, job: Job) {
             let output = process.output();
             let _ = despite_outage(&app, || app.store.add_launcher_log(job.id, &output)).await;
         }
-    } else if job.spec.verify {
+    } else if let Plan::Run(plan) = &running.plan
+        && plan.spec.verify
+    {
         let _ = timeout(EXIT_GRACE, process.exited()).await;
-        ending = verify::verify(&app, &running, ending, run_boxed).await;
+        ending = verify::verify(&app, &job, plan, ending, run_boxed).await;
     }
     // The verdict must not be told without these findings, so this too waits for the database.
     let succeeded = ending.state == State::Succeeded;
@@ -120,63 +124,65 @@ async fn finish(app: &App, id: i64, ending: Ending) {
 
 async fn prepare(app: &App, job: &Job) -> Result<Running> {
     let resolved = jobs::resolve(app, app.store.secret_spec(job).await?).await?;
-    let kept = match job.rerun_of {
-        Some(_) => app.store.kept_slices(job.id).await?,
-        None => Vec::new(),
-    };
-    let plan = Plan {
-        files: resolved
-            .files
-            .iter()
-            .map(|file| plan::File {
-                name: file.name.clone(),
-                bytes: file.bytes.cast_unsigned(),
-            })
-            .collect(),
-        slices: resolved.slices(),
-        columns: job
-            .input
-            .iter()
-            .flat_map(|about| about.columns.clone())
-            .collect(),
-        array: resolved.array(),
-        kept: kept
-            .into_iter()
-            .map(|(slice, rank)| Kept {
-                slice: slice.cast_unsigned(),
-                rank: rank.cast_unsigned(),
-            })
-            .collect(),
-        heading: Some(job.heading.clone()).filter(|heading| *heading != Default::default()),
-        tuning: if app.config.test_hooks {
-            test_tuning(&resolved.spec)
-        } else {
-            Tuning::default()
-        },
-        spec: resolved.spec,
+    let (slices, input) = (resolved.slices(), resolved.input);
+    let files = Vec::from_iter(resolved.files.iter().map(|file| plan::File {
+        name: file.name.clone(),
+        bytes: file.bytes.cast_unsigned(),
+    }));
+    let plan = match resolved.valid {
+        ValidSpec::Run(spec) => Plan::Run(Box::new(RunPlan {
+            files,
+            slices,
+            columns: Vec::from_iter(input.iter().flat_map(|input| input.about.columns.clone())),
+            array: input.as_ref().and_then(|input| input.array.clone()),
+            kept: kept_slices(app, job).await?,
+            heading: Some(job.heading.clone()).filter(|heading| *heading != Default::default()),
+            tuning: match app.config.test_hooks {
+                true => test_tuning(&spec.program),
+                false => Tuning::default(),
+            },
+            spec: *spec,
+        })),
+        ValidSpec::Replay(spec) => Plan::Replay(spec),
+        ValidSpec::Trace(spec) => Plan::Trace(spec, files),
     };
     Ok(Running {
         id: job.id,
         token: random_token(),
-        files: resolved
-            .files
-            .iter()
-            .map(|file| uploads::path(app, file))
-            .collect(),
-        input: resolved.input,
+        kind: job.kind,
+        plan,
+        output: resolved.spec.output(),
+        files: Vec::from_iter(resolved.files.iter().map(|file| uploads::path(app, file))),
+        input,
         heading: job.heading.clone().into(),
         heard: Default::default(),
         ending: Default::default(),
-        plan,
     })
 }
 
-fn test_tuning(spec: &JobSpec) -> Tuning {
-    let piece_bytes = spec
+async fn kept_slices(app: &App, job: &Job) -> Result<Vec<Kept>> {
+    if job.rerun_of.is_none() {
+        return Ok(Vec::new());
+    }
+    let kept = |(slice, rank): (i32, i32)| Kept {
+        slice: slice.cast_unsigned(),
+        rank: rank.cast_unsigned(),
+    };
+    Ok(app
+        .store
+        .kept_slices(job.id)
+        .await?
+        .into_iter()
+        .map(kept)
+        .collect())
+}
+
+fn test_tuning(program: &Program) -> Tuning {
+    let piece_bytes = program
         .env
         .get("GATHERBOARD_TEST_PIECE_BYTES")
         .and_then(|bytes| bytes.parse().ok());
-    let fault = spec
+    let fault = program
         .env
         .get("GATHERBOARD_TEST_FAULT")
         .and_then(|name| serde_json::from_value(name.as_str().into()).ok());
@@ -187,12 +193,17 @@ fn test_tuning(spec: &JobSpec) -> Tuning {
 }
 
 /// Waits for whatever ends the job first.
-async fn watch(app: &App, running: &Running, process: &mut Process, mut waiting: bool) -> Ending {
+async fn watch(
+    app: &App,
+    running: &Running,
+    process: &mut Process,
+    limit: Option<Duration>,
+    mut waiting: bool,
+) -> Ending {
     let mut endings = running.ending.subscribe();
     let mut stop_asked = std::pin::pin!(stop_asked(app, running.id));
     let mut ticks = tokio::time::interval(Duration::from_secs(1));
     let mut since = Instant::now();
-    let limit = running.plan.spec.timeout_s.map(Duration::from_secs_f64);
     loop {
         if let Some(ending) = endings.borrow_and_update().clone() {
             return ending;

@@ -4,14 +4,13 @@ use anyhow::{Context, Result};
 use table::element::Element;
 use wire::Checksum;
 use wire::frame::{Chunk, Frame, Heading};
-use wire::plan::Plan;
-
-use crate::uplink::{Download, Uplink};
+use wire::plan::RunPlan;
+use wire::uplink::{Download, Uplink};
 
 /// What every way of assembling reads from and writes to.
 pub struct Job<'a> {
     pub uplink: &'a Uplink,
-    pub plan: &'a Plan,
+    pub plan: &'a RunPlan,
     pub heading: Heading,
     /// The slices whose program ran, with their ranks.
     pub slices: Vec<(usize, u32)>,
@@ -25,7 +24,7 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn new(
         uplink: &'a Uplink,
-        plan: &'a Plan,
+        plan: &'a RunPlan,
         heading: Heading,
         ranks: &[Option<u32>],
     ) -> Self {
@@ -56,7 +55,7 @@ impl<'a> Job<'a> {
             .heading
             .datatype
             .as_ref()
-            .or(self.plan.spec.output_datatype())
+            .or(self.plan.spec.output.datatype.as_ref())
             .or(of_input);
         Ok(Element::new(datatype.context(
             "The output has no datatype. Give output.datatype.",

@@ -11,18 +11,18 @@ mod tiles;
 
 use anyhow::Result;
 use wire::frame::Heading;
-use wire::plan::Plan;
+use wire::plan::RunPlan;
 use wire::spec::Assembly;
+use wire::uplink::Uplink;
 
 use self::job::Job;
 use crate::run::Validator;
-use crate::uplink::Uplink;
 
 /// Gives the job's summary. An error is the summary of a job that failed.
 pub fn assemble(
-    how: Assembly<'_>,
+    how: &Assembly,
     uplink: &Uplink,
-    plan: &Plan,
+    plan: &RunPlan,
     heading: Heading,
     ranks: &[Option<u32>],
     validator: &mut Validator,
@@ -31,7 +31,7 @@ pub fn assemble(
     let job = &mut Job::new(uplink, plan, heading, ranks);
     match how {
         Assembly::Tiles => tiles::assemble(job),
-        Assembly::Reduce(op) => reduce::assemble(job, op),
-        Assembly::Place { index, length } => place::assemble(job, index, length, validator),
+        Assembly::Reduce(op) => reduce::assemble(job, *op),
+        Assembly::Place { index, length } => place::assemble(job, index, *length, validator),
     }
 }

@@ -29,7 +29,7 @@ struct Index {
 
 impl Index {
     fn find(job: &Job<'_>, name: &str) -> Result<Option<Self>> {
-        let (schema, header) = match (job.plan.spec.output_format(), &job.heading.csv) {
+        let (schema, header) = match (job.plan.spec.output.format, &job.heading.csv) {
             (Format::Binary, _) => (Schema::Binary(job.element()?), Vec::new()),
             (_, Some(header)) => (Schema::Csv(records::column_names(header)), header.clone()),
             (_, None) => return Ok(None),

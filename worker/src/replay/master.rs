@@ -10,18 +10,19 @@ use rules::{Check, Rule};
 use serde::de::DeserializeOwned;
 use wire::Checksum;
 use wire::frame::{self, Chunk, Contribution, Frame, Heading, SliceState};
+use wire::uplink::Uplink;
+use wire::valid::ReplaySpec;
 
 use super::{Done, Ready};
 use crate::mpi::Workers;
-use crate::uplink::Uplink;
 
-pub fn master(workers: &Workers, uplink: &Uplink, job: &wire::plan::Plan) -> Result<()> {
-    let layout = super::layout(&job.spec)?;
+pub fn master(workers: &Workers, uplink: &Uplink, spec: &ReplaySpec) -> Result<()> {
+    let layout = &spec.layout;
     // Sent first, so that the findings outlive a crash of the ranks.
     uplink.send(&Frame::Report(Box::new(rules::check(layout)?)), &[]);
     uplink.flush();
-    let conclusion = match super::plan(&job.spec, layout) {
-        Ok(plan) => execute(workers, uplink, &plan, super::stores(&job.spec))?,
+    let conclusion = match Plan::new(layout, spec.piece_bytes) {
+        Ok(plan) => execute(workers, uplink, &plan, spec.store)?,
         Err(refusal) => Conclusion::refused(layout, refusal, 0),
     };
     let body = serde_json::to_value(&conclusion.replay)?;

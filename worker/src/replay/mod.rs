@@ -8,12 +8,9 @@ mod master;
 mod memory;
 mod worker;
 
-use anyhow::{Context, Result};
-use replay::{DEFAULT_PIECE_BYTES, Observation, Plan, Refusal};
-use rules::Layout;
+use replay::Observation;
 use serde::{Deserialize, Serialize};
 use wire::Checksum;
-use wire::spec::JobSpec;
 
 pub use self::master::master;
 pub use self::worker::worker;
@@ -37,16 +34,4 @@ struct Done {
     /// Of each result slice that it holds.
     checksums: Vec<(usize, Checksum)>,
     peak_memory_bytes: Option<u64>,
-}
-
-fn layout(spec: &JobSpec) -> Result<&Layout> {
-    spec.layout.as_ref().context("The replay has no layout.")
-}
-
-fn plan<'a>(spec: &JobSpec, layout: &'a Layout) -> Result<Plan<'a>, Refusal> {
-    Plan::new(layout, spec.piece_bytes.unwrap_or(DEFAULT_PIECE_BYTES))
-}
-
-fn stores(spec: &JobSpec) -> bool {
-    spec.store.unwrap_or(true)
 }

@@ -5,6 +5,7 @@ use replay::{Plan, Process};
 use serde::Serialize;
 use wire::Checksum;
 use wire::frame::{self, Chunk};
+use wire::valid::ReplaySpec;
 
 use super::{Done, Ready, calls, memory};
 use crate::mpi::{Master, host_name};
@@ -19,9 +20,9 @@ fn json(message: &impl Serialize) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(message)?)
 }
 
-pub fn worker(master: &Master, job: &wire::plan::Plan) -> Result<()> {
+pub fn worker(master: &Master, spec: &ReplaySpec) -> Result<()> {
     // The master comes to the same refusal, and reports it.
-    let Ok(plan) = super::plan(&job.spec, super::layout(&job.spec)?) else {
+    let Ok(plan) = Plan::new(&spec.layout, spec.piece_bytes) else {
         return Ok(());
     };
     let index = master.rank() as usize;
@@ -48,7 +49,7 @@ pub fn worker(master: &Master, job: &wire::plan::Plan) -> Result<()> {
     let mut process = process?;
     let seconds = calls::run(&plan, index, &mut process, &types?, master.peers())?;
 
-    let checksums = share_result(master, &plan, &process, super::stores(&job.spec))?;
+    let checksums = share_result(master, &plan, &process, spec.store)?;
     let observation = process.observe();
     master.send_bytes(&json(&Done {
         observation,

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use wire::plan::Plan;
+use wire::plan::RunPlan;
 
 /// A program that inherits MPI's or Slurm's variables and uses MPI itself would fail or hang.
 const HIDDEN: &[&str] = &[
@@ -32,10 +32,10 @@ const SHOWN: [&str; 4] = [
     "SLURM_TMPDIR",
 ];
 
-pub fn command(plan: &Plan, index: usize, rank: u32, scratch: &Path) -> Command {
+pub fn command(plan: &RunPlan, index: usize, rank: u32, scratch: &Path) -> Command {
     let (spec, slice) = (&plan.spec, &plan.slices[index]);
-    let cwd = spec.cwd.as_deref().map_or(scratch, Path::new);
-    let words = plan.command(scratch);
+    let cwd = spec.program.cwd.as_deref().map_or(scratch, Path::new);
+    let words = spec.program.command_with(&plan.files, scratch);
     let name = &words[0];
     // Whether a relative path is taken from the old folder or the new is left open by Rust.
     let mut command = if name.contains('/') {
@@ -50,7 +50,7 @@ pub fn command(plan: &Plan, index: usize, rank: u32, scratch: &Path) -> Command 
                 .iter()
                 .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
     }));
-    command.env("PWD", cwd).envs(&spec.env);
+    command.env("PWD", cwd).envs(&spec.program.env);
 
     let list = |values: &[u64]| {
         values
@@ -70,7 +70,7 @@ pub fn command(plan: &Plan, index: usize, rank: u32, scratch: &Path) -> Command 
     });
     let own = [
         ("RANK", rank.to_string()),
-        ("SIZE", spec.worker_ranks().to_string()),
+        ("SIZE", spec.program.ranks.to_string()),
         ("OFFSET", offset),
         ("COUNT", count),
         ("HALO_BEFORE", before),

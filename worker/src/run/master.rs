@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail};
 use mpi_model::Collective;
 use wire::Checksum;
 use wire::frame::{self, Frame, PROGRAM_FILES, Round};
-use wire::plan::Plan;
+use wire::plan::RunPlan;
+use wire::uplink::{Download, Uplink};
 
 use super::program_files::ProgramFiles;
 use super::protocol::{Grant, Offer, flag, gathered_as};
@@ -16,7 +17,6 @@ use super::test_faults;
 use super::transport::{Gather, Network, Transport};
 use super::validator::Validator;
 use crate::mpi::{Blocks, Element, Workers};
-use crate::uplink::{Download, Uplink};
 use crate::{assemble, files};
 
 /// A round moves about this many pieces each way, however many ranks there are.
@@ -24,7 +24,7 @@ const PIECES_PER_ROUND: usize = 4;
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
 /// An error is the summary of a job that failed.
-pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
+pub fn master(workers: &Workers, uplink: &Uplink, plan: &RunPlan) -> Result<()> {
     let hosts = workers
         .gather_bytes()?
         .iter()
@@ -56,7 +56,7 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &Plan) -> Result<()> {
         if let Some(failure) = slices.failure() {
             bail!(failure);
         }
-        match plan.spec.assembly() {
+        match &plan.spec.output.assembly {
             Some(how) => assemble::assemble(
                 how,
                 uplink,
@@ -91,7 +91,7 @@ struct Rounds<'a> {
     workers: &'a Workers,
     uplink: &'a Uplink,
     transport: Box<dyn Transport + 'a>,
-    plan: &'a Plan,
+    plan: &'a RunPlan,
     slices: Slices<'a>,
     validator: Validator,
     rows: Gather,
@@ -243,7 +243,9 @@ impl Rounds<'_> {
         round.datatype = self
             .plan
             .spec
-            .output_datatype()
+            .output
+            .datatype
+            .as_ref()
             .filter(|_| self.rows.element.extent > 1)
             .unwrap_or(&self.rows.element.datatype)
             .to_string();

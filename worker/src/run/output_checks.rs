@@ -6,7 +6,7 @@ use table::element::{Column, Element, Scalar};
 use table::{Format, records};
 use wire::Checksum;
 use wire::frame::Heading;
-use wire::plan::Plan;
+use wire::plan::RunPlan;
 use wire::spec::{Assembly, Reduce};
 
 use super::protocol::Outcome;
@@ -78,22 +78,22 @@ impl OutputChecks {
     }
 
     /// Whether a first line of numbers in the input may have been counted once for each slice.
-    fn may_repeat_a_row(&self, plan: &Plan) -> bool {
+    fn may_repeat_a_row(&self, plan: &RunPlan) -> bool {
         let (spec, names) = (&plan.spec, &plan.columns);
         // pandas names its columns so when they have no names.
         let are_labels = names.len() > 1 && (0..).zip(names).all(|(n, name)| name.parse() == Ok(n));
-        spec.input_format() == Some(Format::Csv)
+        spec.reads_csv()
             && are_numbers(names)
             && !are_labels
             && !spec.verify
-            && match spec.assembly() {
+            && match spec.output.assembly {
                 Some(Assembly::Reduce(op)) => op == Reduce::Sum,
-                _ if spec.output_format() == Format::Csv => self.one_more == self.slices,
+                _ if spec.output.format == Format::Csv => self.one_more == self.slices,
                 _ => self.as_many < self.slices && self.no_rows < self.slices,
             }
     }
 
-    pub fn split_warning(&self, plan: &Plan, heading: &Heading) -> Option<Finding> {
+    pub fn split_warning(&self, plan: &RunPlan, heading: &Heading) -> Option<Finding> {
         let all = |slices: u64| slices == self.slices;
         let names = records::column_names(heading.csv.as_deref().unwrap_or_default());
         let message = match (&heading.csv, &self.first_line) {
@@ -114,9 +114,7 @@ impl OutputChecks {
                 )
             }
             (_, Some(line))
-                if plan.spec.input_format() == Some(Format::Csv)
-                    && all(self.one_more)
-                    && all(self.same_first_lines) =>
+                if plan.spec.reads_csv() && all(self.one_more) && all(self.same_first_lines) =>
             {
                 format!(
                     "Each slice's output starts with `{}`. Every slice reads the header, and lines output keeps every line, \

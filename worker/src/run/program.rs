@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use process_tree::scratch;
 use wire::Checksum;
-use wire::plan::Plan;
+use wire::plan::RunPlan;
 
 use super::cutter::Cutter;
 use super::protocol::{Failure, Note, Outcome, Piece};
@@ -87,7 +87,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn start(plan: &Plan, slice: usize, rank: u32, scratch: &Path, stderr: &Stderr) -> Self {
+    pub fn start(plan: &RunPlan, slice: usize, rank: u32, scratch: &Path, stderr: &Stderr) -> Self {
         let (input, for_stdin) = mpsc::channel();
         let (sender, output) = mpsc::sync_channel(QUEUED_PIECES);
         let shared = Arc::<Shared>::default();

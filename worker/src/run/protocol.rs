@@ -6,7 +6,7 @@ use rules::Finding;
 use serde::{Deserialize, Serialize};
 use wire::Checksum;
 use wire::frame::Heading;
-use wire::plan::Plan;
+use wire::plan::RunPlan;
 
 use crate::mpi::Element;
 
@@ -135,10 +135,16 @@ impl Failure {
 
 /// The datatype that rows are gathered as. A record's padding travels too, as bytes, so that the
 /// result is exactly what the programs wrote.
-pub fn gathered_as(plan: &Plan) -> Result<Element> {
+pub fn gathered_as(plan: &RunPlan) -> Result<Element> {
     // A program that reads .npy names its own datatype, too late for this.
     let names_its_own = plan.array.as_ref().is_some_and(|array| array.npy);
-    let Some(datatype) = plan.spec.output_datatype().filter(|_| !names_its_own) else {
+    let Some(datatype) = plan
+        .spec
+        .output
+        .datatype
+        .as_ref()
+        .filter(|_| !names_its_own)
+    else {
         return Element::byte();
     };
     if datatype.as_primitive().is_some() {

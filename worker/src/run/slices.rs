@@ -9,19 +9,19 @@ use rules::{Check, Finding, Rule};
 use table::Format;
 use wire::Checksum;
 use wire::frame::{Chunk, Contribution, Frame, Heading, SliceState, Stream};
-use wire::plan::{Plan, Slice};
-use wire::spec::SplitBy;
+use wire::plan::{RunPlan, Slice};
+use wire::uplink::Uplink;
+use wire::valid::Split;
 
 use super::headings::{Comparison, Headings};
 use super::output_checks::{OutputChecks, edit_warning, mpi_warning};
 use super::program_files::ProgramFiles;
 use super::protocol::{Note, Outcome};
 use super::validator::Validator;
-use crate::uplink::Uplink;
 
 pub struct Slices<'a> {
     uplink: &'a Uplink,
-    plan: &'a Plan,
+    plan: &'a RunPlan,
     hosts: Vec<String>,
     started: Instant,
     /// The slices yet to start: a queue for each rank, or one that all share.
@@ -39,9 +39,9 @@ pub struct Slices<'a> {
 }
 
 impl<'a> Slices<'a> {
-    pub fn new(uplink: &'a Uplink, plan: &'a Plan, hosts: Vec<String>) -> Self {
+    pub fn new(uplink: &'a Uplink, plan: &'a RunPlan, hosts: Vec<String>) -> Self {
         let size = hosts.len();
-        let shared = plan.spec.split().by == SplitBy::Dynamic || plan.slices.len() > size;
+        let shared = matches!(plan.spec.split, Split::Dynamic { .. }) || plan.slices.len() > size;
         let mut slices = Self {
             uplink,
             plan,
@@ -50,7 +50,10 @@ impl<'a> Slices<'a> {
             queues: vec![VecDeque::new(); if shared { 1 } else { size }],
             running: vec![None; size],
             ranks: vec![None; plan.slices.len()],
-            headings: Headings::new(plan.heading.clone(), plan.spec.split().by == SplitBy::Tiles),
+            headings: Headings::new(
+                plan.heading.clone(),
+                matches!(plan.spec.split, Split::Tiles { .. }),
+            ),
             waiting: BTreeMap::new(),
             failures: BTreeMap::new(),
             output_checks: OutputChecks::default(),
@@ -118,6 +121,7 @@ impl<'a> Slices<'a> {
         let over = self
             .plan
             .spec
+            .program
             .timeout_s
             .is_some_and(|limit| self.started.elapsed().as_secs_f64() > limit);
         if !over || self.timed_out {
@@ -158,7 +162,7 @@ impl<'a> Slices<'a> {
         if running.bytes == 0 {
             let heading = self.headings.current();
             self.output_checks
-                .begin(self.plan.spec.output_format(), heading, bytes);
+                .begin(self.plan.spec.output.format, heading, bytes);
         }
         let chunk = Chunk {
             slice: Some(running.slice),
@@ -355,7 +359,7 @@ impl<'a> Slices<'a> {
             (None, _, 0) => None,
             (None, _, unstarted) => Some(format!(
                 "The job ran past its timeout of {} s before {unstarted} of {all} slices had started.",
-                self.plan.spec.timeout_s.unwrap_or_default()
+                self.plan.spec.program.timeout_s.unwrap_or_default()
             )),
             (Some(first), 1, 0) => Some(first.clone()),
             (Some(first), failed, 0) => Some(format!("{failed} of {all} slices failed. {first}")),
@@ -366,7 +370,7 @@ impl<'a> Slices<'a> {
     }
 
     pub fn success(&self) -> String {
-        let unit = match self.plan.spec.output_format() {
+        let unit = match self.plan.spec.output.format {
             Format::Binary
                 if self
                     .heading()

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use wire::frame::{Chunk, Frame};
+use wire::uplink::Uplink;
 
 use super::guard::Guarded;
 use crate::mpi::{Blocks, Element, Workers};
-use crate::uplink::Uplink;
 
 /// One of a round's two gathers.
 pub struct Gather {

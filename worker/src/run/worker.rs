@@ -7,7 +7,7 @@ use mpi_model::Rank;
 use rules::{Finding, Rule};
 use wire::Checksum;
 use wire::frame;
-use wire::plan::Plan;
+use wire::plan::RunPlan;
 
 use super::environment;
 use super::guard::Guarded;
@@ -19,7 +19,7 @@ use super::validator::guard_finding;
 use crate::files;
 use crate::mpi::{self, Element, Master};
 
-pub fn worker(master: &Master, plan: &Plan) -> Result<()> {
+pub fn worker(master: &Master, plan: &RunPlan) -> Result<()> {
     master.send_bytes(mpi::host_name().as_bytes())?;
     let scratch = tempfile::TempDir::with_prefix("gatherboard-rank-")
         .context("Cannot make a scratch folder")?;
@@ -27,7 +27,7 @@ pub fn worker(master: &Master, plan: &Plan) -> Result<()> {
     // Only a worker sees the files as the program does. No program starts until rank 0 has looked.
     let mut program_files = (master.rank() == 0).then(|| {
         let command = environment::command(plan, 0, 0, scratch.path());
-        ProgramFiles::find(&plan.spec.command[0], &command)
+        ProgramFiles::find(&plan.spec.program.command[0], &command)
     });
     send_program_files(master, program_files.as_ref())?;
     let (element, byte) = (gathered_as(plan)?, Element::byte()?);
@@ -57,8 +57,9 @@ pub fn worker(master: &Master, plan: &Plan) -> Result<()> {
                 &stderr,
             ));
         }
-        if let Some(program) = program.as_mut().filter(|_| grant.has(flag::KILL)) {
-            let limit = plan.spec.timeout_s.unwrap_or_default();
+        if grant.has(flag::KILL)
+            && let (Some(program), Some(limit)) = (&mut program, plan.spec.program.timeout_s)
+        {
             program.kill(Failure::new(
                 format!("ran past the job's timeout of {limit} s"),
                 "",

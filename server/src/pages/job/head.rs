@@ -48,7 +48,7 @@ pub fn array_shape(job: &Job) -> Option<String> {
 
 /// `row` or `element`.
 pub fn noun(job: &Job) -> &'static str {
-    match job.kind == Kind::Run && job.spec.output_format() != Format::Binary {
+    match job.kind == Kind::Run && job.spec.output().format != Format::Binary {
         true => "row",
         false => "element",
     }

@@ -50,7 +50,7 @@ async fn rows(context: &Context, view: &View, rank: u32) -> Result<Grid> {
     };
     let (slices, _) = app.store.contributions(job.id, &wanted).await?;
     let total = slices.iter().map(|one| one.count).sum::<u64>() / view.width;
-    let merged = job.assembled && job.spec.assembly() != Some(Assembly::Tiles);
+    let merged = job.assembled && job.spec.output().assembly != Some(Assembly::Tiles);
     let first = address.offset("row", ROWS, total);
     let mut page = Page {
         total,

@@ -107,12 +107,12 @@ pub async fn figure(
     findings: &[Finding],
 ) -> Result<Option<Figure>> {
     let (job, address) = (&context.job, &context.frame.address);
-    let assembly = job.spec.assembly().filter(|_| job.assembled);
+    let assembly = job.spec.output().assembly.filter(|_| job.assembled);
     let can_count_bytes = all.is_some() && assembly.is_none();
     let in_bytes = can_count_bytes && address.text("buffer") == "bytes";
     let size = |one: &Contribution| if in_bytes { one.bytes } else { one.count };
-    let (index, length) = match assembly {
-        Some(Assembly::Place { index, length }) => (Some(index), length),
+    let (index, length) = match &assembly {
+        Some(Assembly::Place { index, length }) => (Some(index.as_str()), *length),
         _ => (None, None),
     };
     let total = match all.filter(|_| assembly.is_none()) {
@@ -185,7 +185,7 @@ pub async fn figure(
     };
     let window = subject.window(address);
     let shape = job.input.as_ref().and_then(|input| input.shape.as_deref());
-    let mut scene = match (assembly, all, shape) {
+    let mut scene = match (&assembly, all, shape) {
         (None, Some(all), _) => in_order(all, size),
         (None, None, _) => sampled(context, window).await?,
         (Some(Assembly::Tiles), Some(all), Some(shape)) => {

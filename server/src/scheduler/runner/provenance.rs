@@ -4,6 +4,7 @@
 use rules::{Check, Finding, Rule, Severity};
 use table::Format;
 use wire::frame::{PROGRAM_FILES, ProgramFile};
+use wire::plan::Plan;
 
 use crate::error::Result;
 use crate::running::Running;
@@ -23,7 +24,7 @@ pub async fn add_findings(store: &Store, running: &Running, succeeded: bool) -> 
             store.add_check(running.id, check, Some(finding)).await?;
         }
     }
-    if !running.plan.kept.is_empty() {
+    if matches!(&running.plan, Plan::Run(plan) if !plan.kept.is_empty()) {
         let (check, finding) = compare_programs(store, running.id).await?;
         store.add_check(running.id, check, finding).await?;
     }
@@ -32,7 +33,7 @@ pub async fn add_findings(store: &Store, running: &Running, succeeded: bool) -> 
 
 /// Blank lines count as nothing: `awk '{print $2}'` writes them when it finds no such field.
 fn wrote_nothing(job: &Job) -> bool {
-    let is_text = job.spec.output_format() != Format::Binary;
+    let is_text = job.spec.output().format != Format::Binary;
     job.result_rows == 0 || (is_text && job.result_bytes <= job.result_rows)
 }
 

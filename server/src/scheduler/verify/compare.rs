@@ -63,7 +63,7 @@ impl<'a> Rows<'a> {
         let schema = Form::of(job).schema()?;
         let has_floats = matches!(&schema, Schema::Binary(element)
             if element.columns.iter().any(|column| column.scalar == Scalar::Float));
-        let addends = match job.spec.assembly() {
+        let addends = match job.spec.output().assembly {
             Some(Assembly::Reduce(Reduce::Sum)) if has_floats => Some(store.addends(job).await?),
             _ => None,
         };

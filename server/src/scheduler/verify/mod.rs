@@ -7,8 +7,9 @@ use futures_util::future::BoxFuture;
 use mpi_model::{Elements, Rank};
 use rules::{Check, ElementSpan, Finding, Rule, Severity};
 use table::records::trim_end;
-use wire::plan::Plan;
+use wire::plan::RunPlan;
 use wire::spec::{Assembly, JobSpec, Reduce, Split, SplitBy};
+use wire::valid::{self, RunSpec};
 
 pub use self::compare::Verification;
 use self::compare::compare;
@@ -18,7 +19,6 @@ use crate::error::Result;
 use crate::jobs;
 use crate::model::State;
 use crate::results::Form;
-use crate::running::Running;
 use crate::store::{Ending, Job, NewJob};
 
 /// Runs a job to its end.
@@ -26,14 +26,13 @@ type Runner = fn(App, Job) -> BoxFuture<'static, ()>;
 
 /// A split that cuts the input at other places, and its description. In a long table, N parts and
 /// N - 1 parts have no cut in common.
-fn other_split(plan: &Plan) -> Option<(JobSpec, String)> {
-    let mut spec = JobSpec {
-        verify: false,
-        ..plan.spec.clone()
+fn other_split(plan: &RunPlan) -> Option<(u32, Split, String)> {
+    let (ranks, halo) = (plan.spec.program.ranks, plan.spec.halo);
+    let block = Split {
+        halo,
+        ..Split::default()
     };
-    let split = plan.spec.split();
-    let other = |parts: u64| if parts > 1 { parts - 1 } else { 2 };
-    if let (Some(grid), Some(array)) = (&split.grid, &plan.array) {
+    if let (valid::Split::Tiles { grid }, Some(array)) = (&plan.spec.split, &plan.array) {
         let mut grid: Vec<u64> = grid
             .iter()
             .zip(&array.shape)
@@ -52,11 +51,8 @@ fn other_split(plan: &Plan) -> Option<(JobSpec, String)> {
                 .collect::<Vec<_>>()
                 .join("×")
         );
-        spec.split = Some(Split {
-            grid: Some(grid),
-            ..split
-        });
-        return Some((spec, words));
+        let (by, grid) = (SplitBy::Tiles, Some(grid));
+        return Some((ranks, Split { by, grid, ..block }, words));
     }
     let rows: Option<u64> = plan
         .slices
@@ -66,23 +62,18 @@ fn other_split(plan: &Plan) -> Option<(JobSpec, String)> {
     if rows.is_some_and(|rows| rows < 2) {
         return None;
     }
-    let parts = plan.slices.iter().filter(|slice| !slice.is_empty()).count() as u64;
-    let ranks = other(parts.min(u64::from(spec.worker_ranks()) + 1)) as u32;
-    spec.ranks = Some(ranks);
-    spec.split = Some(Split {
-        by: SplitBy::Block,
-        rows: None,
-        ..split
-    });
+    let parts = plan.slices.iter().filter(|slice| !slice.is_empty()).count() as u32;
+    let ranks = if parts > 1 { ranks.min(parts - 1) } else { 2 };
     Some((
-        spec,
+        ranks,
+        block,
         format!("a block split on {}", rules::words::counted(ranks, "rank")),
     ))
 }
 
 /// The first run has succeeded with `ending`, which this adds to.
-pub async fn verify(app: &App, first: &Running, ending: Ending, run: Runner) -> Ending {
-    match despite_outage(app, || attempt(app, first, &ending.summary, run)).await {
+pub async fn verify(app: &App, first: &Job, plan: &RunPlan, ending: Ending, run: Runner) -> Ending {
+    match despite_outage(app, || attempt(app, first, plan, &ending.summary, run)).await {
         Ok(ending) => ending,
         Err(problem) => Ending::failed(format!(
             "{} It could not be verified. {problem}",
@@ -91,12 +82,18 @@ pub async fn verify(app: &App, first: &Running, ending: Ending, run: Runner) -> 
     }
 }
 
-async fn attempt(app: &App, first: &Running, summary: &str, run: Runner) -> Result<Ending> {
+async fn attempt(
+    app: &App,
+    first: &Job,
+    plan: &RunPlan,
+    summary: &str,
+    run: Runner,
+) -> Result<Ending> {
     let succeeded = |more: &str| Ending {
         state: State::Succeeded,
         summary: format!("{summary} {more}"),
     };
-    let Some((mut spec, split)) = other_split(&first.plan) else {
+    let Some((ranks, other, split)) = other_split(plan) else {
         let reason = "The input is too small to be split another way.";
         app.store
             .add_check(
@@ -107,7 +104,13 @@ async fn attempt(app: &App, first: &Running, summary: &str, run: Runner) -> Resu
             .await?;
         return Ok(succeeded(reason));
     };
-    spec.name = Some(format!("Verification of job {}", first.id));
+    let spec = JobSpec {
+        name: Some(format!("Verification of job {}", first.id)),
+        ranks: Some(ranks),
+        split: Some(other),
+        verify: false,
+        ..app.store.secret_spec(first).await?
+    };
     let new = NewJob {
         verifies: Some((first.id, &app.id)),
         ..jobs::resolve(app, spec).await?.into_new_job()
@@ -138,7 +141,7 @@ async fn attempt(app: &App, first: &Running, summary: &str, run: Runner) -> Resu
         split,
         ..compare(&app.store, &job, &second).await?
     };
-    let finding = explain(&job, &second, &found);
+    let finding = explain(&plan.spec, &job, &second, &found);
     match &finding {
         Some(finding) => {
             found.job = Some(second.id);
@@ -180,7 +183,7 @@ async fn attempt(app: &App, first: &Running, summary: &str, run: Runner) -> Resu
     Ok(ending)
 }
 
-fn explain(job: &Job, second: &Job, found: &Verification) -> Option<Finding> {
+fn explain(spec: &RunSpec, job: &Job, second: &Job, found: &Verification) -> Option<Finding> {
     let [one, two] = [job, second].map(|job| Form::of(job).header);
     let what = match found.first.first() {
         _ if trim_end(&one) != trim_end(&two) && found.rows[0] > 0 => format!(
@@ -196,7 +199,7 @@ fn explain(job: &Job, second: &Job, found: &Verification) -> Option<Finding> {
                 .map(|difference| difference.row.to_string())
                 .collect::<Vec<_>>()
                 .join(", ");
-            let unit = if job.spec.output_format() == table::Format::Binary {
+            let unit = if spec.output.format == table::Format::Binary {
                 "element"
             } else {
                 "row"
@@ -208,9 +211,9 @@ fn explain(job: &Job, second: &Job, found: &Verification) -> Option<Finding> {
             )
         }
     };
-    let remedy = match job.spec.split().halo {
+    let remedy = match spec.halo {
         _ if found.faint => "That is tiny beside the sum's largest values, so it is rounding if the terms cancel within a slice; if they do not, the program cannot be split.".into(),
-        0 if job.spec.assembly() == Some(Assembly::Reduce(Reduce::Sum)) => "The slices' values must add up to that of the whole input, as totals and counts do, and means do not.".into(),
+        0 if spec.output.assembly == Some(Assembly::Reduce(Reduce::Sum)) => "The slices' values must add up to that of the whole input, as totals and counts do, and means do not.".into(),
         0 => "If a row depends on its neighbours, give a halo; a program that depends on all of its input, its rank or chance cannot be split.".into(),
         halo => format!("The halo of {halo} is probably too short: make it as long as the program's reach."),
     };

@@ -4,7 +4,7 @@ use mpi_model::Datatype;
 use table::npy;
 use table::split::{Span, Tile};
 use wire::frame::Heading;
-use wire::plan::{Plan, Slice};
+use wire::plan::{RunPlan, Slice};
 
 use super::ready::{Ready, not_row_for_row};
 use crate::run::protocol::Failure;
@@ -37,11 +37,13 @@ fn rows_window(span: Span, width: u64) -> Tile {
 }
 
 impl Binary {
-    pub fn new(plan: &Plan, slice: &Slice, trimmed: Option<Span>) -> Self {
+    pub fn new(plan: &RunPlan, slice: &Slice, trimmed: Option<Span>) -> Self {
         let of_input = plan.array.as_ref().map(|array| &array.datatype);
         let datatype = plan
             .spec
-            .output_datatype()
+            .output
+            .datatype
+            .as_ref()
             .or(of_input)
             .cloned()
             .unwrap_or_else(Datatype::byte);
@@ -50,7 +52,7 @@ impl Binary {
             .as_ref()
             .map_or(1, |array| array.shape[1..].iter().product());
         let reads_npy = plan.array.as_ref().is_some_and(|array| array.npy);
-        let declared = plan.spec.output_datatype().filter(|_| !reads_npy);
+        let declared = plan.spec.output.datatype.as_ref().filter(|_| !reads_npy);
         Self {
             extent: table::element::Element::new(&datatype).map_or(1, |element| element.extent),
             heading: Heading {

@@ -6,7 +6,7 @@ mod text;
 
 use table::Format;
 use wire::frame::Heading;
-use wire::plan::{Plan, Slice};
+use wire::plan::{RunPlan, Slice};
 
 use self::binary::Binary;
 use self::ready::Ready;
@@ -24,11 +24,11 @@ pub struct Cutter {
 }
 
 impl Cutter {
-    pub fn new(plan: &Plan, slice: usize) -> Self {
+    pub fn new(plan: &RunPlan, slice: usize) -> Self {
         let is_last = plan.slices[slice + 1..].iter().all(Slice::is_empty);
         let slice = &plan.slices[slice];
-        let trimmed = slice.span.filter(|_| plan.spec.split().halo > 0);
-        let rows = match plan.spec.output_format() {
+        let trimmed = slice.span.filter(|_| plan.spec.halo > 0);
+        let rows = match plan.spec.output.format {
             Format::Binary => Rows::Binary(Box::new(Binary::new(plan, slice, trimmed))),
             format => Rows::Text(Text::new(format, trimmed, is_last)),
         };
