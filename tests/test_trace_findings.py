@@ -157,19 +157,9 @@ def test_legal_look_alikes_pass_every_check(level):
     traced = trace(4, build("legal.c", "-g", level, "-pthread"), "all")
     traced.assert_passed()
     assert traced.report["findings"] == []
-    assert set(traced.unchecked) == {"buffer-overrun", "type-mismatch"}
+    assert set(traced.unchecked) == {"type-mismatch"}
     for reason in traced.unchecked.values():
         assert all(sentence.startswith("The buffers of ") for sentence in reason.split(". ")), reason
-
-
-def test_point_to_point_buffers_are_said_to_be_unchecked():
-    traced = trace(2, faults(), "receive_too_long")
-    traced.assert_passed()
-    assert (
-        f"MPI_Recv at faults.c:{line_of('faults.c', 'receive_too_long')}"
-        in traced.unchecked["buffer-overrun"]
-    )
-    assert "not checked: The buffers of point-to-point calls" in traced.stderr
 
 
 def test_a_buffer_of_no_declared_type_is_said_to_be_unchecked():

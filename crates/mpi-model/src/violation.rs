@@ -63,6 +63,16 @@ pub enum Violation {
     FreedComm,
     /// `MPI_File_get_view`, for one, gives a committed datatype without a commit.
     Uncommitted(Role),
+    /// A destination or source that is no rank of the communicator.
+    InvalidPeer {
+        role: Role,
+        peer: i32,
+        peers: u32,
+    },
+    InvalidTag {
+        role: Role,
+        tag: i32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,7 +87,7 @@ pub enum InPlaceMisuse {
 pub enum Consequence {
     /// The call would crash or corrupt memory, so the program is stopped before it.
     Harmful,
-    /// A mistake, but the call can be made.
+    /// A mistake, but the call can be made, or MPI will refuse it.
     Wrong,
     /// Reported only if the call then fails.
     Suspected,
@@ -90,6 +100,8 @@ impl Violation {
                 Consequence::Suspected
             }
             Self::Alias { .. }
+            | Self::InvalidPeer { .. }
+            | Self::InvalidTag { .. }
             | Self::UndefinedOp {
                 nonstandard: true, ..
             } => Consequence::Wrong,

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::process::Command;
 
-use gatherboard_mpi_model::function::{FUNCTIONS, Function, Role, Side};
+use gatherboard_mpi_model::function::{FUNCTIONS, Function, Kind, Role, Side};
 
-/// Beside the persistent and large-count forms, these came with MPI 4.
+/// Beside the persistent collectives and the large-count forms, these came with MPI 4.
 const NEW_IN_MPI_4: [&str; 3] = [
     "MPI_Isendrecv",
     "MPI_Isendrecv_replace",
@@ -47,7 +47,7 @@ fn c_type(role: Role, large_count: bool) -> &'static str {
         Buffer(_) => "void *",
         Count(_) | Peer(_) | Tag(_) | Root | Length | ErrorCode | Int => "int",
         Counts(_) | Displs(_) | Ints => "const int *",
-        Flag | IntsOut => "int *",
+        Flag | IntsOut | CompletedCount | CompletedIndices => "int *",
         Datatype(_) | OtherDatatype => "MPI_Datatype",
         Datatypes(_) => "const MPI_Datatype *",
         DatatypePointer => "MPI_Datatype *",
@@ -56,7 +56,7 @@ fn c_type(role: Role, large_count: bool) -> &'static str {
         CommPointer => "MPI_Comm *",
         Request => "MPI_Request",
         NewRequest | NewPersistentRequest | Requests => "MPI_Request *",
-        Status => "MPI_Status *",
+        Status | Statuses => "MPI_Status *",
         Message => "MPI_Message *",
         Info => "MPI_Info",
         Infos => "const MPI_Info *",
@@ -96,8 +96,9 @@ fn each_row_has_the_parameters_of_its_prototype() {
         let large = function.large_count_name().map(|name| (name, true));
         for (name, large_count) in large.into_iter().chain([(function.name.into(), false)]) {
             let Some(declared) = prototype(&header, &name) else {
-                let is_new =
-                    large_count || function.is_persistent() || NEW_IN_MPI_4.contains(&&*name);
+                let is_new = large_count
+                    || (function.is_persistent() && function.kind != Kind::PointToPoint)
+                    || NEW_IN_MPI_4.contains(&&*name);
                 assert!(is_new && version < 4, "mpi.h has no {name}");
                 continue;
             };

@@ -25,7 +25,7 @@ pub use report::{
 };
 pub use rules::{
     Awaited, Example, InFlightReuse, Judged, RefusedCall, RequestLeak, Reuse, Rule, RuleDoc,
-    SkippedCollective, Stall, Wait, WrongArgument, rules_markdown,
+    SkippedCollective, Stall, UnmatchedMessage, Wait, WrongArgument, rules_markdown,
 };
 pub use text::{Language, LayoutForm, as_code, parse_array, parse_number};
 

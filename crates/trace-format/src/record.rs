@@ -19,7 +19,7 @@ ids! {
     /// One MPI function, called from one place.
     SiteId(u32);
     DatatypeId(u32);
-    /// One set of arguments to a collective. A later `Record::Call` may give it a new meaning.
+    /// One set of arguments to a call with buffers. A later `Record::Call` may give it a new meaning.
     CallId(u32);
     /// A communicator, until it is freed. Its slot is then used again.
     CommSlot(u32);
@@ -79,6 +79,29 @@ pub enum Record {
         place: PlaceId,
         code: i32,
     },
+    /// The process begins to send a message. Sends and receives are in the order in which MPI matches them.
+    Send {
+        call: CallId,
+        comm: CommSlot,
+        to: Rank,
+        tag: u32,
+    },
+    /// The process posts a receive. They are numbered from 0, and `None` is a wildcard.
+    Receive {
+        call: CallId,
+        comm: CommSlot,
+        from: Option<Rank>,
+        tag: Option<u32>,
+    },
+    /// A receive that is nonblocking or has a wildcard took a message with this envelope.
+    Received {
+        receive: u64,
+        from: Rank,
+        tag: u32,
+    },
+    /// From here on the log does not show which messages match on this communicator: the process uses persistent
+    /// requests, matched probes or several threads on it, or has cancelled a request.
+    UnfollowedMessages(CommSlot),
 }
 
 impl Record {
@@ -152,6 +175,8 @@ pub enum Fault {
     PendingAtFinalize,
     /// Its request was pending as MPI_Finalize returned.
     Leaked,
+    /// So many requests were pending that the call's buffers were not compared with theirs.
+    TooManyPending,
 }
 
 /// How a collective ended that did not succeed.

@@ -43,6 +43,9 @@ pub enum Kind {
     Test(Completes),
     RequestFree,
     RequestStatus,
+    Cancel,
+    /// Takes a message out of MPI's matching if there is one, without waiting.
+    TryMatchedProbe,
     CommDup,
     /// Makes communicators from the members of another, all of whom call it.
     CommDerive,

@@ -55,7 +55,7 @@ pub enum Role {
     Commands,
     ArgumentLists,
     Infos,
-    /// A parameter that means nothing to a trace is known by its type, as are those that follow.
+    /// A parameter that means nothing to a trace is known by its type, as are those down to `ProgramArguments`.
     Int,
     Ints,
     IntsOut,
@@ -64,6 +64,10 @@ pub enum Role {
     OtherComm,
     OtherDatatype,
     ProgramArguments,
+    /// An array with a status for each request, or for each of `CompletedIndices`.
+    Statuses,
+    CompletedCount,
+    CompletedIndices,
 }
 
 impl Role {

@@ -153,23 +153,28 @@ pub static FUNCTIONS: &[Function] = functions! {
     PointToPoint => MPI_Send(
         buf: Buffer(Send), count: Count(Send), datatype: Datatype(Send),
         dest: Peer(Send), tag: Tag(Send), comm: Comm)
-        | MPI_Isend(.., request: NewRequest);
+        | MPI_Isend(.., request: NewRequest)
+        | MPI_Send_init(.., request: NewPersistentRequest);
     PointToPoint => MPI_Ssend(
         buf: Buffer(Send), count: Count(Send), datatype: Datatype(Send),
         dest: Peer(Send), tag: Tag(Send), comm: Comm)
-        | MPI_Issend(.., request: NewRequest);
+        | MPI_Issend(.., request: NewRequest)
+        | MPI_Ssend_init(.., request: NewPersistentRequest);
     PointToPoint => MPI_Bsend(
         buf: Buffer(Send), count: Count(Send), datatype: Datatype(Send),
         dest: Peer(Send), tag: Tag(Send), comm: Comm)
-        | MPI_Ibsend(.., request: NewRequest);
+        | MPI_Ibsend(.., request: NewRequest)
+        | MPI_Bsend_init(.., request: NewPersistentRequest);
     PointToPoint => MPI_Rsend(
         buf: Buffer(Send), count: Count(Send), datatype: Datatype(Send),
         dest: Peer(Send), tag: Tag(Send), comm: Comm)
-        | MPI_Irsend(.., request: NewRequest);
+        | MPI_Irsend(.., request: NewRequest)
+        | MPI_Rsend_init(.., request: NewPersistentRequest);
     PointToPoint => MPI_Recv(
         buf: Buffer(Receive), count: Count(Receive), datatype: Datatype(Receive),
         source: Peer(Receive), tag: Tag(Receive), comm: Comm; status: Status)
-        | MPI_Irecv(.., request: NewRequest);
+        | MPI_Irecv(.., request: NewRequest)
+        | MPI_Recv_init(.., request: NewPersistentRequest);
     PointToPoint => MPI_Sendrecv(
         sendbuf: Buffer(Send), sendcount: Count(Send), sendtype: Datatype(Send),
         dest: Peer(Send), sendtag: Tag(Send),
@@ -184,25 +189,28 @@ pub static FUNCTIONS: &[Function] = functions! {
     PointToPoint => MPI_Probe(source: Peer(Receive), tag: Tag(Receive), comm: Comm, status: Status);
     PointToPoint => MPI_Mprobe(
         source: Peer(Receive), tag: Tag(Receive), comm: Comm, message: Message, status: Status);
+    TryMatchedProbe => MPI_Improbe(
+        source: Peer(Receive), tag: Tag(Receive), comm: Comm, flag: Flag, message: Message, status: Status);
     PointToPoint => MPI_Mrecv(
         buf: Buffer(Receive), count: Count(Receive), datatype: Datatype(Receive),
         message: Message; status: Status)
         | MPI_Imrecv(.., request: NewRequest);
 
     Wait(All) => MPI_Wait(request: Requests, status: Status);
-    Wait(All) => MPI_Waitall(count: Length, array_of_requests: Requests, array_of_statuses: Status);
+    Wait(All) => MPI_Waitall(count: Length, array_of_requests: Requests, array_of_statuses: Statuses);
     Wait(Any) => MPI_Waitany(count: Length, array_of_requests: Requests, index: IntsOut, status: Status);
     Wait(Any) => MPI_Waitsome(
-        incount: Length, array_of_requests: Requests, outcount: IntsOut, array_of_indices: IntsOut,
-        array_of_statuses: Status);
+        incount: Length, array_of_requests: Requests, outcount: CompletedCount, array_of_indices: CompletedIndices,
+        array_of_statuses: Statuses);
     Test(All) => MPI_Test(request: Requests, flag: Flag, status: Status);
     Test(All) => MPI_Testall(
-        count: Length, array_of_requests: Requests, flag: Flag, array_of_statuses: Status);
+        count: Length, array_of_requests: Requests, flag: Flag, array_of_statuses: Statuses);
     Test(Any) => MPI_Testany(
         count: Length, array_of_requests: Requests, index: IntsOut, flag: Flag, status: Status);
     Test(Any) => MPI_Testsome(
-        incount: Length, array_of_requests: Requests, outcount: IntsOut, array_of_indices: IntsOut,
-        array_of_statuses: Status);
+        incount: Length, array_of_requests: Requests, outcount: CompletedCount, array_of_indices: CompletedIndices,
+        array_of_statuses: Statuses);
+    Cancel => MPI_Cancel(request: Requests);
     RequestFree => MPI_Request_free(request: Requests);
     RequestStatus => MPI_Request_get_status(request: Request, flag: Flag, status: Status);
 

@@ -14,6 +14,7 @@ pub mod python;
 pub mod query;
 mod readable;
 pub mod spawn;
+pub mod status;
 
 use std::sync::OnceLock;
 
@@ -29,6 +30,10 @@ pub type Handle = usize;
 #[allow(non_snake_case, reason = "they have MPI's names")]
 pub struct Abi {
     pub handle_bytes: usize,
+    /// The size of an MPI_Status, and where its fields are.
+    status_bytes: usize,
+    source_offset: usize,
+    tag_offset: usize,
     pub MPI_COMM_WORLD: Handle,
     pub MPI_COMM_SELF: Handle,
     pub MPI_COMM_NULL: Handle,
@@ -42,6 +47,10 @@ pub struct Abi {
     pub MPI_NO_OP: Handle,
     pub MPI_ROOT: i32,
     pub MPI_PROC_NULL: i32,
+    pub MPI_ANY_SOURCE: i32,
+    pub MPI_ANY_TAG: i32,
+    MPI_STATUS_IGNORE: usize,
+    MPI_STATUSES_IGNORE: usize,
     MPI_MAX: Handle,
     MPI_MIN: Handle,
     MPI_SUM: Handle,

@@ -71,8 +71,9 @@ pub fn rewrite(
 
 /// An entry of one of the call's arrays. One that is null, as MPI_ARGV_NULL is, counts as all null.
 fn pointer_at(array: usize, index: usize) -> usize {
-    // SAFETY: MPI reads the same entries: one for each command, or all up to a null pointer.
-    (array != 0)
-        .then(|| unsafe { *(array as *const usize).add(index) })
-        .unwrap_or(0)
+    match array {
+        0 => 0,
+        // SAFETY: MPI reads the same entries: one for each command, or all up to a null pointer.
+        _ => unsafe { *(array as *const usize).add(index) },
+    }
 }

@@ -1,4 +1,4 @@
-//! Reads and checks one side of a collective: its counts, displacements, datatypes and buffer.
+//! Reads and checks one side of a call: its counts, displacements, datatypes and buffer.
 
 use mpi_model::function::{Role, Side};
 use mpi_model::memory::{Class, Memory};
@@ -142,6 +142,6 @@ pub fn read(
         context.thread.allocation_place(callers)
     });
     memory::narrow_to_array(&context.arrays, &mut access);
-    context.harmful |= access.buffer.overruns();
+
     Some(access)
 }

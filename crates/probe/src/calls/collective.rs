@@ -1,46 +1,23 @@
 //! Reads those of a collective's arguments that MPI reads on this rank, checks them, and records the call.
 
 use mpi_model::function::{Pattern, Role, Side};
-use mpi_model::memory::Memory;
-use mpi_model::{Bytes, Call, Comm, Consequence, Elements, Rank, ReduceOp, Root, Violation};
-use trace_format::{DatatypeId, Operation, Record};
 
+use mpi_model::{Comm, Consequence, Elements, Rank, ReduceOp, Root, Violation};
+use trace_format::{Operation, Record};
+
+use super::arguments::Arguments;
 use super::buffers;
 use super::comms::Known;
 use super::context::Context;
-use super::requests::{self, Transfer};
+use super::requests::Transfer;
 use super::session::log;
 use crate::abi::abi;
-use crate::memory::{self, Access, Accesses};
-
-/// The arguments read so far.
-#[derive(Default)]
-struct Arguments {
-    /// Its buffers are filled in from `accesses` only if the call has to be written out.
-    call: Call<DatatypeId>,
-
-    accesses: Accesses,
-}
+use crate::memory::Access;
 
 pub fn begin(context: &mut Context, known: &Known, pattern: Pattern) -> Transfer {
     let mut arguments = Arguments::default();
     arguments.call.complete = read(context, pattern, &known.comm, &mut arguments).is_some();
-    // A buffer that overruns into its neighbour is one fault, not two.
-    if !arguments
-        .accesses
-        .iter()
-        .flatten()
-        .any(|access| access.buffer.overruns())
-    {
-        if let [Some(sent), Some(received)] = &arguments.accesses
-            && sent.overlaps(received)
-        {
-            context.report(Violation::Alias {
-                inter: known.comm.is_inter(),
-            });
-        }
-        requests::check_reuse(context.site, &arguments.accesses);
-    }
+    arguments.check_overlaps(context, known.comm.is_inter());
     record(context, known, &mut arguments).with_buffers(context, arguments.accesses)
 }
 
@@ -49,38 +26,10 @@ pub fn begin_unchecked(context: &mut Context, known: &Known) -> Transfer {
     record(context, known, &mut Arguments::default())
 }
 
-fn record(
-    context: &mut Context,
-    known: &Known,
-    Arguments { call, accesses }: &mut Arguments,
-) -> Transfer {
-    // A loop that fills a long array step by step is one call, so a pointer's offset counts only if it overruns.
-    let mut offsets = [Bytes(0); 2];
-    swap_offsets(accesses, &mut offsets);
-    let buffers = accesses
-        .each_ref()
-        .map(|side| side.as_ref().map(|access| &access.buffer));
-    let (id, is_new) = context.thread.call_id(&(context.site, &*call, buffers));
-    swap_offsets(accesses, &mut offsets);
-    if is_new {
-        let [send, receive] = accesses.each_mut().map(|side| {
-            let access = side.as_mut()?;
-            memory::name_pointers(&context.stack, access);
-            access.buffer.map_datatypes(|datatype| Some(datatype.id))
-        });
-        let call = Call {
-            send,
-            receive,
-            ..std::mem::take(call)
-        };
-        log().write(&Record::Call {
-            id,
-            site: context.site,
-            call,
-        });
-    }
+fn record(context: &mut Context, known: &Known, arguments: &mut Arguments) -> Transfer {
+    let call = arguments.define(context);
     log().write(&Record::Collective {
-        call: id,
+        call,
         comm: known.slot,
     });
     known.count_collective();
@@ -88,16 +37,6 @@ fn record(
         comm: known.slot,
         index: known.collectives,
     })
-}
-
-fn swap_offsets(accesses: &mut Accesses, offsets: &mut [Bytes; 2]) {
-    for (access, offset) in accesses.iter_mut().flatten().zip(offsets) {
-        if let Memory::Known(region) = &mut access.buffer.memory
-            && !region.overrun
-        {
-            std::mem::swap(&mut region.offset, offset);
-        }
-    }
 }
 
 /// `None` at the first argument that is invalid.
@@ -136,7 +75,10 @@ fn read(
             Pattern::ReduceScatter => vec![shares().nth(comm.rank.0 as usize)?],
             _ => buffers::counts(context, side, blocks)?,
         };
-        *access = Some(buffers::read(context, side, blocks, counts)?);
+        context.harmful |= access
+            .insert(buffers::read(context, side, blocks, counts)?)
+            .buffer
+            .overruns();
     }
     if invocation.function.has(Role::Op) && accesses.iter().any(Option::is_some) {
         let operand = accesses

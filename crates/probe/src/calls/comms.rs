@@ -9,8 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::{CommSlot, Record, WorldKey};
 
 use super::context::Context;
-use super::requests;
 use super::session::log;
+use super::{messages, requests};
 use crate::abi::query::{self, Group};
 use crate::abi::{Handle, Invocation, abi};
 use crate::lock;
@@ -76,6 +76,7 @@ impl Comms {
             self.free_slots.push(slot);
             self.freed.insert(handle);
             requests::forget_comm(slot);
+            messages::forget_comm(slot);
             log().write(&Record::CommFreed(slot));
         }
     }

@@ -1,8 +1,9 @@
 //! What happens before and after each of the program's MPI calls.
 //!
 //! Each thread has its own state. Communicators, datatypes and requests belong to the process, as in MPI, and
-//! each table has its own lock. Locks are taken in this order: the thread, communicators, requests, the log.
+//! each table has its own lock. Locks are taken in this order: the thread, communicators, requests, messages, the log.
 
+mod arguments;
 mod buffers;
 mod collective;
 mod comms;
@@ -10,6 +11,7 @@ mod context;
 mod datatypes;
 mod heartbeat;
 mod init;
+mod messages;
 mod point_to_point;
 mod requests;
 mod session;
@@ -27,7 +29,7 @@ use self::requests::Transfer;
 use self::session::log;
 use self::thread::{Caller, InProgress, Thread};
 use crate::abi::python::{self, Position};
-use crate::abi::{self, Handle, Invocation, finalize, query};
+use crate::abi::{self, Handle, Invocation, finalize, query, status};
 use crate::memory::{Owner, Stack, objects};
 
 /// What is carried from before a call to after it.
@@ -56,6 +58,21 @@ pub fn intercept(call: Invocation) -> c_int {
     };
     match call.function.kind {
         Kind::Init => init::intercept(&call),
+        Kind::Cancel => {
+            thread::unless_nested(|| requests::handles(&call).for_each(requests::cancel));
+            call.forward()
+        }
+        Kind::TryMatchedProbe => {
+            let code = call.forward();
+            let comm = || {
+                comms::find(
+                    call.handle(Role::Comm)
+                        .filter(|_| code == 0 && call.flag() == Some(true))?,
+                )
+            };
+            thread::unless_nested(|| comm().map(|known| messages::give_up(known.slot)));
+            code
+        }
         Kind::TypeFree => {
             set_committed(false);
             call.forward()
@@ -112,6 +129,7 @@ fn follow(mut call: Invocation, owner: Owner) -> c_int {
         .parent
         .and_then(|parent| parent.spawned_by_this_rank(&call));
     let _commands = world.map(|world| spawn::carry_probe(&mut call, world));
+    let _statuses = begun.transfer.needs_status.then(|| status::keep(&mut call));
     let mut ending = Ending {
         call: &call,
         begun,
@@ -254,7 +272,12 @@ fn begin(context: &mut Context, begun: &mut Begun) -> Option<Transfer> {
             requests::report_pending(&Fault::PendingAtFinalize);
             Transfer::of(Operation::Finalize)
         }
-        Kind::Init | Kind::Abort | Kind::TypeCommit | Kind::TypeFree => Transfer::default(),
+        Kind::Init
+        | Kind::Abort
+        | Kind::Cancel
+        | Kind::TryMatchedProbe
+        | Kind::TypeCommit
+        | Kind::TypeFree => Transfer::default(),
     })
 }
 
@@ -264,11 +287,23 @@ fn after(thread: &mut Thread, call: &Invocation, begun: Begun, code: Option<c_in
         return;
     };
     let (kind, site) = (call.function.kind, ended.site);
-    let completed = kind.takes_requests() && requests::complete(call, &begun.handles);
+    let completed = kind.takes_requests()
+        && requests::complete(
+            call,
+            &begun.handles,
+            code == Some(0) && begun.transfer.needs_status,
+        );
     let is_empty_poll = ended.is_poll && !completed;
     let epoch = log().status.exit(site, ended.since, is_empty_poll);
     thread.empty_poll = is_empty_poll.then_some((epoch, ended));
     if code != Some(0) {
+        if kind == Kind::PointToPoint {
+            point_to_point::fail(
+                call,
+                &begun.transfer,
+                &code.map_or(Failure::Exception, query::failure),
+            );
+        }
         // A program may handle a failed receive, but a failed collective leaves the ranks out of step.
         if matches!(kind, Kind::Collective(_)) {
             log().fault(
@@ -283,6 +318,8 @@ fn after(thread: &mut Thread, call: &Invocation, begun: Begun, code: Option<c_in
     }
     if let Some(request) = call.handle_at(Role::NewRequest, 0) {
         requests::add(request, site, begun.transfer);
+    } else if let Some(receive) = begun.transfer.receive {
+        receive.complete(call, 0);
     }
     match kind {
         Kind::CommFree => begun.freed.iter().for_each(comms::Known::remove),

@@ -6,22 +6,29 @@ use std::sync::{LazyLock, Mutex};
 
 use mpi_model::Bytes;
 use mpi_model::function::{Kind, Role};
-use mpi_model::memory::Memory;
+
 use rustc_hash::FxHashMap;
 use trace_format::{CommSlot, Fault, Operation, SiteId};
 
 use super::context::Context;
+use super::messages::{self, Receive};
 use super::session::{self, log};
 use super::thread;
 use crate::abi::{Handle, Invocation, abi};
 use crate::lock;
 use crate::memory::{self, Access, Accesses, Checksum, heap};
 
+/// With more requests pending, a point-to-point call is not checked against them, as it would slow the program.
+const MAX_COMPARED: usize = 256;
+
 /// What a call starts or waits for.
 #[derive(Default)]
 pub struct Transfer {
     pub operations: Vec<Operation>,
     pub bytes: Bytes,
+    pub receive: Option<Receive>,
+    /// The call's statuses say what a wildcard matched.
+    pub needs_status: bool,
     /// Its buffers, for as long as they are watched.
     watched: Accesses,
     /// Of its send buffer.
@@ -40,13 +47,13 @@ impl Transfer {
     pub fn with_buffers(mut self, context: &Context, accesses: Accesses) -> Self {
         self.bytes = accesses.iter().flatten().map(|access| access.bytes).sum();
         if !context.call.function.is_nonblocking() {
+            self.needs_status = self.receive.is_some();
             return self;
         }
         self.watched = accesses.map(|side| side.filter(|access| !access.is_empty()));
         if let [Some(sent), _] = &self.watched {
             // Beyond its bounds lie other variables, which the program may change.
-            let in_bounds =
-                !sent.buffer.overruns() && !matches!(sent.buffer.memory, Memory::Unknown(_));
+            let in_bounds = !sent.buffer.overruns();
             let memory =
                 in_bounds.then(|| memory::readable(&context.stack, sent.span.start as usize));
             self.checksum = memory
@@ -117,6 +124,9 @@ pub fn report_pending(fault: &Fault) {
 pub fn forget_comm(slot: CommSlot) {
     use Operation::*;
     for_each(|request| {
+        if let Some(receive) = &mut request.transfer.receive {
+            receive.comm.take_if(|comm| *comm == slot);
+        }
         for operation in &mut request.transfer.operations {
             if matches!(*operation, Collective { comm, .. } | Send { comm, .. } | Receive { comm, .. } if comm == slot)
             {
@@ -140,7 +150,14 @@ pub fn awaited(handles: &[Handle]) -> Transfer {
         .iter()
         .filter(|&&handle| handle != abi().MPI_REQUEST_NULL)
     {
-        match pending.get(handle) {
+        let sharing = pending.get(handle);
+        let ends = sharing
+            .into_iter()
+            .flat_map(|sharing| sharing.front().into_iter().chain(sharing.back()));
+        all.needs_status |= ends
+            .filter_map(|request| request.transfer.receive)
+            .any(|receive| receive.is_wildcard());
+        match sharing {
             Some(sharing) if sharing.len() == 1 => {
                 let request = &sharing[0];
                 all.operations.extend(&request.transfer.operations);
@@ -155,8 +172,8 @@ pub fn awaited(handles: &[Handle]) -> Transfer {
 }
 
 /// Retires the requests that a Wait or Test form completed, and tells whether there were any.
-/// `before` has its handles from before the call.
-pub fn complete(call: &Invocation, before: &[Handle]) -> bool {
+/// `before` has its handles from before the call, and `has_statuses` tells if it filled in statuses that may be read.
+pub fn complete(call: &Invocation, before: &[Handle], has_statuses: bool) -> bool {
     let mut pending = lock(&PENDING);
     if call.function.kind == Kind::RequestStatus {
         let done = call.flag() == Some(true);
@@ -171,21 +188,34 @@ pub fn complete(call: &Invocation, before: &[Handle]) -> bool {
         return done;
     }
     let mut completed = false;
-    for (handle, _) in before
+    let changed = before
         .iter()
         .zip(handles(call))
-        .filter(|(before, now)| *before != now)
-    {
+        .enumerate()
+        .filter(|(_, (before, now))| *before != now);
+    for (index, (handle, _)) in changed {
         completed = true;
         let Some(sharing) = pending.get_mut(handle) else {
             continue;
         };
+        let Some(Request { site, transfer }) = sharing.pop_front() else {
+            continue;
+        };
         // The lock is held meanwhile, so no other thread can free the buffer that is read here.
-        if let Some(Request { site, transfer }) = sharing.pop_front()
-            && let (Some(sent), Some(checksum)) = (&transfer.watched[0], &transfer.checksum)
+        if let (Some(sent), Some(checksum)) = (&transfer.watched[0], &transfer.checksum)
             && !checksum.still_matches(sent)
         {
             log().fault(site, Fault::BufferChanged);
+        }
+        match transfer.receive {
+            Some(receive)
+                if call.function.kind == Kind::RequestFree
+                    || (receive.is_wildcard() && !has_statuses) =>
+            {
+                receive.abandon()
+            }
+            Some(receive) => receive.complete(call, index),
+            None => {}
         }
         if sharing.is_empty() {
             pending.remove(handle);
@@ -194,29 +224,36 @@ pub fn complete(call: &Invocation, before: &[Handle]) -> bool {
     completed
 }
 
-/// Reports the pending requests whose buffers the collective at `site` is about to use.
-pub fn check_reuse(site: SiteId, accesses: &Accesses) {
-    for_each(
-        |Request {
-             site: started,
-             transfer,
-         }| {
-            let is_collective = matches!(transfer.operations[..], [Operation::Collective { .. }]);
-            // A point-to-point receive may never fill all the room that it names.
-            let mut held = transfer
-                .watched()
-                .filter(|held| !held.writes || is_collective);
-            let clashes = |held: &Access| {
-                accesses
-                    .iter()
-                    .flatten()
-                    .any(|new| (held.writes || new.writes) && held.overlaps(new))
-            };
-            if held.any(clashes) {
-                log().fault(*started, Fault::BufferPassed(site));
+/// A cancelled operation may or may not have been matched.
+pub fn cancel(handle: Handle) {
+    for request in lock(&PENDING).get_mut(&handle).into_iter().flatten() {
+        request.transfer.receive = None;
+        for operation in &request.transfer.operations {
+            if let Operation::Send { comm, .. } | Operation::Receive { comm, .. } = *operation {
+                messages::give_up(comm);
             }
-        },
-    );
+        }
+    }
+}
+
+/// Reports the pending requests whose buffers the call is about to use.
+pub fn check_reuse(context: &Context, accesses: &Accesses) {
+    let pending = lock(&PENDING);
+    if pending.len() > MAX_COMPARED && context.call.function.kind == Kind::PointToPoint {
+        return log().fault(context.site, Fault::TooManyPending);
+    }
+    let clashes = |held: &Access| {
+        accesses
+            .iter()
+            .flatten()
+            .any(|new| (held.writes || new.writes) && held.overlaps(new))
+    };
+    // Requests that share a handle are not watched.
+    for request in pending.values().filter_map(VecDeque::front) {
+        if request.transfer.watched().any(clashes) {
+            log().fault(request.site, Fault::BufferPassed(context.site));
+        }
+    }
 }
 
 /// The allocator calls this before it frees a block that was once a request's buffer.

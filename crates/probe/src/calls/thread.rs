@@ -143,6 +143,11 @@ impl Caller {
 }
 
 impl Thread {
+    /// No two running threads have the same.
+    pub fn number(&self) -> u32 {
+        self.first_call / MAX_CALLS
+    }
+
     pub fn owner(&mut self, address: usize) -> Owner {
         *self
             .owners

@@ -134,8 +134,9 @@ impl Stack {
             .max()
             .unwrap_or(0)
             .max(caller_stack);
-        let is_checked =
-            matches!(call.function.kind, Kind::Collective(_)) && !call.function.is_persistent();
+        let is_checked = call.function.kind == Kind::PointToPoint
+            || (matches!(call.function.kind, Kind::Collective(_))
+                && !call.function.is_persistent());
         let mut arguments = call.function.parameters.iter().zip(call.words());
         let checks_the_stack = is_checked
             && arguments.any(|(parameter, word)| {

@@ -54,6 +54,8 @@ impl From<WrongArgument<'_>> for Found {
             OneSidedOp { replace: true } => invalid_argument::one_sided_op(subject, "MPI_REPLACE"),
             OneSidedOp { replace: false } => invalid_argument::one_sided_op(subject, "MPI_NO_OP"),
             DerivedReduction(op) => invalid_argument::derived_reduction(subject, op),
+            InvalidPeer { role, peer, peers } => invalid_argument::peer(subject, role, peer, peers),
+            InvalidTag { role, tag } => invalid_argument::tag(subject, role, tag),
             FreedComm => invalid_argument::freed_comm(subject),
             Uncommitted(role) => invalid_argument::uncommitted(subject, role),
             InvalidRoot { root, peers, inter } => {
@@ -90,6 +92,9 @@ pub(super) fn name(role: Role) -> String {
         Role::Displs(side) | Role::AddressDispls(side) => (side, "displacements"),
         Role::Datatype(side) => (side, "datatype"),
         Role::Datatypes(side) => (side, "datatypes"),
+        Role::Peer(Side::Send) => (Side::Both, "destination"),
+        Role::Peer(_) => (Side::Both, "source"),
+        Role::Tag(side) => (side, "tag"),
         Role::Op => (Side::Both, "operation"),
         Role::Comm | Role::CommPointer => (Side::Both, "communicator"),
         Role::NewRequest | Role::NewPersistentRequest | Role::Requests => (Side::Both, "request"),

@@ -30,9 +30,6 @@ impl Findings {
     /// Notes a site whose buffers the probe does not look at.
     pub fn skip_unexamined(&mut self, site: &Site) {
         let reason = match site.function.kind {
-            Kind::PointToPoint if site.function.has_buffer() => {
-                "The buffers of point-to-point calls are not checked: {}."
-            }
             Kind::NeighborCollective => {
                 "The buffers of neighbourhood collectives are not checked: {}."
             }

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
+use mpi_model::function::{Kind, Role, Side};
 use mpi_model::{Bytes, ProcessId};
 
 use super::{Example, Rule, RuleDoc};
 use crate::traced::{CallBuffer, Findings, Found, Place, Site, TracedCall};
-use crate::words;
+use crate::{Severity, words};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "A buffer used before its request completes",
@@ -58,6 +59,13 @@ impl From<InFlightReuse<'_>> for Found {
         );
         let fix = "Wait for its request first, or use another buffer.";
         let mut found = Self::new(site, [process], Rule::InFlightReuse.finding(message, fix));
+        // Programs receive into one scratch buffer on purpose, to discard messages. The standard forbids it all the same.
+        let only_receives = |site: &Site| {
+            site.function.kind == Kind::PointToPoint && !site.function.has(Role::Peer(Side::Send))
+        };
+        if matches!(reuse, Reuse::Passed(other) if only_receives(site) && only_receives(other)) {
+            found.finding.severity = Severity::Warning;
+        }
         match reuse {
             Reuse::Freed(place) if !site.is_python() => {
                 found.relate("freed", place, None, [process])

@@ -122,6 +122,26 @@ pub(super) fn null_buffer(subject: &str, role: Role, writes: bool, bytes: Bytes)
     finding(message, "Allocate it on this rank.")
 }
 
+pub(super) fn peer(subject: &str, role: Role, peer: i32, peers: u32) -> Finding {
+    let ranks = words::range("rank", 0, peers.into());
+    let message = format!(
+        "{subject} passes {peer} as the {}, but the communicator has only {ranks} to choose from.",
+        name(role)
+    );
+    finding(
+        message,
+        "Pass one of them, or MPI_PROC_NULL where there is no neighbour.",
+    )
+}
+
+pub(super) fn tag(subject: &str, role: Role, tag: i32) -> Finding {
+    let message = format!("{subject} passes {tag} as the {}.", name(role));
+    finding(
+        message,
+        "Tags are 0 or more. Only a receive may pass MPI_ANY_TAG.",
+    )
+}
+
 pub(super) fn freed_comm(subject: &str) -> Finding {
     let message = format!("{subject} passes a communicator that has been freed.");
     finding(message, "Free it only after its last use.")

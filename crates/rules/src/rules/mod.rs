@@ -21,6 +21,7 @@ mod int_overflow;
 mod invalid_argument;
 mod invalid_root;
 mod large_message;
+mod message;
 mod negative_count;
 mod op_mismatch;
 mod overlap;
@@ -32,6 +33,7 @@ mod signature;
 mod split_mismatch;
 mod stall;
 mod type_mismatch;
+mod unmatched_message;
 
 use crate::model::Model;
 use crate::{Check, Finding, Report, Severity};
@@ -44,6 +46,7 @@ pub use invalid_argument::RefusedCall;
 pub use request_leak::RequestLeak;
 pub use sequence_mismatch::SkippedCollective;
 pub use stall::{Awaited, Stall, Wait};
+pub use unmatched_message::UnmatchedMessage;
 
 mpi_model::named_enum! {
     pub enum Rule: id {
@@ -66,6 +69,7 @@ mpi_model::named_enum! {
         InFlightReuse "in-flight-reuse",
         RequestLeak "request-leak",
         Stall "stall",
+        UnmatchedMessage "unmatched-message",
         SplitMismatch "split-mismatch",
         ReadOverlap "read-overlap",
         LargeMessage "large-message",
@@ -106,6 +110,7 @@ impl Rule {
             Self::InFlightReuse => &in_flight_reuse::DOC,
             Self::RequestLeak => &request_leak::DOC,
             Self::Stall => &stall::DOC,
+            Self::UnmatchedMessage => &unmatched_message::DOC,
             Self::SplitMismatch => &split_mismatch::DOC,
             Self::ReadOverlap => &overlap::READ_DOC,
             Self::LargeMessage => &large_message::DOC,

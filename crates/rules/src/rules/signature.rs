@@ -209,6 +209,27 @@ pub(super) fn check_matched<'a>(
         .collect()
 }
 
+/// The two ends of a point-to-point message. The receive may have room for more than is sent.
+pub(super) fn check_message(from: End, to: End, findings: &mut Findings) -> Option<Finding> {
+    let agreement = compare_ends((from, to), findings);
+    if matches!(agreement, Agreement::Same)
+        || matches!(agreement, Agreement::Lengths(sent, room) if sent < room)
+    {
+        return None;
+    }
+    let ends = [from, to].map(|end| Amount {
+        party: words::process(end.participant.call.process),
+        items: end.buffer.amount(0),
+        bytes: end.buffer.bytes().0.into(),
+        is_predefined: end.buffer.datatype(0).is_predefined(),
+    });
+    Exchange {
+        ends,
+        reduces: false,
+    }
+    .finding(agreement, None)
+}
+
 fn compare_ends((from, to): (End, End), findings: &mut Findings) -> Agreement {
     let (sent, expected) = (from.buffer.block(from.block), to.buffer.block(to.block));
     let Some((ours, theirs)) = sent.datatype.typemap().zip(expected.datatype.typemap()) else {

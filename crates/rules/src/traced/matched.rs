@@ -102,7 +102,7 @@ pub struct Peers<'a> {
 }
 
 impl Peers<'_> {
-    pub(crate) fn process(&self, rank: Rank) -> Option<ProcessId> {
+    pub fn process(&self, rank: Rank) -> Option<ProcessId> {
         *self.comm.members[self.indices.clone()].get(rank.index())?
     }
 

@@ -1,13 +1,14 @@
 //! Judges a program by its processes' records.
 //!
 //! [`Analysis`] takes records from anywhere, and [`LiveAnalysis`] feeds it from a folder that is still
-//! being written. Imports run one way: `source`, `definitions`, `matching`, `process`, `deadlock`,
+//! being written. Imports run one way: `source`, `definitions`, `matching`, `messages`, `process`, `deadlock`,
 //! `state`, then `sites` and `summary`, `outcome` and `live`.
 
 mod deadlock;
 mod definitions;
 mod live;
 mod matching;
+mod messages;
 mod outcome;
 mod process;
 mod sites;

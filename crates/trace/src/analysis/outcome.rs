@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use mpi_model::function::Kind;
 use mpi_model::{Consequence, ProcessId};
 use rules::traced::Findings;
 use rules::{Check, Finding, RefusedCall, Report, RequestLeak, Rule, Verdict, words};
@@ -25,7 +26,7 @@ const WITHIN_A_RANK: [Rule; 9] = [
     Rule::InPlaceMisuse,
     Rule::InFlightReuse,
 ];
-const AT_THE_END: [Rule; 2] = [Rule::RequestLeak, Rule::Stall];
+const AT_THE_END: [Rule; 3] = [Rule::RequestLeak, Rule::Stall, Rule::UnmatchedMessage];
 
 /// Why no check can be said to have passed.
 #[derive(Clone, Copy, PartialEq)]
@@ -141,6 +142,7 @@ impl Analysis {
             settle(id, process, ended, &self.matcher, &mut findings);
         }
         self.matcher.judge_pending(has_left, &mut findings);
+        self.add_messages(ended, &mut findings);
         self.add_refused_calls(&mut findings);
         for (site, _) in &self.definitions.sites {
             findings.skip_unexamined(site);
@@ -150,13 +152,46 @@ impl Analysis {
                 processes: &self.processes,
                 matcher: &self.matcher,
             };
-            self.stall_timer
-                .stall(&graph)
-                .found()
-                .into_iter()
-                .for_each(|found| findings.add(found));
+            if let Some(mut stall) = self.stall_timer.stall(&graph).found() {
+                if let Some((message, _)) = self
+                    .messages
+                    .unmatched()
+                    .find(|(_, is_awaited)| *is_awaited)
+                {
+                    message.explain(&mut stall);
+                }
+                findings.add(stall);
+            }
         }
         findings
+    }
+
+    fn add_messages(&self, ended: bool, findings: &mut Findings) {
+        self.messages.settle(ended, findings);
+        // A receive may be missing from the records unless every process has come to its end.
+        if ended
+            && self.blind_spot(true).is_none()
+            && self.known().all(|(_, process)| process.is_done())
+        {
+            self.messages
+                .unmatched()
+                .for_each(|(message, _)| findings.add(message));
+        }
+        let sites = self.definitions.sites.iter().map(|(site, _)| site);
+        for site in sites
+            .filter(|site| site.function.kind == Kind::PointToPoint && site.function.has_buffer())
+        {
+            if self.messages.has_gaps {
+                let rules = [
+                    Rule::CountMismatch,
+                    Rule::TypeMismatch,
+                    Rule::UnmatchedMessage,
+                ];
+                let reason = "Messages are not matched on a communicator that has persistent requests, matched probes, \
+                              cancelled requests or several threads, which may affect {}.";
+                findings.skip(&rules, site, reason);
+            }
+        }
     }
 
     /// A call that MPI refused is an error even if no rule says why.

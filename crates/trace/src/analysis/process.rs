@@ -45,6 +45,8 @@ pub struct Process {
     pub failures: Vec<(Rc<Site>, Failure)>,
     /// The sites of requests that were pending as MPI_Finalize began.
     pub pending_at_finalize: Vec<Rc<Site>>,
+    /// How many receives it has posted.
+    pub receives: u64,
     pub last_wait: Option<Waiting>,
     pub finalized: bool,
     /// Where it called MPI_Abort, and with which code.

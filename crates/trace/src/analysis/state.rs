@@ -5,14 +5,16 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
+use mpi_model::function::Kind;
 use mpi_model::{Consequence, Contents, ProcessId};
 use rules::traced::{Findings, Site, TracedCall};
-use rules::{InFlightReuse, RequestLeak, Reuse};
+use rules::{InFlightReuse, RequestLeak, Reuse, Rule};
 use trace_format::{DatatypeId, Fault, Record, SiteTotals, Status, Unreadable};
 
 use super::deadlock::{StallTimer, WaitGraph};
 use super::definitions::Definitions;
 use super::matching::{LogId, Matcher, NumberedCall};
+use super::messages::{Messages, Receive};
 use super::process::{Process, RecordedViolation};
 
 /// How a traced run stands.
@@ -44,6 +46,7 @@ pub struct Analysis {
     pub(super) processes: Vec<Process>,
     pub(super) definitions: Definitions,
     pub(super) matcher: Matcher,
+    pub(super) messages: Messages,
     pub(super) findings: Findings,
     pub(super) stall_timer: StallTimer,
     /// Why the program cannot be traced at all.
@@ -59,6 +62,7 @@ impl Analysis {
             processes: Vec::new(),
             definitions: Definitions::new(working_folder),
             matcher: Matcher::default(),
+            messages: Messages::default(),
             findings: Findings::default(),
             stall_timer: StallTimer::default(),
             refusal: None,
@@ -116,6 +120,44 @@ impl Analysis {
                 let call = process.calls.get(&call)?.clone();
                 self.matcher
                     .begin(process.comms.get(&comm)?, call, &mut self.findings)?;
+            }
+            Record::Send {
+                call,
+                comm,
+                to,
+                tag,
+            } => {
+                let (call, own) = (process.calls.get(&call)?.clone(), process.comms.get(&comm)?);
+                let destination = self
+                    .matcher
+                    .communicator(own)
+                    .and_then(|comm| comm.peers_of(own.index).process(to));
+                self.messages
+                    .send(&own.comm, call, (to, destination), tag, &mut self.findings);
+            }
+            Record::Receive {
+                call,
+                comm,
+                from,
+                tag,
+            } => {
+                let (id, call) = ((log, process.receives), process.calls.get(&call)?.clone());
+                process.receives += 1;
+                let receive = Receive {
+                    id,
+                    call,
+                    from,
+                    tag,
+                };
+                self.messages
+                    .post(&process.comms.get(&comm)?.comm, receive, &mut self.findings);
+            }
+            Record::Received { receive, from, tag } => {
+                self.messages
+                    .complete((log, receive), from, tag, &mut self.findings)
+            }
+            Record::UnfollowedMessages(comm) => {
+                self.messages.give_up(process.comms.get(&comm)?.comm.id)
             }
             Record::Header(header) => {
                 let id = ProcessId {
@@ -178,6 +220,9 @@ impl Analysis {
                 if sample.call.interest() < numbered.call.interest() {
                     *sample = numbered.clone();
                 }
+                if numbered.call.site.function.kind == Kind::PointToPoint {
+                    self.messages.define(&numbered, &mut self.findings);
+                }
                 process.calls.insert(id, numbered);
             }
             Record::Fault { site, fault } => {
@@ -225,6 +270,11 @@ impl Analysis {
             Fault::BufferFreed(place) => reused(Reuse::Freed(&state.source(place)?.place)),
             Fault::BufferPassed(other) => reused(Reuse::Passed(state.site(other)?)),
             Fault::BufferUnwatched => findings.skip_unwatched(site),
+            Fault::TooManyPending => {
+                let reason =
+                    "Too many requests were pending to compare their buffers with those of {}.";
+                findings.skip(&[Rule::InFlightReuse], site, reason);
+            }
             Fault::PendingAtFinalize => state.pending_at_finalize.push(site.clone()),
             Fault::Leaked => findings.add(RequestLeak { site, process }),
         }

@@ -1,0 +1,117 @@
+//! Applies the rules to point-to-point calls: to each one's own buffers, and to a send with its receive.
+
+use mpi_model::{Comm, CommOrigin, Elements, Items, Rank};
+
+use super::type_mismatch::{Misfit, check_declared_types};
+use super::{buffer_overrun, in_flight_reuse, signature};
+use crate::Severity;
+use crate::traced::{
+    CallBuffer, Communicator, End, Findings, Found, MatchedCollective, Participant, TracedCall,
+};
+
+impl TracedCall {
+    /// The rules for one buffer are those of a collective that has no other participant.
+    fn alone<T>(
+        &self,
+        judge: impl for<'a> FnOnce(&'a MatchedCollective<'a>, Participant<'a>) -> T,
+    ) -> T {
+        let own = Comm {
+            id: None,
+            origin: CommOrigin::Own,
+            second_group: false,
+            rank: Rank(0),
+            size: 1,
+            remote_size: 0,
+        };
+        let (comm, only) = (
+            &Communicator::new(&own, self.process),
+            Participant {
+                index: 0,
+                call: self,
+            },
+        );
+        judge(
+            &MatchedCollective {
+                comm,
+                number: 0,
+                participants: vec![only],
+            },
+            only,
+        )
+    }
+
+    /// `None` also if a wrong datatype, which has its own finding, is the cause.
+    fn overrun(&self, side: fn(&Self) -> Option<&CallBuffer>) -> Option<Found> {
+        let mut found = self
+            .alone(|matched, only| buffer_overrun::check_traced(matched, only, side(only.call)?))?;
+        found.finding.buffer = None;
+        let misfit = Misfit::find(self, side(self)?);
+        (!misfit.is_some_and(|misfit| misfit.explains_overrun())).then_some(found)
+    }
+
+    /// Judges a point-to-point call's buffers, but for the bounds of a receive: see [`Self::receive_overrun`].
+    pub fn judge_message_buffers(&self, findings: &mut Findings) {
+        for buffer in self.buffers() {
+            buffer_overrun::note_limits(self, buffer, findings);
+            in_flight_reuse::note_limits(self, buffer, findings);
+        }
+        for mut found in self.alone(|matched, _| check_declared_types(matched, findings)) {
+            found.finding.buffer = None;
+            findings.add(found);
+        }
+        if let Some(found) = self.overrun(|call| call.send.as_ref()) {
+            findings.add(found);
+        }
+    }
+
+    /// A receive that names more room than its buffer has. It is an error only if a message has `filled` that room.
+    pub fn receive_overrun(&self, filled: bool) -> Option<Found> {
+        let mut found = self.overrun(|call| call.receive.as_ref())?;
+        if !filled {
+            // A vector's spare capacity is there to be used by a message that may be longer.
+            self.receive.as_ref()?.overruns().then_some(())?;
+            found.finding.severity = Severity::Warning;
+            found.postscript =
+                Some("No message was seen to be that long, but MPI would accept one.".into());
+        }
+        Some(found)
+    }
+
+    /// Whether the message that `sender` sends reaches past the end of this call's receive buffer.
+    pub fn is_overrun_by(&self, sender: &Self) -> bool {
+        let overruns = |(sent, buffer): (&CallBuffer, &CallBuffer)| {
+            let (room, (start, end)) = (buffer.block(0), buffer.allocation()?);
+            // Only whole items count, as there is no telling from their span where a part of one lies.
+            let count =
+                Elements(sent.bytes().0.checked_div(room.datatype.measure.size)?).min(room.count);
+            let reach = Items { count, ..room }.span();
+            let end = buffer
+                .used
+                .filter(|_| !buffer.overruns())
+                .map_or(end, |used| start + i128::from(used.0));
+            Some(!reach.is_empty() && (reach.start < start || reach.end > end))
+        };
+        self.send_and_receive(sender).and_then(overruns) == Some(true)
+    }
+
+    fn send_and_receive<'a>(
+        &'a self,
+        sender: &'a Self,
+    ) -> Option<(&'a CallBuffer, &'a CallBuffer)> {
+        sender.send.as_ref().zip(self.receive.as_ref())
+    }
+
+    /// Compares this receive with the send whose message it takes.
+    pub fn judge_message(&self, sender: &Self, findings: &mut Findings) -> Option<Found> {
+        let (sent, received) = self.send_and_receive(sender)?;
+        let end = |call, buffer| End {
+            participant: Participant { index: 0, call },
+            buffer,
+            block: 0,
+        };
+        let finding = signature::check_message(end(sender, sent), end(self, received), findings)?;
+        let mut found = Found::new(&self.site, [sender.process, self.process], finding);
+        found.relate_call("sent", sender);
+        Some(found)
+    }
+}

@@ -1,0 +1,145 @@
+/* Point-to-point programs for two ranks. Those named `all_…` are legal. */
+#include "cases.h"
+
+#define IGNORE MPI_STATUS_IGNORE
+
+CASE(truncated) {
+    int out[6] = {0}, in[4];
+    if (rank == 0) MPI_Send(out, 6, MPI_INT, 1, 0, WORLD);         /* at: long_send */
+    if (rank == 1) MPI_Recv(in, 4, MPI_INT, 0, 0, WORLD, IGNORE); /* at: truncated */
+}
+
+CASE(truncated_wildcard) {
+    int out[6] = {0}, in[4];
+    if (rank == 0) MPI_Send(out, 6, MPI_INT, 1, 9, WORLD);
+    if (rank == 1) MPI_Recv(in, 4, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, IGNORE); /* at: truncated_wildcard */
+}
+
+CASE(types_differ) {
+    int out[2] = {0};
+    float in[2];
+    MPI_Request request;
+    if (rank == 0) MPI_Send(out, 2, MPI_INT, 1, 0, WORLD);
+    if (rank == 1) MPI_Irecv(in, 2, MPI_FLOAT, MPI_ANY_SOURCE, 0, WORLD, &request); /* at: types_differ */
+    if (rank == 1) MPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
+}
+
+CASE(halo_as_float) {
+    double out[4] = {0}, in[4];
+    MPI_Sendrecv(out, 4, MPI_FLOAT, 1 - rank, 0, in, 4, MPI_FLOAT, 1 - rank, 0, WORLD, IGNORE); /* at: halo_as_float */
+}
+
+CASE(count_in_bytes) {
+    double *out = calloc(4, sizeof *out), in[32];
+    if (rank == 0) MPI_Send(out, 4 * sizeof *out, MPI_DOUBLE, 1, 0, WORLD); /* at: count_in_bytes */
+    if (rank == 1) MPI_Recv(in, 32, MPI_DOUBLE, 0, 0, WORLD, IGNORE);
+}
+
+CASE(persistent_too_long) {
+    int out[2] = {0};
+    MPI_Request request;
+    if (rank == 0) MPI_Send_init(out, 3, MPI_INT, 1, 0, WORLD, &request); /* at: persistent_too_long */
+}
+
+CASE(message_fills_too_much) {
+    int out[5] = {0}, *in = calloc(4, sizeof *in);
+    if (rank == 0) MPI_Send(out, 5, MPI_INT, 1, 0, WORLD);
+    if (rank == 1) MPI_Recv(in, 8, MPI_INT, 0, 0, WORLD, IGNORE); /* at: message_fills_too_much */
+}
+
+CASE(never_received) {
+    if (rank == 0) MPI_Send(&rank, 1, MPI_INT, 1, 7, WORLD); /* at: never_received */
+}
+
+CASE(no_such_rank) {
+    if (rank == 1) MPI_Send(&rank, 1, MPI_INT, rank + 1, 0, WORLD); /* at: no_such_rank */
+}
+
+CASE(negative_tag) {
+    if (rank == 1) MPI_Send(&rank, 1, MPI_INT, 0, -5, WORLD); /* at: negative_tag */
+}
+
+CASE(sent_before_received) {
+    int halo = 0;
+    MPI_Request request;
+    MPI_Irecv(&halo, 1, MPI_INT, 1 - rank, 0, WORLD, &request); /* at: sent_before_received */
+    MPI_Send(&halo, 1, MPI_INT, 1 - rank, 0, WORLD);
+    MPI_Wait(&request, IGNORE);
+}
+
+CASE(discarded) {
+    int scratch;
+    MPI_Request requests[2];
+    for (int i = 0; i < 2; i++) MPI_Irecv(&scratch, 1, MPI_INT, 1 - rank, 0, WORLD, &requests[i]);
+    for (int i = 0; i < 2; i++) MPI_Send(&rank, 1, MPI_INT, 1 - rank, 0, WORLD);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+CASE(other_tag) {
+    int in;
+    if (rank == 0) MPI_Send(&rank, 1, MPI_INT, 1, 41, WORLD);
+    if (rank == 1) MPI_Recv(&in, 1, MPI_INT, 0, 42, WORLD, IGNORE); /* at: other_tag */
+}
+
+/* Each sender has its own type, and the receives take them out of order. */
+CASE(all_wildcards) {
+    int ints[2][8] = {{0}}, index, done, indices[3];
+    double doubles[8] = {0};
+    MPI_Request requests[3];
+    MPI_Status status;
+    if (rank == 1) {
+        MPI_Send(doubles, 2, MPI_DOUBLE, 0, 5, WORLD);
+        for (int tag = 1; tag <= 3; tag++) MPI_Send(ints[0], tag, MPI_INT, 0, tag, WORLD);
+        MPI_Send(ints[0], 8, MPI_INT, 0, 1, WORLD);
+        return;
+    }
+    MPI_Irecv(ints[0], 1, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, &requests[2]);
+    MPI_Irecv(ints[1], 8, MPI_INT, 1, 1, WORLD, &requests[0]);
+    MPI_Irecv(doubles, 8, MPI_DOUBLE, 1, MPI_ANY_TAG, WORLD, &requests[1]);
+    MPI_Waitany(2, requests, &index, IGNORE);
+    do MPI_Waitsome(3, requests, &done, indices, MPI_STATUSES_IGNORE);
+    while (done != MPI_UNDEFINED);
+    MPI_Recv(ints[0], 3, MPI_INT, MPI_ANY_SOURCE, 3, WORLD, IGNORE);
+    MPI_Recv(ints[0], 2, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
+    if (status.MPI_TAG != 2) MPI_Abort(WORLD, 1);
+}
+
+CASE(all_edges) {
+    MPI_Barrier(WORLD);
+    int value = rank, other;
+    MPI_Comm both = two_groups(1);
+    MPI_Sendrecv_replace(&value, 1, MPI_INT, 1 - rank, 0, 1 - rank, 0, WORLD, IGNORE);
+    MPI_Sendrecv(&value, 1, MPI_INT, rank ? 0 : MPI_PROC_NULL, 0, &value, 1, MPI_INT, rank ? MPI_PROC_NULL : 1, 0, WORLD, IGNORE);
+    MPI_Sendrecv(NULL, 0, MPI_DOUBLE, 0, 0, &other, 1, MPI_INT, 0, 0, both, IGNORE);
+    MPI_Comm_free(&both);
+}
+
+/* The first receive would not fit the message, but never takes it. */
+CASE(cancelled) {
+    double value = 0;
+    char small;
+    MPI_Request request;
+    if (rank == 1) MPI_Irecv(&small, 1, MPI_CHAR, 0, 0, WORLD, &request), MPI_Cancel(&request), MPI_Wait(&request, IGNORE);
+    MPI_Barrier(WORLD);
+    if (rank == 0) MPI_Send(&value, 1, MPI_DOUBLE, 1, 0, WORLD);
+    if (rank == 1) MPI_Recv(&value, 1, MPI_DOUBLE, 0, 0, WORLD, IGNORE);
+}
+
+CASE(probed) {
+    int value = 0, found = 0;
+    MPI_Message message;
+    MPI_Barrier(WORLD);
+    if (rank == 0) MPI_Send(&value, 1, MPI_INT, 1, 0, WORLD);
+    while (rank == 1 && !found) MPI_Improbe(0, 0, WORLD, &found, &message, IGNORE);
+    if (rank == 1) MPI_Mrecv(&value, 1, MPI_INT, &message, IGNORE);
+}
+
+CASE(persistent) {
+    int value = 0;
+    MPI_Request request;
+    MPI_Barrier(WORLD);
+    if (rank == 0) MPI_Send(&value, 1, MPI_INT, 1, 0, WORLD);
+    if (rank == 0) return;
+    MPI_Recv_init(&value, 1, MPI_INT, 0, 0, WORLD, &request);
+    MPI_Start(&request), MPI_Wait(&request, IGNORE), MPI_Request_free(&request);
+}

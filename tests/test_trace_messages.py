@@ -1,0 +1,65 @@
+"""What a trace finds in point-to-point calls, and what it must leave alone."""
+
+import pytest
+from traced import IMPATIENT, build, faults, line_of, trace
+
+# The case, the rule, the ranks blamed, and words that the message must hold.
+MISTAKES = [
+    ("truncated", "count-mismatch", [0, 1], "Rank 0 sends 6 × MPI_INT, but rank 1 expects 4 × MPI_INT"),
+    ("truncated_wildcard", "count-mismatch", [0, 1], "24 bytes against 16"),
+    ("types_differ", "type-mismatch", [0, 1], "2 × MPI_INT, but rank 1 expects 2 × MPI_FLOAT"),
+    ("halo_as_float", "type-mismatch", [0, 1], "MPI_DOUBLE"),
+    ("count_in_bytes", "buffer-overrun", [0], "bytes 0 to 255 of the heap block `out`"),
+    ("persistent_too_long", "buffer-overrun", [0], "`out`, which holds 8 bytes"),
+    ("message_fills_too_much", "buffer-overrun", [1], "`in`"),
+    ("never_received", "unmatched-message", [0], "1 message with tag 7 to rank 1"),
+    ("no_such_rank", "invalid-argument", [1], "passes 2 as the destination"),
+    ("negative_tag", "invalid-argument", [1], "passes -5 as the send tag"),
+    ("sent_before_received", "in-flight-reuse", [0, 1], "MPI_Send"),
+    ("other_tag", "stall", [0, 1], "Rank 0 sends 1 message with tag 41 to rank 1"),
+]
+
+
+def messages():
+    return build("messages.c", "-g")
+
+
+@pytest.mark.parametrize(("case", "rule", "blamed", "words"), MISTAKES, ids=[m[0] for m in MISTAKES])
+def test_a_mistake_is_one_finding_at_its_line(case, rule, blamed, words):
+    traced = trace(2, messages(), case, options=IMPATIENT)
+    finding = traced.only(rule, "messages.c", case)
+    assert traced.report["findings"] == [finding]
+    assert words in finding["message"]
+    assert finding["ranks"] == blamed
+    assert case != "count_in_bytes" or "stopped before a harmful call" in traced.stderr
+
+
+def test_a_truncation_names_the_send_too():
+    [finding] = trace(2, messages(), "truncated").errors
+    line = line_of("messages.c", "long_send")
+    assert finding["related"] == [{"message": "sent here, by rank 0", "file": "messages.c", "line": line}]
+
+
+def test_room_that_is_named_but_never_filled_is_a_warning():
+    traced = trace(2, faults(), "receive_too_long")
+    [finding] = traced.report["findings"]
+    assert (traced.code, finding["rule"], finding["severity"]) == (0, "buffer-overrun", "warning")
+    assert finding["location"]["line"] == line_of("faults.c", "receive_too_long")
+
+
+def test_two_receives_into_one_buffer_are_a_warning():
+    traced = trace(2, messages(), "discarded")
+    [finding] = traced.report["findings"]
+    assert (traced.code, finding["rule"], finding["severity"]) == (0, "in-flight-reuse", "warning")
+
+
+def test_wildcards_and_edge_cases_are_matched_and_draw_no_finding():
+    traced = trace(2, messages(), "all")
+    assert (traced.code, traced.report["findings"], traced.unchecked) == (0, [], {}), traced.stderr
+
+
+@pytest.mark.parametrize("case", ["cancelled", "probed", "persistent"])
+def test_messages_that_cannot_be_matched_are_said_to_be_unchecked(case):
+    traced = trace(2, messages(), case)
+    assert (traced.code, traced.report["findings"]) == (0, []), traced.stderr
+    assert set(traced.unchecked) == {"count-mismatch", "type-mismatch", "unmatched-message"}
