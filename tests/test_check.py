@@ -115,3 +115,9 @@ def test_refusals_name_the_field(service, change, status, field):
     answer = service.request("POST", "/check", json=json.loads(SHORT.read_text()) | change)
     assert answer.headers["content-type"] == "application/problem+json"
     assert (answer.status_code, answer.json()["field"]) == (status, field)
+
+
+@pytest.mark.parametrize(("datatype", "code"), [("MPI_WCHAR", 1), ("MPI_PACKED", 1), ("MPI_2INT", 0)])
+def test_a_reduction_with_no_operation_is_wrong_if_none_could_fit_its_type(datatype, code):
+    done = check("--collective", "reduce", "--count", 2, "--ranks", 3, "--datatype", datatype)
+    assert (done.returncode, "error[invalid-argument]" in done.stdout) == (code, bool(code)), done.stdout

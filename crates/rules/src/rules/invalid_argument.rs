@@ -30,9 +30,14 @@ pub(super) fn check(model: &Model, out: &mut Judgement) {
         return;
     }
     let (op, datatype) = (layout.reduce_op.unwrap_or(ReduceOp::Sum), &layout.datatype);
+    let another_op_may_fit = || {
+        let fits =
+            |&other: &ReduceOp| other != ReduceOp::User && other.fit(datatype) != Fit::Undefined;
+        !datatype.is_predefined() || ReduceOp::ALL.iter().any(fits)
+    };
     let invalid = match op.fit(datatype) {
         Fit::Valid => return out.close(Check::passed(rule)),
-        _ if layout.reduce_op.is_none() => {
+        _ if layout.reduce_op.is_none() && another_op_may_fit() => {
             let reason = format!("No reduce_op is given, and {op} is not defined on {datatype}.");
             return out.close(Check::unchecked(rule, reason));
         }
