@@ -243,7 +243,8 @@ mod tests {
     fn each_constructor_places_its_values_as_mpi_does() {
         use Combiner::*;
         // Two blocks of two ints: where they start, and whether offsets in bytes placed them.
-        let cases: [(Combiner, &[i64], i64, [i128; 2], bool); 10] = [
+        type Case = (Combiner, &'static [i64], i64, [i128; 2], bool);
+        let cases: [Case; 10] = [
             (Vector, &[2, 2, 3], 20, [0, 12], false),
             (Hvector, &[2, 2, 12], 20, [0, 12], false),
             (Hvector, &[2, 2, 10], 20, [0, 10], true),
