@@ -231,7 +231,9 @@ def test_the_picture_of_a_large_array_comes_from_what_was_stored_beside_it(servi
     assert json.loads(stored)["values"] == image[::8, ::6].ravel().tolist()
 
     def pictures():
-        page = requests.get(f"{service.url}/jobs/{job['id']}", headers={"Authorization": f"Bearer {service.token}"})
+        page = requests.get(
+            f"{service.url}/jobs/{job['id']}", headers={"Authorization": f"Bearer {service.token}"}
+        )
         assert page.status_code == 200
         return re.findall(r"data:image/[^\"]+", page.text)
 

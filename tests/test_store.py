@@ -25,7 +25,11 @@ def test_drawing_a_page_writes_nothing(start_service):
     service.sql("DELETE FROM details WHERE kind = 'outline'")
     versions = " UNION ALL ".join(f"SELECT xmin::text FROM {name}" for name in ["jobs", "details", "files"])
     before = service.sql(versions)
-    for path in ["/", *(f"/jobs/{job['id']}" for job in jobs), f"/api/v1/jobs/{jobs[0]['id']}/results/summary"]:
+    for path in [
+        "/",
+        *(f"/jobs/{job['id']}" for job in jobs),
+        f"/api/v1/jobs/{jobs[0]['id']}/results/summary",
+    ]:
         page = requests.get(service.url + path, headers={"Authorization": f"Bearer {service.token}"})
         assert page.status_code == 200, path
     assert service.sql(versions) == before

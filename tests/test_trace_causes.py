@@ -35,6 +35,7 @@ def test_single_precision_sent_as_double_is_one_finding_whose_fix_mends_the_prog
         ("floats_as_doubles", "type-mismatch", "Pass MPI_FLOAT,", {"datatype": "MPI_FLOAT", "buffer_len": 8}),
         ("one_end_mistyped", "type-mismatch", "Pass MPI_DOUBLE,", {"datatype": "MPI_DOUBLE", "count": 4}),
         ("count_is_total", "count-mismatch", "Pass 3.", {"count": 3, "buffer_len": 6}),
+        ("one_count_too_large", "buffer-overrun", "equally short", {"buffer_len": 3}),
         ("counts_in_bytes", "buffer-overrun", "Divide them by 8.", {"count": 3, "buffer_len": 6}),
     ],
 )

@@ -52,3 +52,13 @@ def test_both_lines_of_a_broadcast_are_marked_and_check_shows_the_same_fault(tab
     expect(tab.locator("#sites").get_by_text("count-mismatch")).to_have_count(2)
     check_link(tab).click()
     expect(tab.locator("#findings")).to_contain_text("The root sends 3 × MPI_INT, but rank 1 expects 4")
+
+
+@pytest.mark.parametrize(
+    ("case", "tone", "words"),
+    [("whole", "passed", "No errors in"), ("three_quarters_untyped", "unchecked", "25% for declared types")],
+)
+def test_the_banner_is_green_only_if_all_was_checked(tab, scenes, case, tone, words):
+    open_trace(tab, scenes, 2, build("gaps.c", "-g"), case)
+    expect(tab.locator("#verdict")).to_have_class(f"verdict {tone}")
+    expect(tab.locator("#verdict")).to_contain_text(words)

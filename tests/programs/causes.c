@@ -27,6 +27,11 @@ CASE(counts_in_bytes) {
     MPI_Gather(mine, sizeof mine, MPI_DOUBLE, all, sizeof mine, MPI_DOUBLE, 0, WORLD); /* at: counts_in_bytes */
 }
 
+CASE(one_count_too_large) {
+    int mine[2] = {0}, sums[2];
+    MPI_Reduce(mine, sums, 3, MPI_INT, MPI_SUM, 0, WORLD); /* at: one_count_too_large */
+}
+
 CASE(two_lines) {
     int values[4] = {0};
     if (rank == 0) MPI_Bcast(values, 3, MPI_INT, 0, WORLD); /* at: two_lines */

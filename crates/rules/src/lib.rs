@@ -20,8 +20,8 @@ use mpi_model::LayoutError;
 pub use layout::{Counts, Layout};
 pub use map::{BufferMap, MapRequest, Mark, Piece, buffer_map};
 pub use report::{
-    Buffer, Cause, Check, ElementSpan, Finding, Location, Outcome, Related, Report, Severity, Span,
-    Verdict,
+    Buffer, Cause, Check, Coverage, ElementSpan, Finding, Location, Outcome, Related, Report,
+    Severity, Span, Verdict,
 };
 pub use rules::{
     Awaited, Example, InFlightReuse, Judged, RefusedCall, RequestLeak, Reuse, Rule, RuleDoc,

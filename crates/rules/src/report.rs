@@ -272,6 +272,27 @@ pub struct Report {
     pub checks: Vec<Check>,
     /// A corrected layout that itself has no errors.
     pub fixed: Option<Layout>,
+    /// Only a trace has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+}
+
+/// How much of a traced program's data each check was made on. A share runs from 0 to 1, and leaves
+/// out all the bytes of a site where the check was not made on every call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Coverage {
+    /// Collective and point-to-point calls, over all ranks.
+    pub calls: u64,
+    /// That they sent and received.
+    pub bytes: u64,
+    /// The share whose buffer's ends were known.
+    pub bounds: f64,
+    /// The share whose count and datatype were compared with the other end's.
+    pub signatures: f64,
+    /// The share whose datatype was compared with its variable's type.
+    pub declared_types: f64,
+    /// MPI functions that were seen to be called, and whose buffers are not judged.
+    pub unseen: Vec<String>,
 }
 
 impl Report {
@@ -294,6 +315,15 @@ impl Report {
             findings,
             checks,
             fixed: None,
+            coverage: None,
         }
+    }
+
+    /// A trace that found nothing wrong, but did not make every check on every call.
+    pub fn passed_with_gaps(&self) -> bool {
+        let is_made = |check: &Check| check.outcome != Outcome::Unchecked;
+        self.verdict == Verdict::Passed
+            && self.coverage.is_some()
+            && !self.checks.iter().all(is_made)
     }
 }

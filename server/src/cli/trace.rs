@@ -101,7 +101,10 @@ impl Trace {
         self.show(
             &report,
             &client.get(&format!("/jobs/{}/sites", job.id))?,
-            &follow::conclusion(client, &job),
+            &match report.passed_with_gaps() {
+                true => format!("{}\n{}", client.page_of(&job), printable(&job.summary)),
+                false => follow::conclusion(client, &job),
+            },
         )?;
         Ok(follow::exit_code(&job))
     }
@@ -130,7 +133,10 @@ impl Trace {
         self.show(
             &report,
             &profile,
-            &format!("{}: {}", report.verdict, printable(&summary)),
+            &match report.passed_with_gaps() {
+                true => printable(&summary),
+                false => format!("{}: {}", report.verdict, printable(&summary)),
+            },
         )?;
         Ok(ExitCode::from(u8::from(
             !succeeded || report.verdict == Verdict::Errors,

@@ -22,6 +22,8 @@ impl Look {
     pub const SUCCEEDED: Self = Self::new("succeeded", "passed", "Succeeded");
     pub const FAILED: Self = Self::new("failed", "error", "Failed");
     pub const CANCELLED: Self = Self::new("cancelled", "cancelled", "Cancelled");
+    /// For a trace with gaps, which must not look as if all of it had passed.
+    pub const NO_ERRORS_FOUND: Self = Self::new("unchecked", "unchecked", "No errors found");
 
     const fn new(tone: &'static str, icon: &'static str, label: &'static str) -> Self {
         Self { tone, icon, label }

@@ -1,5 +1,6 @@
 //! `buffer-overrun`
 
+use mpi_model::function::{self, Role};
 use mpi_model::memory::{Memory, Unknown};
 use mpi_model::{Collective, Rank};
 
@@ -262,6 +263,39 @@ pub(super) fn check_traced<'a>(
     Some(Found::new(&call.site, [call.process], finding).about(aspect))
 }
 
+/// A broadcast or reduction has one count for all of its buffers, so those that end at the same byte are one finding.
+pub(super) fn fold_shared_count(matched: &MatchedCollective, found: &mut Vec<Found>) {
+    let function = matched.participants[0].call.site.function;
+    if !function
+        .parameters
+        .iter()
+        .any(|own| own.role == Role::Count(function::Side::Both))
+    {
+        return;
+    }
+    let is_overrun = |found: &Found| {
+        found.finding.rule == Rule::BufferOverrun && found.aspect != Aspect::Pointer
+    };
+    let is_alike = |a: &Found, b: &Found| {
+        (a.finding.bytes, a.finding.severity) == (b.finding.bytes, b.finding.severity)
+    };
+    for next in std::mem::take(found) {
+        match found
+            .iter_mut()
+            .find(|first| is_overrun(first) && is_overrun(&next) && is_alike(first, &next))
+        {
+            Some(first) => {
+                if first.aspect != next.aspect {
+                    first.postscript =
+                        Some("The send and receive buffers are equally short.".into());
+                }
+                first.absorb(next);
+            }
+            None => found.push(next),
+        }
+    }
+}
+
 /// In the terms of the variable that one process passes.
 impl Overrun<usize> {
     fn of_variable(
@@ -359,40 +393,56 @@ fn past_used_part(call: &TracedCall, buffer: &CallBuffer, (start, _): Range) -> 
 /// Says why a buffer's bounds were not checked in full, and how to have them checked.
 pub(super) fn note_limits(call: &TracedCall, buffer: &CallBuffer, findings: &mut Findings) {
     let span = buffer.span_at(0);
-    let reason = match &buffer.memory {
-        Memory::Unknown(_) if call.site.is_python() => {
-            "A buffer of {} is mpi4py's own, as in its lowercase methods, or lies in memory of unknown size, such as a GPU's."
-        }
-        Memory::Unknown(Unknown::StackWithoutDebugInfo) => {
-            "A buffer of {} is on the stack, and its size is not known. Build the program with -g."
-        }
-        Memory::Unknown(Unknown::UnnamedStack) => {
-            "A buffer of {} is on the stack, but in no variable that the debug information places. \
-             Pass a named variable, or build with -g -O0."
-        }
-        Memory::Unknown(Unknown::NoSymbol) => {
-            "A buffer of {} is static, but has no symbol. Pass a named variable, and build with -g, without stripping."
-        }
-        Memory::Unknown(Unknown::Scattered) => {
-            "The datatype of {} reaches several variables by their addresses, so no one size applies. Keep them in one struct to have it checked."
-        }
-        Memory::Unknown(Unknown::Elsewhere) => {
+    let has_debug_info = call.site.place.location.is_some();
+    let (reason, advice) = match &buffer.memory {
+        Memory::Unknown(_) if call.site.is_python() => (
+            "A buffer of {} is mpi4py's own, as in its lowercase methods, or lies in memory of unknown size, such as a GPU's",
+            Some("pass a NumPy array to the method with a capital letter"),
+        ),
+        Memory::Unknown(Unknown::StackWithoutDebugInfo) if has_debug_info => (
+            "A buffer of {} is on the stack, in a function that has no debug information",
+            Some("declare the buffer in a file that has debug information"),
+        ),
+        Memory::Unknown(Unknown::StackWithoutDebugInfo) => (
+            "A buffer of {} is on the stack, and its size is not known",
+            Some("build that code with -g"),
+        ),
+        Memory::Unknown(Unknown::UnnamedStack) => (
+            "A buffer of {} is on the stack, but in no variable that the debug information places",
+            Some("pass a named variable, or build with -O0"),
+        ),
+        Memory::Unknown(Unknown::NoSymbol) => (
+            "A buffer of {} is static, but has no symbol",
+            Some("pass a named variable, and do not strip the program"),
+        ),
+        Memory::Unknown(Unknown::Scattered) => (
+            "The datatype of {} reaches several variables by their addresses, so no one size applies",
+            Some("keep the variables in one struct"),
+        ),
+        Memory::Unknown(Unknown::Elsewhere) => (
             "A buffer of {} is in no live heap block, nor on this thread's stack, nor static, so its size is not known. \
-             It may have been freed. If it is mapped or on another thread's stack, allocate it with malloc to have it checked."
-        }
+             It may have been freed, or be mapped or on another thread's stack",
+            Some("allocate the buffer with malloc"),
+        ),
         Memory::Known(region)
             if buffer.python_array().is_some()
                 && buffer.used.is_some_and(|used| used < region.bytes) =>
         {
-            "The datatype of {} reaches outside the view that was passed, so only the whole array's ends were checked."
+            (
+                "The datatype of {} reaches outside the view that was passed, so only the whole array's ends were checked.",
+                None,
+            )
         }
         Memory::Known(region)
             if buffer.is_bare_address(&call.site)
                 && span.end - span.start < region.bytes.0.into() =>
         {
-            "A buffer of {} is part of a larger array. If it is a view, only the whole array's ends were checked."
+            (
+                "A buffer of {} is part of a larger array. If it is a view, only the whole array's ends were checked.",
+                None,
+            )
         }
         Memory::Known(_) | Memory::Untouched => return,
     };
-    findings.skip(&[Rule::BufferOverrun], &call.site, reason);
+    findings.skip_with_advice(&[Rule::BufferOverrun], &call.site, reason, advice);
 }

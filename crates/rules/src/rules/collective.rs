@@ -81,6 +81,7 @@ impl<'a> MatchedCollective<'a> {
         found.extend(check_declared_types(self, findings));
         found.extend(check_array_orders(self, findings));
         let faulty_holder = self.check_buffers(pattern, &mut found, findings);
+        buffer_overrun::fold_shared_count(self, &mut found);
 
         let has = |found: &[Found], severity| {
             found.iter().any(|found| found.finding.severity <= severity)

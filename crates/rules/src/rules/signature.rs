@@ -233,8 +233,7 @@ pub(super) fn check_message(from: End, to: End, findings: &mut Findings) -> Opti
 fn compare_ends((from, to): (End, End), findings: &mut Findings) -> Agreement {
     let (sent, expected) = (from.buffer.block(from.block), to.buffer.block(to.block));
     let Some((ours, theirs)) = sent.datatype.typemap().zip(expected.datatype.typemap()) else {
-        let reason = "A datatype of {} could not be decoded, so only its size was compared.";
-        findings.skip(&[Rule::TypeMismatch], &from.participant.call.site, reason);
+        findings.skip_undecoded(&from.participant.call.site);
         return match sent.bytes() == expected.bytes() {
             true => Agreement::Same,
             false => Agreement::Lengths(sent.bytes().0.into(), expected.bytes().0.into()),

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use mpi_model::function::Side;
 use mpi_model::memory::{
-    Class, DeclaredType, Memory, PlaceId, Pointer, PythonArray, PythonClass, Region, Storage,
+    DeclaredType, Memory, PlaceId, Pointer, PythonArray, PythonClass, Storage,
 };
-use mpi_model::{Buffer, Bytes, Call, ProcessId};
+use mpi_model::{Buffer, Bytes, Call, Elements, ProcessId};
 
 use super::{Place, Site};
 use crate::geometry::Range;
@@ -122,7 +122,7 @@ impl CallBuffer {
                     let pointers: Vec<&Pointer> = pointers.iter().filter(named).collect();
                     used = pointers.iter().filter_map(|pointer| pointer.used).max();
                     let description = heap_block(pointers.first().copied(), places(*allocated));
-                    (description, heap_type(&pointers, region, site))
+                    (description, heap_type(&pointers, &buffer, site))
                 }
             },
         };
@@ -195,13 +195,21 @@ fn heap_block(pointer: Option<&Pointer>, allocated: Option<Rc<Place>>) -> String
 
 /// Heap memory has no declared type of its own, so this takes that of the pointers to it. It gives
 /// none where a cast changes the type, or where other data may follow a struct or row pointers.
-fn heap_type(pointers: &[&Pointer], region: &Region, site: &Site) -> Option<DeclaredType> {
+fn heap_type(pointers: &[&Pointer], buffer: &Buffer, site: &Site) -> Option<DeclaredType> {
+    let region = buffer.region()?;
     let element = pointers.first()?.variable.element.as_ref()?;
     let statement = site.place.statement.replace(' ', "").replace("void*", "");
     let is_cast = statement.contains("*)") || statement.contains("*>(");
-    let is_number = matches!(element.fields[..], [only] if only.class != Class::Pointer);
+    // One item that is larger than a struct is that struct as a header, with data after it.
+    let is_one_item = buffer.blocks == 1 && buffer.count(0) == Elements(1);
+    let has_header = is_one_item && Bytes(buffer.datatype(0).measure.extent) > element.bytes;
+    let is_mixed =
+        (buffer.datatype(0).description.as_ref()).is_some_and(|of| of.element().is_none());
+    let is_array = match element.scalar {
+        Some(_) => !(has_header && is_mixed),
+        None => region.offset == Bytes(0) && !has_header,
+    };
     let fills_block = region.bytes.0 % element.bytes.0.max(1) == 0;
     let all_agree = (pointers.iter()).all(|other| other.variable.element.as_ref() == Some(element));
-    (!is_cast && (region.offset == Bytes(0) || is_number) && fills_block && all_agree)
-        .then(|| element.clone())
+    (!is_cast && is_array && fills_block && all_agree).then(|| element.clone())
 }

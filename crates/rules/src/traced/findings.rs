@@ -207,12 +207,23 @@ impl Found {
     }
 }
 
+/// The checks that were not made on every call at a site.
+#[derive(Clone, Default)]
+pub struct Gaps {
+    pub bounds: bool,
+    pub signatures: bool,
+    pub declared_types: bool,
+    /// How to have one of them made, if the user can.
+    pub advice: Option<&'static str>,
+}
+
 #[derive(Clone, Default)]
 pub struct Findings {
     found: Vec<Found>,
     index: HashMap<(SiteId, Rule, Aspect, Severity), usize>,
-    /// For each rule and reason, the sites where the rule was not applied.
-    skipped: BTreeMap<(Rule, &'static str), BTreeSet<String>>,
+    /// For each rule, reason and advice, the sites where the rule was not applied.
+    skipped: BTreeMap<(Rule, &'static str, Option<&'static str>), BTreeSet<String>>,
+    gaps: HashMap<SiteId, Gaps>,
     /// With how well each stands for its site.
     drawings: HashMap<SiteId, (u8, Rc<Drawing>)>,
     /// The corrected layout of the first call with an error that has one.
@@ -251,22 +262,51 @@ impl Findings {
 
     /// Notes that `rules` were not applied at a site. In `reason`, `{}` stands for the sites.
     pub fn skip(&mut self, rules: &[Rule], site: &Site, reason: &'static str) {
+        self.skip_with_advice(rules, site, reason, None);
+    }
+
+    /// `advice` says how to have the rules applied. It is a clause that ends the reason's sentence.
+    pub(crate) fn skip_with_advice(
+        &mut self,
+        rules: &[Rule],
+        site: &Site,
+        reason: &'static str,
+        advice: Option<&'static str>,
+    ) {
         for &rule in rules {
-            self.skipped
-                .entry((rule, reason))
-                .or_default()
-                .insert(site.to_string());
+            let sites = self.skipped.entry((rule, reason, advice)).or_default();
+            sites.insert(site.to_string());
         }
+        // Counts and types are both skipped where ends are not compared, and types alone where a variable's is unknown.
+        let has = |rule| rules.contains(&rule);
+        let gaps = self.gaps.entry(site.id).or_default();
+        gaps.bounds |= has(Rule::BufferOverrun);
+        gaps.signatures |= has(Rule::CountMismatch);
+        gaps.declared_types |= has(Rule::TypeMismatch) && !has(Rule::CountMismatch);
+        gaps.advice = gaps.advice.or(advice);
+    }
+
+    /// Notes a datatype that could not be decoded, and whose values were therefore compared with nothing.
+    pub(crate) fn skip_undecoded(&mut self, site: &Site) {
+        let reason = "A datatype of {} could not be decoded, so only its size was compared.";
+        self.skip(&[Rule::TypeMismatch], site, reason);
+        self.gaps.entry(site.id).or_default().signatures = true;
+    }
+
+    /// `None` for a site where nothing was skipped.
+    pub fn gaps(&self, site: SiteId) -> Option<&Gaps> {
+        self.gaps.get(&site)
     }
 
     /// Why a rule was not applied everywhere, a sentence or two for each reason.
     pub fn reasons(&self, rule: Rule) -> Vec<String> {
         let skipped = self.skipped.iter().filter(|(key, _)| key.0 == rule);
-        let reasons = skipped.map(|((_, reason), sites)| {
+        let reasons = skipped.map(|((_, reason, advice), sites)| {
             let mut named: Vec<String> = sites.iter().take(MAX_NAMED_SITES).cloned().collect();
             let more = sites.len() - named.len();
             named.extend((more > 0).then(|| format!("{more} more")));
-            reason.replace("{}", &words::listed(&named))
+            let advice = advice.map_or(String::new(), |advice| format!("; {advice}."));
+            reason.replace("{}", &words::listed(&named)) + &advice
         });
         reasons.collect()
     }

@@ -10,7 +10,7 @@ mod view;
 pub use call::{CallBuffer, TracedCall};
 pub use drawing::Drawing;
 pub(crate) use findings::Aspect;
-pub use findings::{Findings, Found};
+pub use findings::{Findings, Found, Gaps};
 pub(crate) use matched::End;
 pub use matched::{Communicator, MatchedCollective, Participant, Peers};
 pub use site::{Place, Site, SiteId};

@@ -2,8 +2,9 @@
 //!
 //! [`Analysis`] takes records from anywhere, and [`LiveAnalysis`] feeds it from a folder that is still
 //! being written. Imports run one way: `source`, `definitions`, `matching`, `messages`, `process`, `deadlock`,
-//! `state`, then `sites` and `summary`, `outcome` and `live`.
+//! `state`, then `sites`, `coverage` and `summary`, `outcome` and `live`.
 
+mod coverage;
 mod deadlock;
 mod definitions;
 mod live;

@@ -5,15 +5,15 @@ use std::collections::HashMap;
 use mpi_model::function::Kind;
 use mpi_model::{Consequence, ProcessId};
 use rules::traced::Findings;
-use rules::{Check, Finding, RefusedCall, Report, RequestLeak, Rule, Verdict, words};
+use rules::{Check, Finding, RefusedCall, Report, RequestLeak, Rule, Verdict};
 use trace_format::{Failure, Unreadable, Word};
 
 use super::deadlock::WaitGraph;
 use super::matching::{ACROSS_RANKS, LogId, Matcher};
 use super::process::Process;
 use super::state::{Analysis, Ending};
-use super::{sites, summary};
-use crate::{Outcome, SiteKind};
+use super::{coverage, sites, summary};
+use crate::Outcome;
 
 const WITHIN_A_RANK: [Rule; 9] = [
     Rule::BufferOverrun,
@@ -33,7 +33,7 @@ const AT_THE_END: [Rule; 3] = [Rule::RequestLeak, Rule::Stall, Rule::UnmatchedMe
 enum BlindSpot {
     NoCalls,
     OtherVersion,
-    NoCollectives,
+    NoCommunication,
     LostRecords,
     SilentProcesses,
 }
@@ -47,7 +47,7 @@ impl BlindSpot {
             Self::OtherVersion => {
                 "Some records are from another version of Gatherboard. Install the same one on every host."
             }
-            Self::NoCollectives => "No collective call was seen.",
+            Self::NoCommunication => "No collective call or message was seen.",
             Self::LostRecords => {
                 "Some records were lost. Look for a full disk, or for a command that runs more than one MPI program."
             }
@@ -90,13 +90,17 @@ impl Analysis {
         let findings = self.findings_at(ending);
         let found = findings.finish();
         let profile = sites::profile(self, &findings, &found);
-        let collectives =
-            || (profile.sites.iter()).filter(|site| site.kind == SiteKind::Collective);
-        let calls: u64 = collectives().map(|site| site.calls).sum();
+        let seen = coverage::calls_seen(&profile);
         let found: Vec<Finding> = found.into_iter().map(|(finding, _)| finding).collect();
-        let checks = self.checks(&findings, &found, ending, calls > 0);
+        let checks = self.checks(&findings, &found, ending, seen.is_some());
         let mut report = Report {
-            fixed: findings.fixed,
+            fixed: findings.fixed.clone(),
+            coverage: Some(coverage::coverage(
+                &profile,
+                &self.definitions,
+                &findings,
+                self.blind_spot(true).is_none(),
+            )),
             ..Report::new(found, checks)
         };
 
@@ -106,11 +110,15 @@ impl Analysis {
         if report.verdict == Verdict::Passed && !succeeded {
             report.verdict = Verdict::Unchecked;
         }
-        let seen = (calls > 0).then(|| {
-            let sites = words::counted(collectives().count() as u64, "site");
-            format!("{} at {sites}", words::counted(calls, "collective call"))
-        });
-        let mut summary = summary::summary(self, ending, &report, seen);
+        let mut summary = match (&report.coverage, seen) {
+            (Some(coverage), Some(seen)) if report.passed_with_gaps() => {
+                format!(
+                    "No errors found in {seen}. {}",
+                    coverage::sentences(coverage, &profile, &findings)
+                )
+            }
+            (_, seen) => summary::summary(self, ending, &report, seen),
+        };
         if is_partial {
             summary = format!(
                 "{} Of the others: {summary}",
@@ -220,7 +228,7 @@ impl Analysis {
         }
     }
 
-    fn blind_spot(&self, saw_collectives: bool) -> Option<BlindSpot> {
+    fn blind_spot(&self, saw_calls: bool) -> Option<BlindSpot> {
         // For each world, how many of its processes left no record.
         let mut silent = HashMap::new();
         for (id, header) in self
@@ -237,8 +245,8 @@ impl Analysis {
             Some(BlindSpot::OtherVersion)
         } else if silent.is_empty() {
             Some(BlindSpot::NoCalls)
-        } else if !saw_collectives {
-            Some(BlindSpot::NoCollectives)
+        } else if !saw_calls {
+            Some(BlindSpot::NoCommunication)
         } else if any(|process| {
             process.unreadable.is_some() || process.is_behind || process.status[Word::Lost] != 0
         }) {
@@ -255,9 +263,9 @@ impl Analysis {
         findings: &Findings,
         found: &[Finding],
         ending: &Ending,
-        saw_collectives: bool,
+        saw_calls: bool,
     ) -> Vec<Check> {
-        let blind_spot = self.blind_spot(saw_collectives).map(BlindSpot::reason);
+        let blind_spot = self.blind_spot(saw_calls).map(BlindSpot::reason);
         let blind_spot = self.refusal.as_deref().or(blind_spot);
         let cut_short = match ending {
             Ending::Running => Some("The program is still running."),

@@ -72,11 +72,11 @@ fn tally(report: &Report, seen: Option<String>) -> String {
     match seen {
         Some(seen) => format!("{found} in {seen}"),
         None if errors > 0 => found,
-        None => "no collective call was seen".into(),
+        None => "no collective call or message was seen".into(),
     }
 }
 
-/// `seen` counts the collective calls and their sites, if there were any.
+/// `seen` counts the calls and their sites, if there were any.
 pub fn summary(
     analysis: &Analysis,
     ending: &Ending,

@@ -25,10 +25,10 @@ const ROUNDS: u64 = 5;
 fn banner(job: &Job, report: &Report) -> Banner {
     let (sentence, more) = job.summary.split_once('\n').unwrap_or((&job.summary, ""));
     let mut banner = Banner {
-        look: if job.state == State::Succeeded {
-            job.verdict.into()
-        } else {
-            job.state.into()
+        look: match job.state {
+            State::Succeeded if report.passed_with_gaps() => Look::NO_ERRORS_FOUND,
+            State::Succeeded => job.verdict.into(),
+            state => state.into(),
         },
         sentence: words::clipped(sentence, 2000),
         more: words::clipped(more.trim_end(), 4000),

@@ -90,22 +90,31 @@ fn note_limits(call: &TracedCall, buffer: &CallBuffer, findings: &mut Findings) 
             .and_then(|datatype| datatype.as_primitive());
         !matches!(primitive, Some(Byte | Char | Character | Packed))
     };
-    let reason = match buffer.python_array() {
-        None if buffer.is_bare_address(&call.site) => {
-            "The datatypes of {} were not compared with the arrays' dtypes. Name no datatype, and mpi4py picks the right one."
-        }
+    let place = &call.site.place;
+    let (reason, advice) = match buffer.python_array() {
+        None if buffer.is_bare_address(&call.site) => (
+            "The datatypes of {} were not compared with the arrays' dtypes",
+            Some("name no datatype, and mpi4py picks the right one"),
+        ),
         _ if buffer.declared.is_some() || !buffer.filled().any(is_typed) => return,
         None if call.site.is_python() => return,
-        Some(_) => {
+        Some(_) => (
             "An array of {} has a dtype that matches no datatype, such as dates, half floats, nested records or \
-             the other byte order, so its datatype was compared only across ranks."
-        }
-        None => {
-            "The buffers of {} have no declared type in sight, so their datatypes were compared only across ranks; \
-             build with -g, keep the source, and pass a typed variable or member without a cast."
-        }
+             the other byte order, so its datatype was compared only across ranks.",
+            None,
+        ),
+        None => (
+            "The buffers of {} have no declared type in sight, so their datatypes were compared only across ranks",
+            Some(match place.location {
+                None => "build that code with -g",
+                Some(_) if place.statement.is_empty() => {
+                    "keep the source file where it was compiled"
+                }
+                Some(_) => "pass a typed variable or member without a cast, or build with -O0",
+            }),
+        ),
     };
-    findings.skip(&[Rule::TypeMismatch], &call.site, reason);
+    findings.skip_with_advice(&[Rule::TypeMismatch], &call.site, reason, advice);
 }
 
 fn is_same_kind(declared: Class, sent: Class) -> bool {
