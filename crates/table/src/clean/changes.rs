@@ -239,6 +239,11 @@ impl ChangeLog {
 
     fn decimal_change(&self, reading: &Reading) -> Option<Change> {
         let done = format!("Decimal commas became points: {}.", self.decimal.as_ref()?);
+        if let Some((line, text)) = &reading.decimals.rare_comma {
+            return Some(Change::doubtful(format!(
+                "{done} But `{text}` on line {line} stands among whole numbers, and could be a list. Give `--decimal .` to leave every comma, or `--decimal ,` if it is a number."
+            )));
+        }
         // Semicolons are what spreadsheets write where the comma is the decimal mark.
         let has_semicolons = reading
             .table

@@ -13,8 +13,9 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Spelling {
     Text,
-    /// Empty, `n/a` and the like.
+    /// Empty, `n/a`, a bound such as `<0.01`, and the like.
     Missing,
+    /// With no mark: `15`, or `1e-3`.
     Whole,
     /// `1,5`, or `1 234,5`.
     Comma,
@@ -46,8 +47,8 @@ impl Spelling {
 }
 
 const SPACES: [&str; 3] = [" ", "\u{a0}", "\u{202f}"];
-const MISSING: [&str; 10] = [
-    "", "-", "na", "n/a", "nan", "null", "none", "inf", "-inf", "?",
+const MISSING: [&str; 11] = [
+    "", "-", ".", "na", "n/a", "nan", "null", "none", "inf", "-inf", "?",
 ];
 
 fn digits(text: &[u8]) -> (&[u8], &[u8]) {
@@ -80,12 +81,11 @@ fn is_fraction(text: &[u8], mark: u8) -> bool {
     let Some((decimals, rest)) = text.strip_prefix(&[mark]).map(digits) else {
         return false;
     };
-    !decimals.is_empty()
-        && match rest {
-            [] => true,
-            [b'e' | b'E', exponent @ ..] => matches!(digits(unsigned(exponent)), ([_, ..], [])),
-            _ => false,
-        }
+    !decimals.is_empty() && (rest.is_empty() || is_exponent(rest))
+}
+
+fn is_exponent(text: &[u8]) -> bool {
+    matches!(text, [b'e' | b'E', exponent @ ..] if matches!(digits(unsigned(exponent)), ([_, ..], [])))
 }
 
 pub(super) fn spelling(cell: &[u8]) -> Spelling {
@@ -96,6 +96,7 @@ pub(super) fn spelling(cell: &[u8]) -> Spelling {
             .iter()
             .any(|word| cell.eq_ignore_ascii_case(word.as_bytes()));
         return match rest {
+            [b'<' | b'>', b'0'..=b'9' | b'.', ..] => Spelling::Missing,
             _ if missing || cell.starts_with(b"#") => Spelling::Missing,
             _ if is_fraction(rest, b',') => Spelling::Comma,
             _ if is_fraction(rest, b'.') => Spelling::Point,
@@ -105,7 +106,7 @@ pub(super) fn spelling(cell: &[u8]) -> Spelling {
     let can_group = whole.len() <= 3 && whole[0] != b'0';
     let unsure = can_group && rest.len() == 4 && digits(&rest[1..]).1.is_empty();
     match rest {
-        [] => return Spelling::Whole,
+        _ if rest.is_empty() || is_exponent(rest) => return Spelling::Whole,
         _ if is_fraction(rest, b',') => {
             return if unsure {
                 Spelling::CommaOrThousands
@@ -235,7 +236,9 @@ impl Column {
 /// Whether a number with a comma could also be a list of two whole numbers, as `12,10` could.
 fn could_be_list(cell: &[u8]) -> bool {
     let mut parts = cell.trim_ascii().split(|&byte| byte == b',');
-    parts.all(|part| matches!(digits(unsigned(part)), ([_] | [b'1'..=b'9', ..], [])))
+    // Nobody writes 1.02 as `01,02`.
+    matches!(cell.trim_ascii(), [b'0', b'0'..=b'9', ..])
+        || parts.all(|part| matches!(digits(unsigned(part)), ([_] | [b'1'..=b'9', ..], [])))
 }
 
 /// What is done to a file's numbers.
@@ -245,6 +248,8 @@ pub(super) struct Decimals {
     pub conversions: Vec<Conversion>,
     /// Whether every comma could also join two whole numbers.
     pub could_be_lists: bool,
+    /// The line and text of a comma that could be a list, in a column of mostly whole numbers.
+    pub rare_comma: Option<(u64, String)>,
 }
 
 /// Counts the spellings in each column, row by row.
@@ -302,7 +307,7 @@ impl Counter {
     pub fn convert_all(&self) -> Decimals {
         Decimals {
             conversions: self.columns.iter().map(Column::conversion).collect(),
-            could_be_lists: false,
+            ..Decimals::default()
         }
     }
 
@@ -341,7 +346,13 @@ impl Counter {
             true => column.conversion(),
             false => Conversion::Nothing,
         };
+        let doubtful = self
+            .numeric()
+            .filter(|column| is_rare(column) && !column.has_plain_fraction);
+        let mut examples = doubtful.flat_map(|column| &column.examples);
+        let rare_comma = examples.find(|(spelling, ..)| spelling.has_comma());
         Ok(Decimals {
+            rare_comma: rare_comma.map(|(_, line, text)| (*line, text.clone())),
             conversions: self.columns.iter().map(conversion).collect(),
             could_be_lists,
         })
