@@ -102,3 +102,17 @@ def test_an_mpi_program_is_pointed_to_trace(service, tmp_path, command, ranks, n
     assert [
         text.startswith(f"`{named}` calls MPI_Init") and "gatherboard trace" in text for text in told
     ] == ([True] if named else [])
+
+
+@pytest.mark.parametrize(
+    "command", [[sys.executable, "-m", "task"], ["sh", "wrapper.sh"]], ids=["module", "wrapper"]
+)
+def test_a_script_behind_a_module_name_or_a_wrapper_is_part_of_the_program(service, tmp_path, command):
+    (tmp_path / "wrapper.sh").write_text(f"echo start >> log.txt\nexec {sys.executable} task.py\n")
+    (tmp_path / "task.py").write_text("import os\nprint('old')\nexit(int(os.environ['GATHERBOARD_RANK']))\n")
+    first = service.run(ranks=2, command=command, cwd=str(tmp_path))
+    (tmp_path / "task.py").write_text("print('new')\n")
+    second = rerun_failed(service, first)
+    [message] = messages(service, second, "program-changed")
+    assert service.result(second) == b"old\nnew\n"
+    assert "`task.py` changed" in message and "log.txt" not in message

@@ -16,6 +16,7 @@ const MAX_FILES: usize = 64;
 /// Every rank waits while the files are read, so beyond this many bytes in all a file is known by
 /// its size and time alone.
 const MAX_HASHED_BYTES: u64 = 64 << 20;
+const MAX_WRAPPER_BYTES: u64 = 64 << 10;
 /// A command that starts with one of these gives its MPI program a world of its own, on purpose.
 const MPI_LAUNCHERS: [&str; 3] = ["mpiexec", "mpirun", "srun"];
 /// The extensions of files that are code even if they are not executable.
@@ -41,15 +42,37 @@ impl ProgramFiles {
             .get_args()
             .filter_map(|word| word.to_str())
             .collect();
-        let words = || {
-            arguments
-                .iter()
-                .flat_map(|&argument| possible_paths(argument))
-        };
+        let mut words: Vec<String> = arguments
+            .iter()
+            .flat_map(|&argument| possible_paths(argument))
+            .map(String::from)
+            .collect();
         let program = search_path(command)
             .into_iter()
             .find(|path| regular_file(path).as_ref().is_some_and(is_executable))
             .map(|path| (name, path));
+        let wrappers = program
+            .iter()
+            .map(|(_, path)| path.clone())
+            .chain(words.iter().map(|word| cwd.join(word)));
+        let wrapped: Vec<String> = wrappers
+            .take(MAX_FILES)
+            .flat_map(|path| shell_words(&path))
+            .collect();
+        let is_launched = [name]
+            .into_iter()
+            .chain(words.iter().chain(&wrapped).map(String::as_str))
+            .any(is_mpi_launcher);
+        let all = [&words[..], &wrapped].concat();
+        words.extend(
+            all.windows(2)
+                .filter(|pair| pair[0] == "-m")
+                .flat_map(|pair| module_paths(&pair[1])),
+        );
+        // A wrapper also names files that it writes, so only code counts.
+        words.extend(wrapped.into_iter().filter(|word| {
+            regular_file(&cwd.join(word)).is_some_and(|file| is_code(Path::new(word), &file))
+        }));
         let mut found = Self {
             mpi_program: arguments
                 .iter()
@@ -60,7 +83,7 @@ impl ProgramFiles {
         let mut room = MAX_HASHED_BYTES;
         for (name, path) in program
             .into_iter()
-            .chain(words().map(|word| (word, cwd.join(word))))
+            .chain(words.iter().map(|word| (word.as_str(), cwd.join(word))))
         {
             let is_new = found.files.iter().all(|file| file.name != name);
             if is_new
@@ -70,11 +93,7 @@ impl ProgramFiles {
                 found.add(name, &path, &metadata, &mut room);
             }
         }
-        let is_launcher = |word: &str| {
-            let stem = Path::new(word).file_stem().unwrap_or_default();
-            MPI_LAUNCHERS.iter().any(|&launcher| stem == launcher)
-        };
-        if is_launcher(name) || words().any(is_launcher) {
+        if is_launched {
             found.mpi_program = None;
         }
         found
@@ -118,11 +137,7 @@ impl ProgramFiles {
             else {
                 continue;
             };
-            let extension = path.extension().unwrap_or_default();
-            let is_script = SCRIPTS
-                .iter()
-                .any(|known| extension.eq_ignore_ascii_case(known));
-            if !is_script && !is_executable(before) {
+            if !is_code(path, before) {
                 file.is_output = true;
                 continue;
             }
@@ -148,6 +163,43 @@ pub fn search_path(command: &Command) -> Vec<PathBuf> {
 
 fn is_executable(file: &Metadata) -> bool {
     file.mode() & 0o111 != 0
+}
+
+fn is_code(path: &Path, file: &Metadata) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    is_executable(file)
+        || SCRIPTS
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+fn is_mpi_launcher(word: &str) -> bool {
+    let stem = Path::new(word).file_stem().unwrap_or_default();
+    MPI_LAUNCHERS.iter().any(|&launcher| stem == launcher)
+}
+
+/// Where `python3 -m NAME` looks in the current folder.
+fn module_paths(name: &str) -> [String; 2] {
+    let path = name.replace('.', "/");
+    [format!("{path}.py"), format!("{path}/__main__.py")]
+}
+
+/// The words outside the comment lines of a shell script. Any other file has none.
+fn shell_words(path: &Path) -> Vec<String> {
+    let is_small = regular_file(path).is_some_and(|file| file.len() <= MAX_WRAPPER_BYTES);
+    let Some(Ok(script)) = is_small.then(|| fs::read_to_string(path)) else {
+        return Vec::new();
+    };
+    let interpreter = script
+        .lines()
+        .next()
+        .and_then(|line| line.strip_prefix("#!"));
+    let is_shell = path.extension().is_some_and(|extension| extension == "sh")
+        || interpreter.is_some_and(|line| line.split_whitespace().any(|word| word.ends_with("sh")));
+    let code = script
+        .lines()
+        .filter(|line| is_shell && !line.trim_start().starts_with('#'));
+    code.flat_map(possible_paths).map(String::from).collect()
 }
 
 /// An argument and the words in it, as in `--config=a.toml` or `sh -c 'python3 a.py | sort'`.
