@@ -66,6 +66,9 @@ pub fn as_code(given: &Layout, layout: &Layout, language: Language) -> String {
     if let Some(own) = &layout.rank_datatype {
         lines.push(code.comment(&format!("Each rank's own side: {own}")));
     }
+    // Fortran wants these statements after all declarations.
+    let op = layout.reduce_op.filter(|&op| Some(op) != given.reduce_op);
+    lines.extend(op.map(|op| code.operation(op, layout)));
     for (name, before, after) in [
         ("datatype", Some(&given.datatype), Some(&layout.datatype)),
         (
@@ -112,7 +115,7 @@ impl Code {
         layout.collective.mpi_name() + if is_large { "_c" } else { "" }
     }
 
-    /// What changed besides the numbers and the types' definitions.
+    /// What changed besides the numbers, the operation and the types' definitions.
     fn changed_arguments(&self, given: &Layout, fixed: &Layout) -> Vec<String> {
         let mut lines = Vec::new();
         let mut say = |text: String| lines.push(self.comment(&text));
@@ -134,9 +137,6 @@ impl Code {
         }
         if given.rank_counts.is_some() && fixed.rank_counts.is_none() {
             say("Every rank passes the count that the other side expects".into());
-        }
-        if let Some(op) = fixed.reduce_op.filter(|&op| Some(op) != given.reduce_op) {
-            lines.push(self.operation(op, fixed));
         }
         if given.root != fixed.root {
             lines.push(self.scalar("root", fixed.root.into(), Integer::Int));

@@ -54,7 +54,7 @@ impl Statement {
             },
             None if value.starts_with('{') => Self {
                 value: format!("{{{}", value[1..].trim_start()),
-                declared: c_sizes(name),
+                declared: c_sizes(name)?,
             },
             None => Self {
                 value: value.to_owned(),
@@ -136,7 +136,7 @@ fn size(text: &str) -> Option<usize> {
 }
 
 /// From `int counts[2][4]` or `std::array<int, 4> counts`.
-fn c_sizes(name: &str) -> Declared {
+fn c_sizes(name: &str) -> Result<Declared, LayoutError> {
     let name = name.rsplit([';', '\n']).next().unwrap_or(name);
     let in_brackets = name
         .split('[')
@@ -149,11 +149,22 @@ fn c_sizes(name: &str) -> Declared {
                 .filter_map(|rest| Some(rest.split_once('>')?.0)),
         );
     }
-    match sizes[..] {
+    let is_arithmetic =
+        |text: &&&str| text.contains(['*', '+', '-', '/']) && !text.contains(char::is_alphabetic);
+    if let Some(text) = sizes.iter().find(is_arithmetic) {
+        return Err(LayoutError::invalid(
+            "",
+            format!(
+                "The size {} is an expression. Write it in digits.",
+                quoted(text)
+            ),
+        ));
+    }
+    Ok(match sizes[..] {
         [] => Declared::Nothing,
         [only] if only.trim().is_empty() => Declared::Nothing,
         _ => Declared::C(sizes.into_iter().map(size).collect()),
-    }
+    })
 }
 
 /// From `integer :: counts(0:3)`, `integer, dimension(4) :: counts` or the section `counts(1:4)`.

@@ -125,6 +125,7 @@ fn doubtful_arrays_are_refused() {
         ("int c[2] = {1, 2, 3};", "declared with 2"),
         ("integer :: c(4) = [1, 2]", "declared with 4"),
         ("int displs[size] = {0};", "size in digits"),
+        ("int c[2*2] = {5};", "`2*2`"),
         ("counts(:) = 5", "size in digits"),
         ("int c[2] = {1, 2};\nint d[2] = {0, 1};", "`int d[2]`"),
         ("DATA C /1,2/, D /0,1/", "`2/`"),
