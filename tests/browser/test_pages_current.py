@@ -138,3 +138,12 @@ def test_replay_runs_what_the_form_holds_at_the_click(tab, service):
     tab.get_by_label("Buffer, in elements").evaluate("(field) => { field.value = '11'; }")
     tab.get_by_role("button", name="Replay on real MPI").click()
     expect(tab.locator("#map .flag:visible")).to_have_text("2 elements of guard overwritten")
+
+
+def test_a_zoomed_map_does_not_take_what_is_in_view_for_all(tab):
+    layout = "/check?collective=gatherv&datatype=MPI_CHAR&counts=100,200&displs=0,100&buffer_len=200"
+    for window, flag, block in [("", "100", "200"), ("&from=150&to=230", "at least 30", "at least 80")]:
+        tab.goto(layout + window)
+        canvas = tab.locator("[data-zoom] .canvas")
+        expect(canvas.locator(".flag:visible")).to_have_text(f"{flag} elements past the end")
+        expect(canvas.locator(".second:visible").last).to_have_text(f"{block} elements")

@@ -233,3 +233,12 @@ def test_a_kept_rank_shows_what_it_wrote_and_a_redrawn_line_keeps_its_rank(tab, 
     scenes.service.request("DELETE", path)
     tab.reload()
     expect(tab.locator("#log header")).to_contain_text("deleted with it")
+
+
+def test_figures_of_numbers_too_long_for_a_float_say_that_they_are_rounded(tab, service):
+    for first, notes in [(2**53 + 1, 1), (2**52, 0)]:
+        table = service.upload("t.csv", "ns\n" + "".join(f"{first + 2 * i}\n" for i in range(100)))
+        job = service.run(ranks=1, command=["cat"], input={"file": table})
+        tab.goto(f"/jobs/{job['id']}/results")
+        expect(tab.locator("#columns")).to_contain_text("Over all rows.")
+        expect(tab.locator("#columns").get_by_text("are rounded in them")).to_have_count(notes)

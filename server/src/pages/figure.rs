@@ -164,6 +164,7 @@ impl Subject {
         look: impl FnOnce(Span) -> Option<Scene>,
     ) -> Figure {
         let style = Style {
+            whole: self.whole,
             unit: self.unit(address),
             room_name: &self.room_name,
             ranks: self.ranks,

@@ -16,6 +16,8 @@ use crate::pages::words;
 use crate::results::{self, Form, Page, View};
 use crate::store::Job;
 
+/// Up to here, an `f64` holds every whole number.
+const EXACT_WHOLE_NUMBERS: f64 = (1u64 << 53) as f64;
 /// The most characters of cells in one page. Escaping can make each five bytes.
 const TEXT_BUDGET: usize = 40_000;
 
@@ -266,6 +268,14 @@ pub fn summaries(address: &Address, overview: &Overview) -> Grid {
     if has_more {
         let [first, last] = [first, first + overview.columns.len() as u64 - 1].map(words::number);
         note += &format!(" Columns {first} to {last} of {}.", words::number(total));
+    }
+    if overview.columns.iter().any(|column| {
+        [column.min, column.max]
+            .iter()
+            .flatten()
+            .any(|figure| figure.abs() >= EXACT_WHOLE_NUMBERS)
+    }) {
+        note += " Figures and plots keep about 16 digits, so numbers from 2⁵³ on are rounded in them; rows and exports are exact.";
     }
     if address.is_live() && shown.is_some() {
         note += " Choose a column to plot it.";

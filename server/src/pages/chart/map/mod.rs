@@ -154,6 +154,8 @@ pub struct Scene {
 }
 
 pub struct Style<'a> {
+    /// The widest window. A narrower one may cut pieces and marks short.
+    pub whole: Span,
     pub unit: Unit,
     /// What the bracket calls the allocation.
     pub room_name: &'a str,

@@ -80,6 +80,15 @@ impl Painter<'_> {
         bottom
     }
 
+    /// How much a piece or a mark holds. One that ends where a zoomed window does may go on beyond it.
+    fn amount(&self, span: Span) -> String {
+        let (window, whole) = (self.scene.window, self.style.whole);
+        let is_cut = span.start == window.start && window.start > whole.start
+            || span.end == window.end && window.end < whole.end;
+        let bound = if is_cut { "at least " } else { "" };
+        format!("{bound}{}", self.style.unit.amount(span))
+    }
+
     fn room(&mut self) {
         let Some(room) = self.scene.room else {
             return;
@@ -144,7 +153,7 @@ impl Painter<'_> {
             false => format!(
                 "{who}\n{} ({})",
                 unit.range(piece.span),
-                unit.amount(piece.span)
+                self.amount(piece.span)
             ),
         };
         self.canvas.rect(Rect {
@@ -222,7 +231,7 @@ impl Painter<'_> {
         let tip = format!(
             "{}: {}\n{}\n{}",
             mark.kind.name(),
-            unit.amount(mark.span),
+            self.amount(mark.span),
             unit.range(mark.span),
             words::rank_list(&mark.ranks, mark.ranks.len()),
         );
@@ -242,7 +251,7 @@ impl Painter<'_> {
             let Some((left, right)) = self.scene.across(mark.span) else {
                 continue;
             };
-            let amount = self.style.unit.amount(mark.span);
+            let amount = self.amount(mark.span);
             let outside = |room: Span| mark.span.start >= room.end;
             let text = match mark.kind {
                 MarkKind::Gap => format!("gap of {amount}"),
@@ -302,7 +311,7 @@ impl Painter<'_> {
             let dim = if self.is_dimmed(piece) { " dim" } else { "" };
             let class = format!("on-piece {}{dim}", piece.colour(index));
             let name = words::rank_range(piece.first_rank, piece.last_rank);
-            let amount = self.style.unit.amount(piece.span);
+            let amount = self.amount(piece.span);
             let name_from = fits_from(&name, right - left);
             let both_from = fits_from(&amount, right - left)
                 .zip(name_from)
