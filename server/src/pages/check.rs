@@ -7,6 +7,7 @@ use rules::{Layout, Report, Verdict};
 
 use super::address::{Address, Choice};
 use super::check_form::{self, CALL, OPTIONS, RANK_SIDE};
+use super::check_link::{LONGEST_QUERY, link};
 use super::figure::{Figure, VIEW};
 use super::findings::{self, Checks, Findings, Look};
 use super::fix::Fix;
@@ -16,10 +17,7 @@ use super::{Page, layout_map, render};
 use crate::api::read_body;
 use crate::error::Problem;
 
-/// Proxies refuse long addresses. A longer layout travels after the `#`, where a script reads it.
-const LONGEST_QUERY: usize = 4000;
-/// For a link in a page, and for the browser's own address.
-const LONGEST_LINK: usize = 64 << 10;
+/// For the browser's own address.
 const LONGEST_ADDRESS: usize = 1_000_000;
 
 const JSON: &[Spec] = &[Spec::new("layout", "A layout as JSON", Control::Area)
@@ -53,23 +51,6 @@ pub const EXAMPLES: [(&str, &str); 6] = [
         r#"{"collective": "gather", "datatype": "MPI_FLOAT", "count": 64, "ranks": 100000, "buffer_len": 6399936}"#,
     ),
 ];
-
-/// The address that opens `layout` here; empty if it is too large for one.
-pub fn link(frame: &Frame, layout: &Layout) -> String {
-    // A count takes a digit and a comma at least, and spelling out so many would be slow.
-    let rows = layout.counts.iter().flat_map(|counts| counts.rows());
-    if rows.map(Vec::len).sum::<usize>() > LONGEST_LINK / 2 {
-        return String::new();
-    }
-    let page = frame.url("/check");
-    let query = serde_urlencoded::to_string(check_form::write(layout)).unwrap_or_default();
-    match query.len() {
-        _ if page.is_empty() => page,
-        ..=LONGEST_QUERY => format!("{page}?{query}"),
-        length if length <= LONGEST_LINK => format!("{page}?long=true#{query}"),
-        _ => String::new(),
-    }
-}
 
 struct Judged {
     report: Report,

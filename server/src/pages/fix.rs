@@ -3,7 +3,7 @@
 use askama::Template;
 use rules::{Language, Layout, as_code};
 
-use super::check;
+use super::check_link;
 use super::frame::Frame;
 
 /// Longer code is cut short by `as_code`; this guards against a huge datatype.
@@ -54,7 +54,7 @@ impl Fix {
             changes: changes(layout, fixed),
             listings,
             language: Language::C,
-            href: check::link(frame, fixed),
+            href: check_link::link(frame, fixed),
         }
     }
 

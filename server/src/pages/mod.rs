@@ -7,6 +7,7 @@ mod assets;
 mod chart;
 mod check;
 mod check_form;
+mod check_link;
 mod curl;
 mod figure;
 mod findings;

@@ -7,7 +7,7 @@ use rules::{Cause, Example, Layout, Rule, RuleDoc, Severity};
 use super::address::Address;
 use super::figure::Figure;
 use super::frame::Frame;
-use super::{Page, check, layout_map, render};
+use super::{Page, check_link, layout_map, render};
 use crate::error::Problem;
 
 #[derive(Template)]
@@ -41,7 +41,7 @@ fn worked(frame: &Frame, rule: Rule) -> Option<Worked> {
     Some(Worked {
         message: findings.iter().find(|f| f.rule == rule)?.message.clone(),
         figure: layout_map::figure(&Address::default(), &layout, &findings, &[]).ok(),
-        check_href: check::link(frame, &layout),
+        check_href: check_link::link(frame, &layout),
     })
 }
 

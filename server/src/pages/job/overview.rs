@@ -15,7 +15,7 @@ use crate::pages::findings::{self, Checks, Findings, Look};
 use crate::pages::fix::Fix;
 use crate::pages::grid::Grid;
 use crate::pages::panel::{Banner, ChartCard, Parts};
-use crate::pages::{check, layout_map, words};
+use crate::pages::{check_link, layout_map, words};
 use crate::results::View;
 use crate::store::{ContributionQuery, Job};
 
@@ -183,7 +183,7 @@ async fn first_rows(context: &Context, parts: &mut Parts) -> Result<()> {
         .url(&format!("/api/v1/jobs/{}/results.csv{partial}", job.id));
     parts.add(Grid {
         links: vec![
-            ("Download CSV", csv),
+            ("Download CSV for spreadsheets", csv),
             ("All rows and plots", context.url("/results")),
         ],
         ..results::rows(context, &view, &title, &page, None)
@@ -206,7 +206,7 @@ async fn replayed(context: &Context, report: &Report, parts: &mut Parts) -> Resu
     let damage = outcome.as_ref().map(replay::damage).unwrap_or_default();
     let figure = layout_map::figure(address, layout, &report.findings, &damage).ok();
     let mapped = figure.is_some();
-    parts.add_any(figure.map(|figure| figure.linked(check::link(frame, layout))));
+    parts.add_any(figure.map(|figure| figure.linked(check_link::link(frame, layout))));
     parts.add(Findings::new(frame, &report.findings, |finding| {
         mapped && layout_map::is_drawable(finding)
     }));

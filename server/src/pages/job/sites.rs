@@ -12,7 +12,7 @@ use crate::pages::findings::Look;
 use crate::pages::fix::Fix;
 use crate::pages::frame::Frame;
 use crate::pages::grid::{Cell, Column, Grid, Row};
-use crate::pages::{check, words};
+use crate::pages::{check_link, words};
 
 const PAGE: u64 = 25;
 
@@ -275,7 +275,7 @@ pub fn source_and_fix<'a>(frame: &Frame, site: &'a CallSite) -> (Source<'a>, Opt
             .map(|(at, text)| (at, words::clipped(text, 400), is_marked(at)))
             .collect(),
         check_href: linked
-            .map(|layout| check::link(frame, layout))
+            .map(|layout| check_link::link(frame, layout))
             .unwrap_or_default(),
         note: hidden_note,
     };

@@ -17,7 +17,7 @@ use self::preview::Preview;
 use super::address::{Address, Choice};
 use super::curl::Curl;
 use super::frame::Frame;
-use super::{Page, actions, check, render, words};
+use super::{Page, actions, check_link, render, words};
 use crate::app::App;
 use crate::error::{Problem, Result};
 use crate::examples::{self, Example};
@@ -52,7 +52,7 @@ async fn page(app: &App, frame: Frame, mut draft: Draft, spec: &JobSpec, about: 
     let example = |example: &Example| Choice {
         label: example.spec.display_name(),
         href: match &example.spec.layout {
-            Some(layout) => check::link(&frame, layout),
+            Some(layout) => check_link::link(&frame, layout),
             None => Address::new(frame.url("/jobs/new"), "").with(&[("example", &example.id)]),
         },
         current: frame.address.text("example") == example.id,
