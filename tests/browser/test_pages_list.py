@@ -1,7 +1,8 @@
-"""The small maps in the list of jobs, and a map's keys while its page is redrawn."""
+"""The small maps and verdicts in the list of jobs, and a map's keys while its page is redrawn."""
 
 from playwright.sync_api import expect
 from scenes import TABLE, gated
+from traced import build
 
 
 def small_map(tab, job):
@@ -27,3 +28,10 @@ def test_the_arrow_keys_keep_their_place_while_a_job_runs(tab, service, tmp_path
     (tmp_path / "go").touch()
     expect(canvas.locator(".stop.piece")).to_have_count(2)
     expect(canvas.locator(".current")).to_have_attribute("data-rank", "0")
+
+
+def test_a_trace_with_gaps_is_not_listed_as_passed(tab, service):
+    for case, badge in [("three_quarters_untyped", "No errors found"), ("messages_alone", "Passed")]:
+        job = service.run(kind="trace", ranks=2, command=[str(build("gaps.c", "-g")), case])
+        tab.goto(f"/?q={job['id']}")
+        expect(tab.locator(f"#job-{job['id']} .badge")).to_have_text(badge)

@@ -106,10 +106,17 @@ async fn entry(store: &Store, job: Job) -> Result<Entry> {
             .as_ref()
             .and_then(layout_map::outline),
     };
+    let has_gaps = job.kind == Kind::Trace
+        && job.verdict == Verdict::Passed
+        && store.report(job.id).await?.passed_with_gaps();
+    let verdict = if has_gaps {
+        Look::NO_ERRORS_FOUND
+    } else {
+        job.verdict.into()
+    };
     Ok(Entry {
         state: job.state.into(),
-        verdict: (job.state.has_ended() || job.verdict != Verdict::Unchecked)
-            .then(|| job.verdict.into()),
+        verdict: (job.state.has_ended() || job.verdict != Verdict::Unchecked).then_some(verdict),
         map: scene.map(|scene| scene.miniature()),
         took: elapsed(&job).map(words::seconds).unwrap_or_default(),
         age: words::ago((Utc::now() - job.created_at).num_seconds()),
