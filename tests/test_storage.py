@@ -61,3 +61,18 @@ def test_a_damaged_block_breaks_the_download(service, harm):
     service.sql(f"{harm} WHERE job_id = {job['id']} AND slice = 1 AND part = 3")
     with pytest.raises(requests.exceptions.ChunkedEncodingError):
         service.result(job)
+
+
+def test_rows_that_shrink_are_stored_compressed_and_still_checked(service, tmp_path):
+    mended = tmp_path / "mended"
+    script = f'seq 300000; [ "$GATHERBOARD_RANK" = 0 ] || [ -e {mended} ]'
+    first = service.run(ranks=2, command=["sh", "-c", script])
+    mended.touch()
+    job = service.wait(service.request("POST", f"/jobs/{first['id']}/rerun?only=failed").json()["id"])
+    expected = "".join(f"{n}\n" for n in range(1, 300_001)).encode() * 2
+    assert (service.result(job) == expected, job["result_bytes"]) == (True, len(expected))
+    mine = f"WHERE job_id = {job['id']}"
+    assert int(service.sql(f"SELECT sum(block_bytes + length(data)) FROM chunks {mine}")) < len(expected) / 2
+    service.sql(f"UPDATE chunks SET data = substr(data, 2) {mine} AND slice = 1")
+    with pytest.raises(requests.exceptions.RequestException):
+        service.result(job)

@@ -79,14 +79,20 @@ pub fn beyond_service(app: &App, spec: &JobSpec) -> Vec<SpecError> {
 /// Checks a spec against this service and its uploads, and cuts its input. Stores nothing.
 pub async fn resolve(app: &App, mut spec: JobSpec) -> Result<Resolved> {
     let source = match &spec.input {
-        Some(input) => Some(uploads::path(
-            app,
-            &upload(app, &input.file, "input.file").await?,
-        )),
+        Some(input) => {
+            let file = upload(app, &input.file, "input.file").await?;
+            Some(input::Upload {
+                path: uploads::path(app, &file),
+                name: file.name,
+                sheet: input.sheet.clone(),
+                max_bytes: app.config.max_upload,
+                data_dir: app.data_dir.clone(),
+            })
+        }
         None => None,
     };
     if let Some(source) = &source {
-        input::settle_format(source, &mut spec)?;
+        input::settle_format(&source.path, &mut spec)?;
     }
     let valid = spec.validate()?;
     if let Some(fault) = beyond_service(app, &spec).into_iter().next() {
@@ -110,7 +116,7 @@ pub async fn resolve(app: &App, mut spec: JobSpec) -> Result<Resolved> {
         let input = if let (Some(source), ValidSpec::Run(run)) = (source, &valid)
             && let Some(reading) = &run.input
         {
-            Some(input::open(&source, reading, run)?)
+            Some(source.open(reading, run)?)
         } else {
             None
         };
@@ -138,10 +144,12 @@ pub fn can_rerun_failed(job: &Job) -> bool {
 }
 
 /// Submits a job's spec again. With `only_failed`, the slices that succeeded are copied, not run.
+/// `ranks` takes the place of the spec's.
 pub async fn rerun(
     app: &App,
     id: i64,
     only_failed: bool,
+    ranks: Option<u32>,
     idempotency_key: Option<&str>,
 ) -> Result<Job> {
     let earlier = app.store.job(id).await?;
@@ -150,7 +158,16 @@ pub async fn rerun(
             "Job {id} has no failed slices to run again. Rerun it whole."
         )));
     }
-    let resolved = resolve(app, app.store.secret_spec(&earlier).await?).await?;
+    let mut spec = app.store.secret_spec(&earlier).await?;
+    if let Some(ranks) = ranks.filter(|&ranks| ranks != earlier.ranks) {
+        if only_failed {
+            let remedy =
+                "Slices can be kept only on the same number of ranks. Rerun the job whole.";
+            return Err(Problem::invalid("ranks", remedy));
+        }
+        spec.ranks = Some(ranks);
+    }
+    let resolved = resolve(app, spec).await?;
     let rows_now = resolved.input.as_ref().map(|input| input.about.rows);
     if only_failed && earlier.input.as_ref().map(|about| about.rows) != rows_now {
         return Err(Problem::conflict(format!(

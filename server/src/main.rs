@@ -7,6 +7,7 @@ mod cli;
 mod collector;
 mod config;
 mod data_dir;
+mod diff;
 mod error;
 mod examples;
 mod input;
@@ -27,6 +28,7 @@ mod store;
 mod supervise;
 mod tokens;
 mod uploads;
+mod words;
 
 fn main() -> std::process::ExitCode {
     cli::main()

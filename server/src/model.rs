@@ -1,5 +1,6 @@
 //! Values that the store keeps and that the API and the pages show as they are.
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -36,6 +37,15 @@ impl State {
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Queued | Self::Running)
     }
+}
+
+/// Seconds from a job's start to its end, or to now.
+pub fn elapsed(start: Option<DateTime<Utc>>, end: Option<DateTime<Utc>>) -> Option<f64> {
+    Some(
+        (end.unwrap_or_else(Utc::now) - start?)
+            .as_seconds_f64()
+            .max(0.0),
+    )
 }
 
 /// How a job's ranks were started.

@@ -40,8 +40,9 @@ export function morph(old, fresh) {
     // Idiomorph would skip all that is inside the focused element, be it a map, a table or <main>.
     ignoreActiveValue: document.activeElement.matches("input, textarea"),
     callbacks: {
-      // `data-keep` keeps an input's value, and the whole of anything else.
-      beforeAttributeUpdated: (name, node) => name !== "open" && !(name === "value" && node.matches("[data-keep]")),
+      // `data-keep` keeps an input's value or tick, and the whole of anything else.
+      beforeAttributeUpdated: (name, node) =>
+        name !== "open" && !(["value", "checked"].includes(name) && node.matches("[data-keep]")),
       beforeNodeMorphed: (node) => !node.matches?.("[data-keep]:not(input)"),
     },
   });

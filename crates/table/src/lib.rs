@@ -7,7 +7,7 @@ mod float;
 mod format;
 pub mod index;
 pub mod npy;
-mod number;
+pub mod number;
 pub mod records;
 pub mod schema;
 pub mod split;

@@ -1,7 +1,7 @@
 //! Reads a text cell as a number, where it is one.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Number {
+pub enum Number {
     Whole(i64),
     Real(f64),
     /// Empty, or a word such as `NaN` or `NA`.
@@ -11,7 +11,7 @@ pub(crate) enum Number {
 }
 
 #[inline]
-pub(crate) fn read(cell: &[u8]) -> Number {
+pub fn read(cell: &[u8]) -> Number {
     let cell = cell.trim_ascii();
     let digits = match cell {
         [] | b"NA" | b"N/A" | b"n/a" | b"null" | b"NULL" | b"None" => return Number::Missing,

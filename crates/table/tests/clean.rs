@@ -253,7 +253,7 @@ fn broken_files_are_refused_with_the_cause() {
             b"a;b\n1\n2\n3\n",
             "Line 2 has 1 field, but the header has 2 (with semicolons",
         ),
-        (b"PK\x03\x04....", "The file is a workbook"),
+        (b"\xD0\xCF\x11\xE0....", "The file is an .xls workbook"),
         (b"\xff\xfea\0\n\0\0\xd8\n\0", "Line 2 is not valid UTF-16LE"),
         (
             long.as_bytes(),

@@ -98,6 +98,9 @@ pub struct Input {
     /// Overrides what would be detected in a text file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dialect: Option<Overrides>,
+    /// The sheet of an `.xlsx` workbook, if it has several with data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
     /// The elements of a raw binary file. A `.npy` file names its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub datatype: Option<Datatype>,

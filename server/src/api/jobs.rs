@@ -150,6 +150,8 @@ struct Rerun {
     /// `failed` keeps the slices that succeeded, and runs the rest.
     #[param(inline)]
     only: Option<Only>,
+    /// Another number of ranks.
+    ranks: Option<u32>,
 }
 
 /// Run a job again, as a new job
@@ -164,6 +166,13 @@ async fn rerun_job(
 ) -> Result<Response> {
     Ok(created(
         &app,
-        jobs::rerun(&app, id, query.only.is_some(), idempotency_key(&headers)?).await?,
+        jobs::rerun(
+            &app,
+            id,
+            query.only.is_some(),
+            query.ranks,
+            idempotency_key(&headers)?,
+        )
+        .await?,
     ))
 }

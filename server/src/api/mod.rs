@@ -1,6 +1,7 @@
 //! The REST API. Each route is registered together with its OpenAPI description.
 
 mod check;
+mod diff;
 mod events;
 mod files;
 mod jobs;
@@ -39,6 +40,7 @@ fn routes() -> Routes {
         .merge(records::routes())
         .merge(events::routes())
         .merge(results::routes())
+        .merge(diff::routes())
         .merge(check::routes())
         .merge(trace::routes())
         .routes(routes!(openapi_json));

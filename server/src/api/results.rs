@@ -28,6 +28,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(results_csv))
         .routes(routes!(results_jsonl))
         .routes(routes!(results_npy))
+        .routes(routes!(results_parquet))
         .routes(routes!(results_rows))
         .routes(routes!(results_summary))
         .routes(routes!(contributions_csv))
@@ -48,7 +49,7 @@ struct Writing {
     /// Put `rank` and `index` columns first.
     #[serde(default)]
     provenance: bool,
-    /// In CSV, leave text that a spreadsheet would run as a formula. In JSON Lines, give text cells as strings.
+    /// In CSV, leave text that a spreadsheet would run as a formula. In JSON Lines and Parquet, give text cells as strings.
     #[serde(default)]
     exact: bool,
 }
@@ -197,6 +198,21 @@ async fn results_npy(
 ) -> Result<Response> {
     let job = with_result(&app, id, partial).await?;
     download(&job, "results", results::npy(&app.store, &job).await?)
+}
+
+/// The result as Parquet
+#[utoipa::path(get, path = "/jobs/{id}/results.parquet", tag = "results", params(("id" = i64, Path), Partial, Writing), responses(
+    (status = 200, description = "A Parquet file, with one type for each column", content_type = "application/vnd.apache.parquet"),
+))]
+async fn results_parquet(
+    State(app): State<App>,
+    Path(id): Path<i64>,
+    Query(partial): Query<Partial>,
+    Query(writing): Query<Writing>,
+) -> Result<Response> {
+    let job = with_result(&app, id, partial).await?;
+    let parquet = results::parquet(&app.store, &job, writing.into()).await?;
+    download(&job, "results", parquet)
 }
 
 /// Some rows of the result, with the rank behind each

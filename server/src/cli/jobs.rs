@@ -11,6 +11,7 @@ use rules::Report;
 use super::client::Client;
 use super::{follow, printable, run};
 use crate::api::types::{ContributionPage, Job, JobPage};
+use crate::{model, words};
 
 #[derive(Debug, Subcommand)]
 pub enum JobCommand {
@@ -48,6 +49,9 @@ pub enum JobCommand {
     Rerun {
         /// Its id, or `last`
         job: String,
+        /// On this many ranks
+        #[arg(short = 'n', long, value_name = "N")]
+        ranks: Option<u32>,
         /// Keep the slices that succeeded, and run only the rest
         #[arg(long)]
         failed: bool,
@@ -71,7 +75,7 @@ pub enum JobCommand {
         /// Put each row's rank and index first
         #[arg(long)]
         provenance: bool,
-        /// Leave text that a spreadsheet would run as a formula as it is
+        /// In CSV, leave text that a spreadsheet would run as a formula. In JSON Lines and Parquet, keep all cells as text
         #[arg(long)]
         exact: bool,
     },
@@ -93,6 +97,8 @@ pub enum Export {
     Jsonl,
     /// The result as a NumPy array
     Npy,
+    /// The result as Parquet, with a type for each column
+    Parquet,
     /// The contributions as CSV
     Contributions,
     /// The findings as CSV
@@ -108,6 +114,7 @@ impl Export {
             Self::Raw => "results",
             Self::Jsonl => "results.jsonl",
             Self::Npy => "results.npy",
+            Self::Parquet => "results.parquet",
             Self::Contributions => "contributions.csv",
             Self::Findings => "findings.csv",
             Self::Sites => "sites.csv",
@@ -150,17 +157,15 @@ impl JobCommand {
             }
             Self::Rerun {
                 job,
+                ranks,
                 failed,
                 detach,
             } => {
-                let job: Job = client.post(
-                    &format!(
-                        "{}/rerun{}",
-                        path(&job)?,
-                        if failed { "?only=failed" } else { "" }
-                    ),
-                    (),
-                )?;
+                let query = serde_urlencoded::to_string((
+                    ("only", failed.then_some("failed")),
+                    ("ranks", ranks),
+                ))?;
+                let job: Job = client.post(&format!("{}/rerun?{query}", path(&job)?), ())?;
                 if !detach {
                     return run::finish(&client, job);
                 }
@@ -227,20 +232,25 @@ fn print_json(value: &impl serde::Serialize) -> Result<()> {
     )?)
 }
 
+fn duration(job: &Job) -> Option<String> {
+    model::elapsed(job.started_at, job.finished_at).map(words::seconds)
+}
+
 fn list(out: &mut impl Write, jobs: &[Job]) -> io::Result<()> {
     writeln!(
         out,
-        "{:>6}  {:6}  {:9}  {:9}  {:>5}  {:16}  NAME",
-        "ID", "KIND", "STATE", "VERDICT", "RANKS", "SUBMITTED (UTC)"
+        "{:>6}  {:6}  {:9}  {:9}  {:>5}  {:16}  {:>11}  NAME",
+        "ID", "KIND", "STATE", "VERDICT", "RANKS", "SUBMITTED (UTC)", "TIME"
     )?;
     jobs.iter().try_for_each(|job| {
         let (kind, state, verdict) = (job.kind.as_str(), job.state.as_str(), job.verdict.as_str());
         let at = &job.created_at.naive_utc().to_string()[..16];
         writeln!(
             out,
-            "{:>6}  {kind:6}  {state:9}  {verdict:9}  {:>5}  {at}  {}",
+            "{:>6}  {kind:6}  {state:9}  {verdict:9}  {:>5}  {at}  {:>11}  {}",
             job.id,
             job.ranks,
+            duration(job).unwrap_or("-".into()),
             printable(&job.name)
         )
     })
@@ -253,21 +263,35 @@ fn show(out: &mut impl Write, client: &Client, job: &Job) -> Result<()> {
         printable(&job.name),
         follow::conclusion(client, job)
     )?;
+    if let Some(duration) = duration(job) {
+        let verb = if job.state.has_ended() {
+            "Took"
+        } else {
+            "Running for"
+        };
+        writeln!(
+            out,
+            "{verb} {duration} on {}.",
+            words::counted(job.ranks, "rank")
+        )?;
+    }
     let page: ContributionPage = client.get(&format!("/jobs/{}/contributions?limit=64", job.id))?;
     if !page.contributions.is_empty() {
         writeln!(
             out,
-            "\n{:>5}  {:9}  {:>12}  {:>12}  {:>12}  {:8}  HOST",
-            "RANK", "STATE", "COUNT", "DISPLACEMENT", "BYTES", "CRC-32"
+            "\n{:>5}  {:9}  {:>12}  {:>12}  {:>12}  {:8}  {:>11}  HOST",
+            "RANK", "STATE", "COUNT", "DISPLACEMENT", "BYTES", "CRC-32", "TIME"
         )?;
     }
     for one in &page.contributions {
         let displacement = one.displacement.map_or("-".into(), |at| at.to_string());
         let checksum = one.checksum.map_or("-".into(), |sum| sum.to_string());
+        let ms = one.ended_ms.map(|end| end.saturating_sub(one.started_ms));
+        let time = ms.map_or("-".into(), |ms| words::seconds(ms as f64 / 1e3));
         let (state, host) = (one.state.as_str(), printable(&one.host));
         writeln!(
             out,
-            "{:>5}  {state:9}  {:>12}  {displacement:>12}  {:>12}  {checksum:8}  {host}",
+            "{:>5}  {state:9}  {:>12}  {displacement:>12}  {:>12}  {checksum:8}  {time:>11}  {host}",
             one.rank, one.count, one.bytes
         )?;
     }

@@ -3,6 +3,7 @@
 mod backup;
 mod check;
 mod client;
+mod diff;
 mod doctor;
 mod findings;
 mod follow;
@@ -49,6 +50,8 @@ enum Command {
     Trace(Box<trace::Trace>),
     #[command(flatten)]
     Job(jobs::JobCommand),
+    /// Show what differs between two jobs. Exits with 0 if their results are the same
+    Diff(diff::Compare),
     /// Try MPI and Postgres, and say what to mend
     Doctor {
         #[command(flatten)]
@@ -104,6 +107,7 @@ pub fn main() -> ExitCode {
         Command::Replay(command) => command.run(&data_dir),
         Command::Trace(command) => command.run(&data_dir),
         Command::Job(command) => command.run(&data_dir),
+        Command::Diff(command) => command.run(&data_dir),
         Command::Doctor { launch, database } => doctor::run(&data_dir, &launch, database.url()),
         Command::Backup(backup) => backup.write(&data_dir),
         Command::Restore(backup) => backup.restore(&data_dir),

@@ -33,6 +33,9 @@ pub struct Run {
     /// csv, lines or binary [default: csv; binary for an array]
     #[arg(long, value_name = "F", requires = "input", help_heading = "Input")]
     input_format: Option<Format>,
+    /// The sheet of an .xlsx workbook, if it has several with data
+    #[arg(long, value_name = "NAME", requires = "input", help_heading = "Input")]
+    sheet: Option<String>,
     /// The elements of raw binary input: a name such as float64, JSON, or @FILE of JSON
     #[arg(long, value_name = "TYPE", requires = "input", value_parser = datatype, help_heading = "Input")]
     input_datatype: Option<Datatype>,
@@ -111,7 +114,7 @@ fn datatype(text: &str) -> Result<Datatype> {
 
 /// A refusal in the words of the command line.
 fn with_flags(error: anyhow::Error) -> anyhow::Error {
-    const FLAGS: [(&str, &str); 17] = [
+    const FLAGS: [(&str, &str); 18] = [
         ("input.dialect.encoding", "--encoding"),
         ("input.dialect.delimiter", "--delimiter"),
         ("input.dialect.decimal", "--decimal"),
@@ -120,6 +123,7 @@ fn with_flags(error: anyhow::Error) -> anyhow::Error {
         ("input.dialect.verbatim", "--verbatim"),
         ("input.datatype", "--input-datatype"),
         ("input.format", "--input-format"),
+        ("input.sheet", "--sheet"),
         ("input.shape", "--shape"),
         ("input.file", "--input"),
         ("output.datatype", "--output-datatype"),
@@ -204,6 +208,7 @@ impl Run {
                 file: client.upload(file)?,
                 format: self.input_format,
                 dialect: given(dialect),
+                sheet: self.sheet,
                 datatype: self.input_datatype,
                 shape: self.shape.map(|shape| shape.0),
             });

@@ -9,6 +9,7 @@ mod finding;
 mod hash;
 mod source;
 mod stdin;
+mod unpack;
 
 use std::{
     fs::File,
@@ -33,6 +34,7 @@ pub use self::{
     error::InputError,
     hash::{has_hash, remember_hash},
     source::About,
+    unpack::Upload,
 };
 use self::{
     error::refuse,
@@ -58,7 +60,7 @@ pub fn settle_format(upload: &Path, spec: &mut JobSpec) -> io::Result<()> {
     if let Some(input) = &mut spec.input
         && input.format.is_none()
     {
-        if source::is_npy(&mut File::open(upload)?)? {
+        if source::is_npy(upload)? {
             input.format = Some(Format::Binary);
         } else if input
             .dialect
@@ -72,7 +74,7 @@ pub fn settle_format(upload: &Path, spec: &mut JobSpec) -> io::Result<()> {
 }
 
 /// Checks and cleans `upload`, and cuts it as `spec` says.
-pub fn open(upload: &Path, reading: &valid::Input, spec: &RunSpec) -> Result<Input, InputError> {
+fn open(upload: &Path, reading: &valid::Input, spec: &RunSpec) -> Result<Input, InputError> {
     let (source, about) = match reading {
         valid::Input::Text(format, dialect) => Source::text(upload, *format, dialect)?,
         valid::Input::Array(given) => Source::array(upload, given)?,

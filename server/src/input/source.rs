@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek},
+    io::{self, Read},
     ops::Range,
     path::{Path, PathBuf},
 };
@@ -60,12 +60,9 @@ pub(super) enum Rows {
     },
 }
 
-/// Leaves the file at its start.
-pub(super) fn is_npy(file: &mut File) -> io::Result<bool> {
-    let mut start = Vec::new();
-    file.take(npy::MAGIC.len() as u64).read_to_end(&mut start)?;
-    file.rewind()?;
-    Ok(start == npy::MAGIC)
+/// Whether the file is a `.npy` file, or unpacks to one.
+pub(super) fn is_npy(path: &Path) -> io::Result<bool> {
+    Ok(formats::compressed::start(path, npy::MAGIC.len())? == npy::MAGIC)
 }
 
 impl Source {
@@ -111,8 +108,8 @@ impl Source {
     }
 
     pub fn array(upload: &Path, given: &ArrayInput) -> Result<(Self, About), InputError> {
-        let mut file = File::open(upload)?;
-        let (source, detected) = if is_npy(&mut file)? {
+        let file = File::open(upload)?;
+        let (source, detected) = if is_npy(upload)? {
             Self::npy(upload, file, given)?
         } else {
             Self::raw(upload, &file, given)?

@@ -11,7 +11,7 @@ use super::address::Address;
 use super::check;
 use super::frame::Frame;
 use crate::app::App;
-use crate::error::Result;
+use crate::error::{Problem, Result};
 use crate::jobs;
 
 fn to_job(frame: &Frame, id: i64) -> Redirect {
@@ -51,8 +51,17 @@ pub async fn rerun(
     body: String,
 ) -> Result<Redirect> {
     let only_failed = frame.address.get("failed").unwrap_or(false);
-    let key = key_for(Address::of_form(&body).text("key"), &JobSpec::default());
-    let job = jobs::rerun(&app, id, only_failed, key.as_deref()).await?;
+    let form = Address::of_form(&body);
+    let ranks = form.get("ranks");
+    if ranks.is_none() && !form.text("ranks").is_empty() {
+        return Err(Problem::invalid("ranks", "Give a whole number, from 1."));
+    }
+    let changes = JobSpec {
+        ranks,
+        ..JobSpec::default()
+    };
+    let key = key_for(form.text("key"), &changes);
+    let job = jobs::rerun(&app, id, only_failed, ranks, key.as_deref()).await?;
     Ok(to_job(&frame, job.id))
 }
 

@@ -239,7 +239,9 @@ impl ApiDocs {
             let path = format!("/api/v1{}", path.trim_start_matches("/api/v1"));
             for (method, about) in entries(methods).filter(|(_, about)| about.is_object()) {
                 let tag = super::words::capitalised(about["tags"][0].as_str().unwrap_or("routes"));
-                let target = path.replace("{id}", &job_word(method, &path, samples));
+                let job = job_word(method, &path, samples);
+                let other = job.replace("JOB", "OTHER");
+                let target = path.replace("{id}", &job).replace("{other}", &other);
                 let command = command(&curl, method, &target, about);
                 let found = operation(method, path.clone(), about, command);
                 match groups.iter_mut().find(|(name, _)| *name == tag) {

@@ -12,7 +12,7 @@ use super::chart::Canvas;
 use super::chart::map::{Piece, Scene};
 use super::findings::Look;
 use super::frame::Frame;
-use super::job::head::{elapsed, moment};
+use super::job::head::moment;
 use super::job::result_map::failure;
 use super::{Page, layout_map, render, words};
 use crate::app::App;
@@ -118,7 +118,7 @@ async fn entry(store: &Store, job: Job) -> Result<Entry> {
         state: job.state.into(),
         verdict: (job.state.has_ended() || job.verdict != Verdict::Unchecked).then_some(verdict),
         map: scene.map(|scene| scene.miniature()),
-        took: elapsed(&job).map(words::seconds).unwrap_or_default(),
+        took: job.elapsed().map(words::seconds).unwrap_or_default(),
         age: words::ago((Utc::now() - job.created_at).num_seconds()),
         job,
     })

@@ -9,6 +9,7 @@ mod check;
 mod check_form;
 mod check_link;
 mod curl;
+mod diff;
 mod figure;
 mod findings;
 mod fix;
@@ -22,7 +23,6 @@ mod new_job;
 mod panel;
 mod rules;
 mod sign_in;
-mod words;
 
 use askama::Template;
 use axum::Router;
@@ -36,6 +36,7 @@ use axum::routing::{get, post};
 use self::frame::Frame;
 use crate::app::App;
 use crate::error::{Problem, Result};
+use crate::words;
 
 type Page = Result<Html<String>>;
 
@@ -46,6 +47,8 @@ pub fn router() -> Router<App> {
         .route("/", get(job_list::show))
         .route("/jobs/new", get(new_job::show).merge(submit))
         .route("/jobs/replay", post(actions::replay))
+        .route("/jobs/diff", get(diff::pick))
+        .route("/jobs/{id}/diff/{other}", get(diff::show))
         .route("/jobs/{id}", get(job::overview))
         .route("/jobs/{id}/results", get(job::results))
         .route("/jobs/{id}/logs", get(job::log_page))

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use formats::parquet;
 use futures_util::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
@@ -12,7 +13,10 @@ use table::{
     Format,
     npy::NpyError,
     schema::Schema,
-    write::{self, Options, Run, typed::Types},
+    write::{
+        self, Options, Run,
+        typed::{CellType, Types},
+    },
 };
 use tokio::task::spawn_blocking;
 
@@ -158,13 +162,13 @@ pub async fn jsonl(store: &Store, job: &Job, options: Options) -> Result<Export>
     })
 }
 
-/// A binary result as it is, under a header. Text is read twice: first for its columns' types.
-pub async fn npy(store: &Store, job: &Job) -> Result<Export> {
-    let (form, entries) = (Form::of(job), store.chunk_entries(job).await?);
-    if form.format == Format::Binary {
-        return array(store, job, &form, entries);
-    }
-    let schema = form.schema()?;
+/// Reads a text result for the types of its columns.
+async fn types(
+    store: &Store,
+    job: &Job,
+    entries: Vec<ChunkEntry>,
+    schema: &Schema,
+) -> Result<Types> {
     let see = |mut types: Types, batch: Vec<StoredChunk>| async {
         let seen = spawn_blocking(move || {
             batch.iter().for_each(|chunk| types.see(&chunk.data));
@@ -172,9 +176,61 @@ pub async fn npy(store: &Store, job: &Job) -> Result<Export> {
         });
         Ok(seen.await?)
     };
-    let types = read::batched(store, job.id, entries.clone())
+    read::batched(store, job.id, entries)
         .try_fold(Types::new(schema.clone()), see)
-        .await?;
+        .await
+}
+
+/// Text is read twice, first for its columns' types, unless it is to stay text.
+pub async fn parquet(store: &Store, job: &Job, options: Options) -> Result<Export> {
+    let (schema, entries) = (Form::of(job).schema()?, store.chunk_entries(job).await?);
+    let cell_types = match &schema {
+        Schema::Binary(_) => Vec::new(),
+        _ if options.exact => vec![CellType::Text; schema.names().len()],
+        _ => types(store, job, entries.clone(), &schema)
+            .await?
+            .cell_types(),
+    };
+    let writer = parquet::Writer::new(schema.clone(), cell_types, options);
+    let state = (
+        writer.map_err(Problem::internal)?,
+        Arc::new(schema),
+        read::batched(store, job.id, entries).boxed(),
+    );
+    let body = stream::try_unfold(Some(state), |state| async {
+        let Some((mut writer, schema, mut batches)) = state else {
+            return Ok(None);
+        };
+        let batch = batches.try_next().await?;
+        let write = move || -> Result<_, parquet::ParquetError> {
+            let Some(batch) = batch else {
+                return Ok((Bytes::from(writer.finish()?), None));
+            };
+            for chunk in &batch {
+                let mut runs = read::runs(&schema, chunk, u64::MAX).into_iter();
+                runs.try_for_each(|(run, _)| writer.add(run))?;
+            }
+            Ok((writer.take().into(), Some((writer, schema, batches))))
+        };
+        let written = spawn_blocking(write).await?;
+        written.map(Some).map_err(Problem::internal)
+    });
+    Ok(Export {
+        content_type: "application/vnd.apache.parquet",
+        extension: "parquet",
+        length: None,
+        body: body.boxed(),
+    })
+}
+
+/// A binary result as it is, under a header. Text is read twice: first for its columns' types.
+pub async fn npy(store: &Store, job: &Job) -> Result<Export> {
+    let (form, entries) = (Form::of(job), store.chunk_entries(job).await?);
+    if form.format == Format::Binary {
+        return array(store, job, &form, entries);
+    }
+    let schema = form.schema()?;
+    let types = types(store, job, entries.clone(), &schema).await?;
     let (rows, record_bytes) = (
         entries.iter().map(|entry| entry.rows).sum(),
         types.record_bytes(),

@@ -9,9 +9,10 @@ mod placement;
 mod prepare;
 mod read;
 mod reports;
+mod rows;
 mod view;
 
-pub use self::export::{Export, csv, exact, jsonl, npy};
+pub use self::export::{Export, csv, exact, jsonl, npy, parquet};
 pub use self::form::Form;
 pub use self::overview::{Picture, digest, image, overview, summary};
 pub use self::page::{Page, Row, page};
@@ -19,4 +20,5 @@ pub use self::placement::placement;
 pub use self::prepare::{prepare, traced_layout};
 pub use self::read::chunks;
 pub use self::reports::{contributions_csv, findings_csv};
+pub use self::rows::Rows;
 pub use self::view::View;

@@ -6,6 +6,7 @@ use sqlx::postgres::PgCopyIn;
 use wire::frame::Chunk;
 
 use super::Store;
+use super::compression::rows_of;
 use super::error::Result;
 
 /// With its key, a block fills one 8 kB page.
@@ -19,6 +20,8 @@ pub(super) struct NewChunk<'a> {
     pub chunk: &'a Chunk,
     pub summary: Option<&'a [u8]>,
     pub data: &'a [u8],
+    /// The length of the rows, if `data` is those compressed.
+    pub raw_bytes: Option<i32>,
 }
 
 impl NewChunk<'_> {
@@ -91,7 +94,7 @@ pub(super) async fn add(tx: &mut PgConnection, id: i64, chunks: &[NewChunk<'_>])
     if chunks.is_empty() {
         return Ok(());
     }
-    let table = "chunks (job_id, slice, first_row, rank, rows, checksum, owners, summary, block_bytes, data)";
+    let table = "chunks (job_id, slice, first_row, rank, rows, checksum, owners, summary, block_bytes, raw_bytes, data)";
     let mut load = Load::start(tx, table).await?;
     for new in chunks {
         let (chunk, (blocks, rest)) = (new.chunk, new.blocks_and_rest());
@@ -102,6 +105,7 @@ pub(super) async fn add(tx: &mut PgConnection, id: i64, chunks: &[NewChunk<'_>])
             .flat_map(|number| number.to_le_bytes())
             .collect();
         let rank = chunk.rank.map(u32::to_be_bytes);
+        let raw_bytes = new.raw_bytes.map(i32::to_be_bytes);
         load.row(&[
             Some(&id.to_be_bytes()),
             Some(&new.slice()),
@@ -112,6 +116,7 @@ pub(super) async fn add(tx: &mut PgConnection, id: i64, chunks: &[NewChunk<'_>])
             (!owners.is_empty()).then_some(&owners),
             new.summary,
             Some(&((blocks.len() * BLOCK_BYTES) as i32).to_be_bytes()),
+            raw_bytes.as_ref().map(|bytes| &bytes[..]),
             Some(rest),
         ])
         .await?;
@@ -152,7 +157,7 @@ impl Store {
         row: i64,
     ) -> Result<Option<(i64, i64, Vec<u8>)>> {
         let query = sqlx::query!(
-            "SELECT first_row, checksum, block_bytes, data FROM chunks
+            "SELECT first_row, checksum, block_bytes, raw_bytes, data FROM chunks
              WHERE job_id = $1 AND slice = $2 AND first_row >= $3 ORDER BY first_row LIMIT 1",
             id,
             slice,
@@ -169,6 +174,7 @@ impl Store {
             }
         };
         data.extend(chunk.data);
+        let data = rows_of(data, chunk.raw_bytes);
         Ok(Some((chunk.first_row, chunk.checksum, data)))
     }
 }

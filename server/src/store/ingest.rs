@@ -24,6 +24,7 @@ const EARLY_TRIES: usize = 200;
 pub struct Inspected {
     pub checksum: Checksum,
     pub summary: Option<Vec<u8>>,
+    pub compressed: Option<Vec<u8>>,
 }
 
 /// The contributions that a batch touches, as its frames change them.
@@ -244,7 +245,8 @@ async fn apply(
                     chunks.push(NewChunk {
                         chunk,
                         summary,
-                        data,
+                        data: found.compressed.as_deref().unwrap_or(data),
+                        raw_bytes: found.compressed.is_some().then_some(data.len() as i32),
                     });
                 }
             }

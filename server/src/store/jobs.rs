@@ -53,6 +53,12 @@ pub struct Job {
     pub strip: Vec<(u32, u64)>,
 }
 
+impl Job {
+    pub fn elapsed(&self) -> Option<f64> {
+        crate::model::elapsed(self.started_at, self.finished_at)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct JobFilter<'a> {
     /// Text in the job's name, or its id.
@@ -152,6 +158,41 @@ impl Store {
         jobs.truncate(limit as usize);
         let next = jobs.last().filter(|_| has_more).map(|last| last.id);
         Ok((jobs, next))
+    }
+
+    /// The job that this one is a rerun of, or else the last one before it of its kind and name.
+    pub async fn earlier_run(&self, job: &Job) -> Result<Option<i64>> {
+        let query = sqlx::query_scalar!(
+            "SELECT coalesce(
+                 (SELECT id FROM jobs WHERE id = $2 AND finished_at IS NOT NULL),
+                 (SELECT id FROM jobs WHERE name = $3 AND id < $1 AND kind = $4 AND finished_at IS NOT NULL
+                  ORDER BY id DESC LIMIT 1))",
+            job.id,
+            job.rerun_of.or(job.verifies),
+            job.name,
+            job.kind.as_str()
+        );
+        Ok(query.fetch_one(&self.pool).await?)
+    }
+
+    /// Of the jobs that reruns link with this one, itself too, the last 64 that ran every slice and succeeded.
+    pub async fn whole_reruns(&self, job: &Job) -> Result<Vec<Job>> {
+        let query = select_jobs!(
+            "WHERE id = ANY(ARRAY(
+                 WITH RECURSIVE earlier (id) AS (
+                     SELECT $1::bigint
+                     UNION SELECT rerun_of FROM jobs JOIN earlier USING (id) WHERE rerun_of IS NOT NULL),
+                 linked (id) AS (
+                     SELECT id FROM earlier UNION SELECT jobs.id FROM jobs JOIN linked ON rerun_of = linked.id)
+                 SELECT id FROM linked))
+                 AND state = 'succeeded'
+                 AND (rerun_of IS NULL OR NOT EXISTS (SELECT FROM contributions WHERE job_id = id AND kept_from IS NOT NULL))
+             ORDER BY id DESC LIMIT 64",
+            job.id
+        );
+        Ok(query
+            .fetch_all(&mut *self.without_kept_plans().await?)
+            .await?)
     }
 
     /// The job's spec with its `env` values, which are for its programs alone.

@@ -96,7 +96,7 @@ pub(super) async fn adopt_assembled(
     sqlx::query!("WITH moved AS (UPDATE contributions SET displacement = coalesce(($2::bigint[])[slice + 1], displacement),
                        version = (SELECT version + 1 FROM jobs WHERE id = $1) WHERE job_id = $1)
          UPDATE jobs SET assembled = true, (result_rows, result_bytes) = (
-             SELECT coalesce(sum(rows), 0), coalesce(sum(block_bytes + octet_length(data)), 0) FROM chunks WHERE job_id = $1 AND slice = -1)
+             SELECT coalesce(sum(rows), 0), coalesce(sum(coalesce(raw_bytes, block_bytes + octet_length(data))), 0) FROM chunks WHERE job_id = $1 AND slice = -1)
          WHERE id = $1", id, displacements).execute(tx).await?;
     Ok(())
 }
@@ -114,7 +114,7 @@ pub(super) async fn keep_good_slices(tx: &mut PgConnection, from: i64, to: i64) 
                     peak_memory_bytes, coalesce(kept_from, $1), body
              FROM contributions WHERE job_id = $1 AND state = 'succeeded' RETURNING slice, count, bytes, body),
          copied AS (
-             INSERT INTO chunks SELECT $2, slice, first_row, rank, rows, checksum, owners, summary, data, block_bytes
+             INSERT INTO chunks SELECT $2, slice, first_row, rank, rows, checksum, owners, summary, data, block_bytes, raw_bytes
              FROM chunks WHERE job_id = $1 AND slice IN (SELECT slice FROM kept)),
          copied_blocks AS (
              INSERT INTO blocks SELECT $2, first_row, slice, part, data

@@ -5,6 +5,7 @@
 
 mod changes;
 mod chunks;
+mod compression;
 pub mod connection;
 mod contributions;
 mod details;
@@ -23,6 +24,7 @@ use serde::Serialize;
 use sqlx::{Connection, PgPool, Postgres, Transaction};
 
 pub use self::changes::Changes;
+pub use self::compression::compress;
 pub use self::contributions::{ContributionQuery, Totals};
 use self::error::Result;
 pub use self::error::StoreError;

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use wire::{Checksum, spec::Kind};
 
+use super::compression::rows_of;
 use super::error::{Result, StoreError};
 use super::{Job, Store};
 
@@ -99,7 +100,7 @@ impl Store {
     ) -> Result<Vec<ChunkEntry>> {
         let query = sqlx::query!(
             r#"SELECT slice, first_row, rows, rank, owners IS NOT NULL AS "is_shared!", block_bytes,
-                   octet_length(data) AS "rest!", octet_length(summary) AS summary_bytes
+                   coalesce(raw_bytes, block_bytes + octet_length(data)) AS "bytes!", octet_length(summary) AS summary_bytes
                FROM chunks
                WHERE job_id = $1 AND ($2 >= 0 OR slice = -1) AND (slice, first_row) >= ($2, (
                    SELECT coalesce(max(first_row), 0) FROM chunks WHERE job_id = $1 AND slice = $2 AND first_row <= $3))
@@ -125,7 +126,7 @@ impl Store {
                 rows: row.rows.cast_unsigned(),
                 rank: row.rank.map(i32::cast_unsigned),
                 is_shared: row.is_shared,
-                bytes: (row.block_bytes + row.rest) as u64,
+                bytes: row.bytes as u64,
                 summary_bytes: row.summary_bytes.map(|bytes| bytes as u64),
             }
         });
@@ -150,7 +151,7 @@ impl Store {
         }
         let (slices, first_rows) = keys(entries);
         let query = sqlx::query!(
-            "SELECT checksum, owners, data FROM unnest($2::int[], $3::bigint[]) WITH ORDINALITY AS wanted (slice, first_row, n)
+            "SELECT checksum, owners, raw_bytes, data FROM unnest($2::int[], $3::bigint[]) WITH ORDINALITY AS wanted (slice, first_row, n)
              JOIN chunks USING (slice, first_row) WHERE job_id = $1 ORDER BY n",
             id, &slices, &first_rows
         );
@@ -161,6 +162,7 @@ impl Store {
             .zip(starts)
             .map(|((row, entry), mut data)| {
                 data.extend(row.data);
+                let data = rows_of(data, row.raw_bytes);
                 if i64::from(Checksum::of(&data).0) != row.checksum {
                     return Err(StoreError::Damaged {
                         id,

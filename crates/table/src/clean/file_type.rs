@@ -2,18 +2,15 @@
 
 use super::error::CleanError;
 
-const SAVE_AS_CSV: &str = "Save it as CSV.";
 const UNPACK: &str = "Unpack it first.";
 
 /// The signature, the kind of file, and what to do with it.
 const SIGNATURES: &[(&[u8], &str, &str)] = &[
     (
-        b"PK\x03\x04",
-        "a workbook or a zip archive",
-        "Save it as CSV, or unpack it.",
+        b"\xD0\xCF\x11\xE0",
+        "an .xls workbook, or one with a password",
+        "Save it as .xlsx or CSV, with no password.",
     ),
-    (b"\xD0\xCF\x11\xE0", "an Excel workbook", SAVE_AS_CSV),
-    (b"PAR1\x15", "Parquet", SAVE_AS_CSV),
     (b"\x89HDF", "HDF5", "Save it as CSV or .npy."),
     (b"\x1F\x8B", "compressed with gzip", UNPACK),
     (b"\x28\xB5\x2F\xFD", "compressed with zstd", UNPACK),

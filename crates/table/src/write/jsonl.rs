@@ -1,6 +1,6 @@
 //! JSON Lines: an object for each row.
 
-use super::{Options, Run, distinct};
+use super::{Options, Run};
 use crate::{
     element::Value,
     number::{self, Number},
@@ -24,7 +24,8 @@ impl Writer {
         };
         Self {
             options,
-            keys: distinct(options.names(schema.names()))
+            keys: options
+                .distinct_names(schema)
                 .iter()
                 .enumerate()
                 .map(key)

@@ -6,6 +6,8 @@ pub mod typed;
 
 use std::collections::HashSet;
 
+use crate::schema::Schema;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     /// Puts `rank` and `index` columns first.
@@ -25,6 +27,11 @@ pub struct Run<'a> {
 }
 
 impl Options {
+    /// The names of the columns that are written, for a format in which no two may be the same.
+    pub fn distinct_names(&self, schema: &Schema) -> Vec<String> {
+        distinct(self.names(schema.names()))
+    }
+
     fn names<'a>(&self, columns: Vec<&'a str>) -> Vec<&'a str> {
         let first = if self.provenance {
             &["rank", "index"][..]

@@ -5,6 +5,7 @@ mod axis;
 pub mod map;
 pub mod picture;
 pub mod plot;
+pub mod speed_up;
 pub mod timeline;
 
 use std::fmt;

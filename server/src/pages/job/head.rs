@@ -26,12 +26,6 @@ impl From<State> for Look {
     }
 }
 
-/// Seconds from the job's start to its end, or to now.
-pub fn elapsed(job: &Job) -> Option<f64> {
-    let end = job.finished_at.unwrap_or_else(Utc::now);
-    Some((end - job.started_at?).as_seconds_f64().max(0.0))
-}
-
 pub fn moment(time: &DateTime<Utc>) -> String {
     time.format("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
@@ -65,6 +59,8 @@ struct Export {
 pub struct Head<'a> {
     pub frame: &'a Frame,
     pub job: &'a Job,
+    /// The job to offer a comparison with.
+    pub earlier: Option<i64>,
 }
 
 impl Head<'_> {
@@ -101,7 +97,15 @@ impl Head<'_> {
                 self.frame.url(&format!("/jobs/{id}")),
             ))
         };
-        relatives.into_iter().filter_map(link).collect()
+        let compare = self.earlier.map(|earlier| {
+            let path = format!("/jobs/{earlier}/diff/{}", self.job.id);
+            ("Compare with the earlier run".into(), self.frame.url(&path))
+        });
+        relatives
+            .into_iter()
+            .filter_map(link)
+            .chain(compare)
+            .collect()
     }
 
     fn tabs(&self) -> Vec<Choice> {
@@ -156,6 +160,11 @@ impl Head<'_> {
                     "Results as JSON Lines",
                     hint("An object for each row"),
                     result("results.jsonl", ""),
+                ),
+                export(
+                    "Results as Parquet",
+                    hint("Typed columns, for pandas, Polars and DuckDB"),
+                    result("results.parquet", ""),
                 ),
                 export(
                     "Results as .npy",

@@ -13,6 +13,7 @@ pub mod result_map;
 mod results;
 pub mod round;
 mod sites;
+mod speed_up;
 
 use askama::Template;
 use axum::extract::{FromRequestParts, RawPathParams};
@@ -42,6 +43,7 @@ pub struct Context {
     job: Job,
     /// The rank, round or site that the address names after the job.
     part: Option<u32>,
+    earlier: Option<i64>,
 }
 
 impl FromRequestParts<App> for Context {
@@ -57,8 +59,13 @@ impl FromRequestParts<App> for Context {
             .next()
             .and_then(|id| id.parse().ok())
             .ok_or_else(super::no_page)?;
+        let job = app.store.job(id).await?;
         Ok(Self {
-            job: app.store.job(id).await?,
+            earlier: match job.state.has_ended() {
+                true => app.store.earlier_run(&job).await?,
+                false => None,
+            },
+            job,
             part: values.next().and_then(|part| part.parse().ok()),
             app: app.clone(),
             frame,
@@ -71,6 +78,7 @@ impl FromRequestParts<App> for Context {
 struct JobPage<'a> {
     frame: &'a Frame,
     job: &'a Job,
+    earlier: Option<i64>,
     subtitle: &'a str,
     parts: Parts,
 }
@@ -80,6 +88,7 @@ impl JobPage<'_> {
         Head {
             frame: self.frame,
             job: self.job,
+            earlier: self.earlier,
         }
     }
 }
@@ -105,6 +114,7 @@ impl Context {
         render(JobPage {
             frame: &self.frame,
             job: &self.job,
+            earlier: self.earlier,
             subtitle,
             parts,
         })
@@ -171,6 +181,7 @@ pub async fn report(mut context: Context) -> Result<Response> {
         head: Head {
             frame: &context.frame,
             job: &context.job,
+            earlier: None,
         },
         saved_at: head::moment(&chrono::Utc::now()),
     };

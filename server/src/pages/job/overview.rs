@@ -1,13 +1,15 @@
 //! A job's first page, which is also its saved report.
 
 use ::replay::Replay;
-use rules::{Finding, Report};
+use rules::{Finding, Report, Verdict};
 use trace::{CallSite, Profile};
 use wire::frame::Contribution;
 use wire::spec::Kind;
 
-use super::head::{elapsed, has_result, noun};
-use super::{Context, activity, contributions, details, logs, replay, result_map, results, sites};
+use super::head::{has_result, noun};
+use super::{
+    Context, activity, contributions, details, logs, replay, result_map, results, sites, speed_up,
+};
 use crate::error::Result;
 use crate::model::State;
 use crate::pages::chart::map::PIECES;
@@ -67,10 +69,18 @@ pub async fn parts(context: &Context) -> Result<Parts> {
     let report = store.report(job.id).await?;
     let mut parts = Parts::default();
     parts.add(banner(job, &report));
+    // It is what a rerun on other ranks was for, unless there is a fault to see first.
+    let leads_with_speed_up = job.rerun_of.is_some() && job.verdict == Verdict::Passed;
+    if leads_with_speed_up {
+        speed_up::add(context, &mut parts).await?;
+    }
     match job.kind {
         Kind::Run => run(context, &report, &mut parts).await?,
         Kind::Replay => replayed(context, &report, &mut parts).await?,
         Kind::Trace => traced(context, &report, &mut parts).await?,
+    }
+    if !leads_with_speed_up {
+        speed_up::add(context, &mut parts).await?;
     }
     let checks = Checks::new(&context.frame, &report.checks);
     parts.add_pair(checks, details::facts(context).await?);
@@ -142,7 +152,9 @@ async fn run(context: &Context, report: &Report, parts: &mut Parts) -> Result<()
         .launch
         .as_ref()
         .is_some_and(|launch| launch.slurm_id.is_some());
-    let now = elapsed(job).filter(|_| job.state == State::Running && !queued);
+    let now = job
+        .elapsed()
+        .filter(|_| job.state == State::Running && !queued);
     let lanes = activity::lanes(
         &totals,
         all.as_deref(),

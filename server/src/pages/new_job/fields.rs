@@ -85,6 +85,9 @@ pub const READING: &[Spec] = &[
         .example("Automatic")
         .half(),
     Spec::new("input.dialect.quotes", "Quotes", Select(QUOTES)).half(),
+    Spec::new("input.sheet", "Sheet of a workbook", Text)
+        .example("The only one with data")
+        .half(),
     Spec::new("input.dialect.verbatim", "Verbatim", Tick)
         .hint("The program gets the file's own lines, with no byte changed."),
 ];

@@ -1,9 +1,5 @@
 //! Compares two results row by row.
 
-use std::collections::VecDeque;
-
-use futures_util::stream::BoxStream;
-use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use table::element::Scalar;
 use table::records::trim_end;
@@ -12,8 +8,8 @@ use wire::spec::{Assembly, Reduce};
 
 use super::rounding::{self, Cell, Likeness, Terms};
 use crate::error::Result;
-use crate::results::{self, Form};
-use crate::store::{ChunkEntry, Job, Store, StoredChunk};
+use crate::results::Rows;
+use crate::store::{ChunkEntry, Job, Store};
 
 const SHOWN_ROWS: usize = 10;
 
@@ -44,87 +40,48 @@ pub struct Difference {
     pub second: String,
 }
 
-/// A result, a row at a time.
-struct Rows<'a> {
+/// One run's result.
+struct Side<'a> {
     job: (&'a Store, i64),
-    schema: Schema,
-    chunks: BoxStream<'static, Result<StoredChunk>>,
-    chunk: Option<StoredChunk>,
-    /// Where the chunk's unread rows are, and which it is.
-    unread: VecDeque<std::ops::Range<usize>>,
-    read: u64,
-    /// For a sum of floats: the slices' own chunks, and what they gave for this one.
+    rows: Rows,
+    /// For a sum of floats: the slices' own chunks, and what they gave for the current one.
     addends: Option<Vec<ChunkEntry>>,
     terms: Terms,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> Side<'a> {
     async fn open(store: &'a Store, job: &Job) -> Result<Self> {
-        let schema = Form::of(job).schema()?;
-        let has_floats = matches!(&schema, Schema::Binary(element)
+        let rows = Rows::open(store, job).await?;
+        let has_floats = matches!(&rows.schema, Schema::Binary(element)
             if element.columns.iter().any(|column| column.scalar == Scalar::Float));
         let addends = match job.spec.output().assembly {
             Some(Assembly::Reduce(Reduce::Sum)) if has_floats => Some(store.addends(job).await?),
             _ => None,
         };
-        let chunks = results::chunks(store, job.id, store.chunk_entries(job).await?).boxed();
         Ok(Self {
             job: (store, job.id),
-            schema,
-            chunks,
-            chunk: None,
-            unread: VecDeque::new(),
-            read: 0,
+            rows,
             addends,
             terms: Terms::default(),
         })
     }
 
     async fn fill(&mut self) -> Result<()> {
-        while self.unread.is_empty()
-            && let Some(chunk) = self.chunks.try_next().await?
+        if let Some(chunk) = self.rows.fill().await?
+            && let (Schema::Binary(element), Some(addends)) = (&self.rows.schema, &self.addends)
         {
-            let start = chunk.data.as_ptr().addr();
-            self.unread = self
-                .schema
-                .rows(&chunk.data)
-                .map(|row| row.as_ptr().addr() - start..row.as_ptr().addr() - start + row.len())
-                .collect();
-            if let (Schema::Binary(element), Some(addends)) = (&self.schema, &self.addends) {
-                self.terms = Terms::of(self.job, element, addends, chunk.entry).await?;
-            }
-            self.chunk = Some(chunk);
+            self.terms = Terms::of(self.job, element, addends, chunk).await?;
         }
         Ok(())
     }
 
-    fn peek(&self) -> Option<&[u8]> {
-        Some(&self.chunk.as_ref()?.data[self.unread.front()?.clone()])
-    }
-
     fn text(&self) -> String {
-        self.peek().map_or("no row".into(), |row| {
-            table::excerpt(self.schema.texts(row, 32).join(",").as_bytes())
-        })
-    }
-
-    fn rank(&self) -> Option<u32> {
-        let chunk = self.chunk.as_ref().filter(|_| !self.unread.is_empty())?;
-        let mut end = chunk.entry.index;
-        let owner = chunk.owners.iter().find(|owner| {
-            end += u64::from(owner.1);
-            self.read < end
-        });
-        owner.map(|owner| owner.0).or(chunk.entry.rank)
-    }
-
-    fn advance(&mut self) {
-        self.read += u64::from(self.unread.pop_front().is_some());
+        self.rows.text().unwrap_or("no row".into())
     }
 }
 
 /// Of the next row of each. A record's padding may hold anything.
-fn likeness(one: &Rows<'_>, two: &Rows<'_>) -> Likeness {
+fn likeness(one: &Side<'_>, two: &Side<'_>) -> Likeness {
     let same_if = |is_same| {
         if is_same {
             Likeness::Same
@@ -132,10 +89,11 @@ fn likeness(one: &Rows<'_>, two: &Rows<'_>) -> Likeness {
             Likeness::Different
         }
     };
-    let Some((a, b)) = one.peek().zip(two.peek()) else {
+    let Some((a, b)) = one.rows.peek().zip(two.rows.peek()) else {
         return Likeness::Different;
     };
-    let (Schema::Binary(element), Schema::Binary(other)) = (&one.schema, &two.schema) else {
+    let (Schema::Binary(element), Schema::Binary(other)) = (&one.rows.schema, &two.rows.schema)
+    else {
         return same_if(trim_end(a) == trim_end(b));
     };
     if a == b || a.len() != b.len() || element.columns.len() != other.columns.len() {
@@ -149,12 +107,11 @@ fn likeness(one: &Rows<'_>, two: &Rows<'_>) -> Likeness {
         if one.addends.is_none() || two.addends.is_none() {
             return Likeness::Different;
         }
-        let cells = [(one, a), (two, b)].map(|(rows, row)| {
-            let first = rows.chunk.as_ref().map_or(0, |chunk| chunk.entry.index);
-            let at = (rows.read - first) as usize * element.columns.len() + place;
+        let cells = [(one, a), (two, b)].map(|(side, row)| {
+            let at = side.rows.place() * element.columns.len() + place;
             Cell {
                 row,
-                terms: &rows.terms,
+                terms: &side.terms,
                 at,
             }
         });
@@ -165,14 +122,14 @@ fn likeness(one: &Rows<'_>, two: &Rows<'_>) -> Likeness {
 
 pub async fn compare(store: &Store, job: &Job, second: &Job) -> Result<Verification> {
     let (mut one, mut two) = (
-        Rows::open(store, job).await?,
-        Rows::open(store, second).await?,
+        Side::open(store, job).await?,
+        Side::open(store, second).await?,
     );
     let (mut clear, mut faint, mut rounded) = (Verification::default(), Verification::default(), 0);
     for row in 0.. {
         one.fill().await?;
         two.fill().await?;
-        if one.peek().or(two.peek()).is_none() {
+        if one.rows.peek().or(two.rows.peek()).is_none() {
             break;
         }
         let likeness = likeness(&one, &two);
@@ -187,18 +144,18 @@ pub async fn compare(store: &Store, job: &Job, second: &Job) -> Result<Verificat
             if found.first.len() < SHOWN_ROWS {
                 found.first.push(Difference {
                     row,
-                    rank: one.rank(),
+                    rank: one.rows.rank(),
                     first: one.text(),
                     second: two.text(),
                 });
             }
         }
-        one.advance();
-        two.advance();
+        one.rows.advance();
+        two.rows.advance();
     }
     let is_faint = clear.differing == 0 && faint.differing > 0;
     Ok(Verification {
-        rows: [one.read, two.read],
+        rows: [one.rows.read, two.rows.read],
         faint: is_faint,
         rounded,
         ..if is_faint { faint } else { clear }
