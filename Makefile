@@ -19,7 +19,7 @@ lint: test-setup
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
-	$(PYTHON) -m mypy bench examples fuzz packaging
+	$(PYTHON) -m mypy bench examples fuzz packaging python
 
 # Real sizes: about 16 GiB of memory and 20 GiB of disk.
 test-large: release
