@@ -201,6 +201,8 @@ def test_an_uploaded_script_is_found_from_the_folder_to_run_in(tab, service, tmp
     tab.get_by_text("Environment, time limit").click()
     tab.get_by_label("Folder to run in").fill(str(tmp_path))
     run(tab)
+    # The preview has the same message, so only the refusal shows that the service has judged the job.
+    expect(tab.locator("#refusal")).to_contain_text("Not submitted")
     expect(tab.locator("#about-cwd")).to_contain_text("has its own show.sh")
     (tmp_path / "show.sh").unlink()
     run(tab)
