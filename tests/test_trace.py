@@ -54,11 +54,8 @@ def test_a_program_that_cannot_run_is_named(name, words):
     assert f"`{name}` {words}" in traced.stderr
 
 
-# The first is caught before the start, by the library's name; the second at MPI_Init, by its version.
-@pytest.mark.parametrize(
-    ("library", "named"), [("libmpi.so.999", "libmpi.so.999"), ("libvendor.so", "Elsewhere MPI 9.1")]
-)
-def test_a_program_linked_to_another_mpi_is_refused(tmp_path, library, named):
+def test_a_program_linked_to_an_unknown_mpi_is_refused(tmp_path):
+    library = "libmpi.so.999"
     source, program = PROGRAMS / "other_mpi.c", tmp_path / "program"
     subprocess.run(
         ["cc", "-shared", "-fPIC", source, f"-Wl,-soname,{library}", "-o", tmp_path / library], check=True
@@ -68,7 +65,7 @@ def test_a_program_linked_to_another_mpi_is_refused(tmp_path, library, named):
     )
     traced = trace(2, program)
     assert (traced.code, traced.report["verdict"]) == (1, "unchecked")
-    assert f"linked to a different MPI ({named})" in traced.stderr
+    assert "an MPI that Gatherboard does not know (Elsewhere MPI 9.1)" in traced.stderr
 
 
 def test_odd_paths_and_a_wrapper_script_reach_spawned_programs(tmp_path_factory):

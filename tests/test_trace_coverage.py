@@ -41,13 +41,5 @@ def test_debug_information_is_advised_where_there_is_none():
     assert last_line(traced).endswith("build that code with -g.")
 
 
-def test_a_function_that_is_not_judged_is_named_and_keeps_every_share_below_one():
-    traced = gaps("neighbours", "-g")
-    coverage = traced.report["coverage"]
-    assert coverage["unseen"] == ["MPI_Neighbor_allgather"]
-    assert max(coverage[share] for share in ["bounds", "signatures", "declared_types"]) < 1
-    assert "The largest gap is MPI_Neighbor_allgather" in last_line(traced)
-
-
 def test_values_that_follow_a_header_in_its_block_are_no_alarm():
     gaps("header", "-g").assert_passed()

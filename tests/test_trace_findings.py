@@ -156,7 +156,7 @@ def test_a_long_wait_is_no_stall(case):
 def test_legal_look_alikes_pass_every_check(level):
     traced = trace(4, build("legal.c", "-g", level, "-pthread"), "all")
     traced.assert_passed()
-    assert traced.report["findings"] == []
+    assert traced.beside_leaks == []
     assert set(traced.unchecked) == {"type-mismatch"}
     for reason in traced.unchecked.values():
         assert all(sentence.startswith("The buffers of ") for sentence in reason.split(". ")), reason

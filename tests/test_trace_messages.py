@@ -16,6 +16,11 @@ MISTAKES = [
     ("no_such_rank", "invalid-argument", [1], "passes 2 as the destination"),
     ("negative_tag", "invalid-argument", [1], "passes -5 as the send tag"),
     ("sent_before_received", "in-flight-reuse", [0, 1], "MPI_Send"),
+    ("probed_too_short", "count-mismatch", [0, 1], "3 × MPI_INT, but rank 1 expects 2"),
+    ("changed_after_start", "in-flight-reuse", [0], "changes the send buffer"),
+    ("cleared_while_pending", "in-flight-reuse", [1], "stores into the receive buffer"),
+    ("out_of_scope", "in-flight-reuse", [0], "returns from the function"),
+    ("one_of_many", "in-flight-reuse", [0, 1], "passes the same bytes to MPI_Recv"),
     ("other_tag", "stall", [0, 1], "Rank 0 sends 1 message with tag 41 to rank 1"),
 ]
 
@@ -47,8 +52,9 @@ def test_room_that_is_named_but_never_filled_is_a_warning():
     assert finding["location"]["line"] == line_of("faults.c", "receive_too_long")
 
 
-def test_two_receives_into_one_buffer_are_a_warning():
-    traced = trace(2, messages(), "discarded")
+@pytest.mark.parametrize("case", ["discarded", "messages_overlap"])
+def test_two_receives_into_the_same_bytes_are_a_warning(case):
+    traced = trace(2, messages(), case)
     [finding] = traced.report["findings"]
     assert (traced.code, finding["rule"], finding["severity"]) == (0, "in-flight-reuse", "warning")
 
@@ -56,10 +62,3 @@ def test_two_receives_into_one_buffer_are_a_warning():
 def test_wildcards_and_edge_cases_are_matched_and_draw_no_finding():
     traced = trace(2, messages(), "all")
     assert (traced.code, traced.report["findings"], traced.unchecked) == (0, [], {}), traced.stderr
-
-
-@pytest.mark.parametrize("case", ["cancelled", "probed", "persistent"])
-def test_messages_that_cannot_be_matched_are_said_to_be_unchecked(case):
-    traced = trace(2, messages(), case)
-    assert (traced.code, traced.report["findings"]) == (0, []), traced.stderr
-    assert set(traced.unchecked) == {"count-mismatch", "type-mismatch", "unmatched-message"}

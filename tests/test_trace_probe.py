@@ -13,7 +13,7 @@ def threads():
 def test_each_call_of_threads_that_run_at_once_is_counted_and_none_is_blamed():
     traced = trace(2, threads())
     traced.assert_passed()
-    assert traced.report["findings"] == []
+    assert traced.beside_leaks == []
     ranks, rounds, count, calls = 2, 3, 4, 11
     assert f"in {ranks * rounds * count * calls} collective calls at 2 sites" in traced.stderr
 
@@ -31,7 +31,7 @@ def test_a_program_that_is_rebuilt_while_it_runs_gets_no_lines_from_the_new_file
 
 
 def assert_no_finding(traced):
-    assert (traced.code, traced.report["findings"]) == (0, []), traced.stderr
+    assert (traced.code, traced.beside_leaks) == (0, []), traced.stderr
 
 
 @pytest.mark.parametrize(

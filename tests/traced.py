@@ -51,6 +51,11 @@ class Traced:
         return [finding for finding in self.report["findings"] if finding["severity"] == "error"]
 
     @property
+    def beside_leaks(self):
+        """The findings, but for notes on objects that are left for MPI_Finalize to free."""
+        return [f for f in self.report["findings"] if (f["rule"], f["severity"]) != ("resource-leak", "note")]
+
+    @property
     def unchecked(self):
         return {c["rule"]: c["reason"] for c in self.report["checks"] if c["outcome"] == "unchecked"}
 

@@ -40,6 +40,7 @@ static inline MPI_Comm two_groups(int split) {
     MPI_Comm half, both;
     MPI_Comm_split(WORLD, rank < split, rank, &half);
     MPI_Intercomm_create(half, 0, WORLD, rank < split ? split : 0, 7, &both);
+    MPI_Comm_free(&half);
     return both;
 }
 

@@ -18,19 +18,11 @@ CASE(messages_alone) {
     else MPI_Recv(values, 10, MPI_DOUBLE, 0, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
-CASE(neighbours) {
-    int in[2];
-    MPI_Comm ring;
-    MPI_Cart_create(WORLD, 1, &size, (int[]){1}, 0, &ring);
-    whole();
-    MPI_Neighbor_allgather(&rank, 1, MPI_INT, in, 1, MPI_INT, ring);
-}
-
 /* A header and its values share one heap block. */
 CASE(header) {
-    struct header { int length, tag; } *block = calloc(1, sizeof *block + 4 * sizeof(double));
+    struct header { long length; } *block = calloc(1, sizeof *block + 4 * sizeof(double));
     MPI_Datatype both;
-    MPI_Type_create_struct(2, (int[]){2, 4}, (MPI_Aint[]){0, sizeof *block}, (MPI_Datatype[]){MPI_INT, MPI_DOUBLE}, &both);
+    MPI_Type_create_struct(2, (int[]){1, 4}, (MPI_Aint[]){0, sizeof *block}, (MPI_Datatype[]){MPI_LONG, MPI_DOUBLE}, &both);
     MPI_Type_commit(&both);
     MPI_Bcast(block, 1, both, 0, WORLD);
     MPI_Bcast(block + 1, 4, MPI_DOUBLE, 0, WORLD);

@@ -115,7 +115,7 @@ CASE(all_edges) {
 }
 
 /* The first receive would not fit the message, but never takes it. */
-CASE(cancelled) {
+CASE(all_cancelled) {
     double value = 0;
     char small;
     MPI_Request request;
@@ -125,7 +125,7 @@ CASE(cancelled) {
     if (rank == 1) MPI_Recv(&value, 1, MPI_DOUBLE, 0, 0, WORLD, IGNORE);
 }
 
-CASE(probed) {
+CASE(all_probed) {
     int value = 0, found = 0;
     MPI_Message message;
     MPI_Barrier(WORLD);
@@ -134,7 +134,7 @@ CASE(probed) {
     if (rank == 1) MPI_Mrecv(&value, 1, MPI_INT, &message, IGNORE);
 }
 
-CASE(persistent) {
+CASE(all_persistent) {
     int value = 0;
     MPI_Request request;
     MPI_Barrier(WORLD);
@@ -142,4 +142,75 @@ CASE(persistent) {
     if (rank == 0) return;
     MPI_Recv_init(&value, 1, MPI_INT, 0, 0, WORLD, &request);
     MPI_Start(&request), MPI_Wait(&request, IGNORE), MPI_Request_free(&request);
+}
+
+CASE(probed_too_short) {
+    int out[3] = {0}, in[2];
+    MPI_Message message;
+    if (rank == 0) MPI_Send(out, 3, MPI_INT, 1, 0, WORLD);
+    if (rank == 1) MPI_Mprobe(MPI_ANY_SOURCE, 0, WORLD, &message, IGNORE);
+    if (rank == 1) MPI_Mrecv(in, 2, MPI_INT, &message, IGNORE); /* at: probed_too_short */
+}
+
+CASE(changed_after_start) {
+    int value = 0;
+    MPI_Request request;
+    if (rank == 1) MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, IGNORE);
+    if (rank == 1) return;
+    MPI_Send_init(&value, 1, MPI_INT, 1, 0, WORLD, &request); /* at: changed_after_start */
+    MPI_Start(&request), value++, MPI_Wait(&request, IGNORE), MPI_Request_free(&request);
+}
+
+CASE(cleared_while_pending) {
+    int in = 5, out = 9;
+    MPI_Request request;
+    if (rank == 1) MPI_Irecv(&in, 1, MPI_INT, 0, 0, WORLD, &request), in = 0; /* at: cleared_while_pending */
+    if (rank == 1) MPI_Test(&request, &out, IGNORE);
+    MPI_Barrier(WORLD);
+    if (rank == 1) MPI_Wait(&request, IGNORE);
+    if (rank == 0) MPI_Send(&out, 1, MPI_INT, 1, 0, WORLD);
+}
+
+static void send_from_the_stack(MPI_Request *request) {
+    int values[64] = {0};
+    MPI_Isend(values, 64, MPI_INT, 1, 0, WORLD, request); /* at: out_of_scope */
+}
+
+CASE(out_of_scope) {
+    int in[64];
+    MPI_Request request;
+    if (rank == 0) send_from_the_stack(&request), MPI_Wait(&request, IGNORE);
+    if (rank == 1) MPI_Recv(in, 64, MPI_INT, 0, 0, WORLD, IGNORE);
+}
+
+/* Only the last of very many pending sends has its buffer received into. */
+CASE(one_of_many) {
+    enum { MANY = 2000 };
+    static int values[MANY];
+    static MPI_Request requests[MANY];
+    for (int i = 0; i < MANY; i++) MPI_Isend(&values[i], 1, MPI_INT, 1 - rank, 0, WORLD, &requests[i]); /* at: one_of_many */
+    for (int i = 0, in; i < MANY; i++) MPI_Recv(i ? &in : &values[MANY - 1], 1, MPI_INT, 1 - rank, 0, WORLD, IGNORE);
+    MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE);
+}
+
+/* The first receive has room as far as the second's end, and takes a message of `length`. */
+static void receive_side_by_side(int length) {
+    int values[4] = {0};
+    MPI_Request requests[2];
+    for (int i = 0; rank == 0 && i < 2; i++) MPI_Send(values, i ? 2 : length, MPI_INT, 1, 0, WORLD);
+    for (int i = 0; rank == 1 && i < 2; i++) MPI_Irecv(&values[2 * i], 4 - 2 * i, MPI_INT, 0, 0, WORLD, &requests[i]);
+    if (rank == 1) MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+CASE(messages_overlap) { receive_side_by_side(3); }
+CASE(all_only_rooms_overlap) { receive_side_by_side(2); }
+
+/* The same line, reached in two ways with the same arguments. */
+static void meet(void) { MPI_Barrier(WORLD); }
+static void first_way(void) { meet(); }
+static void second_way(void) { meet(); } /* at: second_way */
+
+CASE(reached_twice) {
+    first_way();
+    if (rank == 0) second_way();
 }

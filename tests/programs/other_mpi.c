@@ -1,4 +1,4 @@
-/* Stands in for an MPI that the probe was not built for. With -DPROGRAM, a program linked to it. */
+/* Stands in for an MPI of no family that the probe knows. With -DPROGRAM, a program linked to it. */
 #include <string.h>
 
 #ifdef PROGRAM

@@ -1,11 +1,11 @@
-//! One rank's arguments to a collective, and which of them MPI reads on that rank.
+//! One rank's arguments to a call, and which of them MPI reads on that rank.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::function::{Pattern, Side};
-use crate::{Buffer, Comm, DecodedType, Elements, InPlaceMisuse, ReduceOp, Root};
+use crate::{Buffer, Comm, DecodedType, Elements, InPlaceMisuse, Rank, ReduceOp, Root};
 
 /// Arguments that MPI ignores on this rank are left out. `T` is as for [`Buffer`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,10 +15,22 @@ pub struct Call<T = Arc<DecodedType>> {
     pub in_place: bool,
     pub send: Option<Buffer<T>>,
     pub receive: Option<Buffer<T>>,
+    /// What a one-sided call touches at its target, or the etypes that a file access fills.
+    pub remote: Option<Buffer<T>>,
+    /// In a neighbourhood collective, whom each block of the send buffer is for, and each of the receive buffer
+    /// from. `None` is `MPI_PROC_NULL`.
+    pub neighbors: [Vec<Option<Neighbor>>; 2],
     /// The counts of a reduce-scatter, on which all ranks must agree.
     pub shares: Vec<Elements>,
-    /// All of its arguments were read: it is a collective whose buffers are followed, and none was invalid.
+    /// All of its arguments were read, and none was invalid.
     pub complete: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Neighbor {
+    pub rank: Rank,
+    /// Tells apart several edges between two ranks. It is the same at both ends of one.
+    pub edge: u32,
 }
 
 impl<T> Default for Call<T> {
@@ -29,6 +41,8 @@ impl<T> Default for Call<T> {
             in_place: false,
             send: None,
             receive: None,
+            remote: None,
+            neighbors: Default::default(),
             shares: Vec::new(),
             complete: false,
         }
@@ -48,6 +62,8 @@ impl<T> Call<T> {
             in_place: self.in_place,
             send: side(&self.send)?,
             receive: side(&self.receive)?,
+            remote: side(&self.remote)?,
+            neighbors: self.neighbors.clone(),
             shares: self.shares.clone(),
             complete: self.complete,
         })
@@ -111,7 +127,7 @@ impl Pattern {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{CommOrigin, Rank};
+    use crate::CommOrigin;
 
     #[test]
     fn in_place_is_for_one_side_and_only_where_mpi_reads_both() {

@@ -1,4 +1,5 @@
-//! A communicator, as one of its members sees it.
+//! A communicator, as one of its members sees it. A window and a file each count as one too: they have members,
+//! and an order of collective calls of their own.
 
 use serde::{Deserialize, Serialize};
 

@@ -5,11 +5,13 @@
 #[macro_use]
 mod named;
 
+pub mod abi;
 mod buffer;
 mod call;
 mod collective;
 mod comm;
 mod datatype;
+mod epochs;
 mod error;
 pub mod function;
 pub mod limits;
@@ -19,14 +21,15 @@ mod units;
 mod violation;
 
 pub use buffer::{Buffer, ByteRange, Displs, Items, intersect};
-pub use call::Call;
+pub use call::{Call, Neighbor};
 pub use collective::Collective;
 pub use comm::{Comm, CommId, CommOrigin, Root};
 pub use datatype::{
     Agreement, Combiner, Comparison, Contents, Datatype, DecodedType, Element, Field, Kind,
     Measure, Node, Order, Pair, Primitive, Run, Runs, Typemap,
 };
+pub use epochs::{EpochCall, EpochMisuse, Epochs, Opener};
 pub use error::{LayoutError, quoted};
 pub use op::{Fit, ReduceOp};
 pub use units::{Bytes, Elements, ProcessId, Rank, WorldId};
-pub use violation::{Consequence, InPlaceMisuse, Violation};
+pub use violation::{Consequence, InPlaceMisuse, ViewMisuse, Violation};

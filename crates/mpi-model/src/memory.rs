@@ -98,6 +98,8 @@ pub enum ArrayOrder {
 pub struct Variable {
     pub name: String,
     pub element: Option<DeclaredType>,
+    /// The compiler keeps a variable of another type in the same bytes, so the call may mean that one.
+    pub is_shared: bool,
 }
 
 /// What a variable is, or is an array of.
@@ -109,6 +111,8 @@ pub struct DeclaredType {
     pub fields: Vec<Values>,
     /// Set if it is one number, as against a struct or a pointer.
     pub scalar: Option<Kind>,
+    /// It is a struct that the program declared, even if that holds just one number.
+    pub is_struct: bool,
     /// The variable is one pointer, and no array of them.
     pub is_pointer: bool,
     pub is_fortran: bool,

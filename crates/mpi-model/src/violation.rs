@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use crate::function::{Role, Side};
-use crate::{Bytes, DecodedType, Elements, Fit, Rank, ReduceOp, Root};
+use crate::{Agreement, Bytes, DecodedType, Elements, EpochMisuse, Fit, Rank, ReduceOp, Root};
 
 /// A `Role` names the argument at fault. Recordings store a variant as its index, so new ones go at the end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Violation {
     /// In place of a handle, an array or a request.
     NullPointer(Role),
-    /// `MPI_COMM_NULL`, `MPI_DATATYPE_NULL` or `MPI_OP_NULL`.
+    /// Such as `MPI_COMM_NULL`.
     NullHandle(Role),
     NullBuffer {
         role: Role,
@@ -28,7 +28,7 @@ pub enum Violation {
         count: Elements,
         peer: Option<Rank>,
     },
-    /// An array with fewer entries than there are peers.
+    /// An array with fewer entries than MPI reads.
     ShortArray {
         role: Role,
         variable: Option<String>,
@@ -61,7 +61,6 @@ pub enum Violation {
     DerivedReduction(ReduceOp),
     /// Its handle may have been given out again by a function that is not followed.
     FreedComm,
-    /// `MPI_File_get_view`, for one, gives a committed datatype without a commit.
     Uncommitted(Role),
     /// A destination or source that is no rank of the communicator.
     InvalidPeer {
@@ -72,7 +71,50 @@ pub enum Violation {
     InvalidTag {
         role: Role,
         tag: i32,
+        /// `MPI_TAG_UB`.
+        greatest: i32,
     },
+    /// The call touches a byte, this far from the buffer's pointer, where the process has no memory.
+    Unmapped {
+        role: Role,
+        offset: Bytes,
+    },
+    /// A variable with no room for all the statuses that MPI writes.
+    ShortStatus {
+        variable: Option<String>,
+        bytes: Bytes,
+        needed: Bytes,
+    },
+    /// A window's size or displacement unit that is less than `least`.
+    TooSmall {
+        role: Role,
+        value: i64,
+        least: i64,
+    },
+    /// In one of a subarray's dimensions, counted from 0.
+    SubarrayOutside {
+        dimension: u32,
+        start: i64,
+        subsize: i64,
+        size: i64,
+    },
+    BeforeInit,
+    AfterFinalize,
+    /// The request of a pending collective is freed or cancelled.
+    CollectiveRequest,
+    /// A request is started that is active, or that is not persistent.
+    NotStartable,
+    Epoch(EpochMisuse),
+    View(ViewMisuse),
+}
+
+/// What is wrong with a file view's filetype.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ViewMisuse {
+    /// It is not made of etypes.
+    OtherType,
+    /// One of its displacements is negative, or less than the one before.
+    Decreasing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,10 +138,14 @@ pub enum Consequence {
 impl Violation {
     pub fn consequence(&self) -> Consequence {
         match self {
-            Self::DerivedReduction(_) | Self::FreedComm | Self::Uncommitted(_) => {
-                Consequence::Suspected
-            }
+            Self::DerivedReduction(_) | Self::FreedComm => Consequence::Suspected,
             Self::Alias { .. }
+            | Self::Uncommitted(_)
+            | Self::AfterFinalize
+            | Self::CollectiveRequest
+            | Self::NotStartable
+            | Self::Epoch(_)
+            | Self::View(_)
             | Self::InvalidPeer { .. }
             | Self::InvalidTag { .. }
             | Self::UndefinedOp {
@@ -123,6 +169,27 @@ impl Violation {
                 datatype: name.clone(),
                 nonstandard: fit == Fit::Nonstandard,
             }),
+        }
+    }
+
+    /// An etype of bytes fits any filetype.
+    pub fn check_view(etype: &DecodedType, filetype: &DecodedType) -> Result<(), Self> {
+        const MAX_RUNS: usize = 1 << 16;
+        let runs = filetype.runs(0, 1).into_iter().flatten().take(MAX_RUNS);
+        if !std::iter::once(0)
+            .chain(runs.map(|run| run.offset))
+            .is_sorted()
+        {
+            return Err(Self::View(ViewMisuse::Decreasing));
+        }
+        let etypes = filetype.measure.size.checked_div(etype.measure.size);
+        match (etypes, etype.typemap(), filetype.typemap()) {
+            (Some(etypes), Some(one), Some(all))
+                if !etype.is_byte() && one.compare(etypes, all, 1) != Agreement::Same =>
+            {
+                Err(Self::View(ViewMisuse::OtherType))
+            }
+            _ => Ok(()),
         }
     }
 

@@ -87,12 +87,3 @@ unsafe extern "C-unwind" fn enter(
     };
     crate::calls::intercept(call)
 }
-
-/// The file name of the MPI library that these exports were chosen for. The collector reads it from this
-/// section, to refuse a program that needs another before it starts.
-#[used]
-#[unsafe(link_section = ".gatherboard.mpi")]
-static MPI_LIBRARY: [u8; env!("MPI_LIBRARY").len()] = *env!("MPI_LIBRARY")
-    .as_bytes()
-    .first_chunk()
-    .expect("the lengths are equal");

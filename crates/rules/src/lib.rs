@@ -20,12 +20,13 @@ use mpi_model::LayoutError;
 pub use layout::{Counts, Layout};
 pub use map::{BufferMap, MapRequest, Mark, Piece, buffer_map};
 pub use report::{
-    Buffer, Cause, Check, Coverage, ElementSpan, Finding, Location, Outcome, Related, Report,
-    Severity, Span, Verdict,
+    Buffer, Cause, Check, Coverage, ElementSpan, Finding, Frame, Location, Outcome, Related,
+    Report, Severity, Span, Verdict,
 };
 pub use rules::{
-    Awaited, Example, InFlightReuse, Judged, RefusedCall, RequestLeak, Reuse, Rule, RuleDoc,
-    SkippedCollective, Stall, UnmatchedMessage, Wait, WrongArgument, rules_markdown,
+    Awaited, BufferingDeadlock, Example, FreedHandle, FreedReceive, InFlightReuse, Judged,
+    MessageRace, RefusedCall, RequestLeak, ResourceLeak, Reuse, RmaRace, Rule, RuleDoc,
+    SkippedCollective, Stall, UnmatchedMessage, Wait, WindowOverrun, WrongArgument, rules_markdown,
 };
 pub use text::{Language, LayoutForm, as_code, parse_array, parse_number};
 

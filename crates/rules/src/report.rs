@@ -59,6 +59,38 @@ pub struct Location {
     pub line: u32,
 }
 
+/// One of the calls that led to an MPI call. What is not known is null.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[schema(as = StackFrame)]
+pub struct Frame {
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// The shared library's file name. Null in the program itself.
+    pub library: Option<String>,
+}
+
+impl Frame {
+    pub fn location(&self) -> Option<Location> {
+        Some(Location {
+            file: self.file.clone()?,
+            line: self.line?,
+        })
+    }
+}
+
+/// Such as `exchange at halo.c:41`, or `dgemm in libblas.so.3`.
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.function.as_deref().unwrap_or("an unnamed function"))?;
+        match (self.location(), &self.library) {
+            (Some(Location { file, line }), _) => write!(f, " at {file}:{line}"),
+            (_, Some(library)) => write!(f, " in {library}"),
+            _ => Ok(()),
+        }
+    }
+}
+
 /// From `start` up to, but without, `end`, counted from the pointer passed to MPI.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[schema(as = Interval)]
@@ -141,6 +173,9 @@ pub struct Finding {
     pub cause: Option<Cause>,
     pub message: String,
     pub location: Option<Location>,
+    /// In a trace: the calls that led there, the innermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<Frame>,
     /// The other lines involved.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub related: Vec<Related>,
@@ -172,6 +207,7 @@ impl Finding {
             cause: None,
             message: message.into(),
             location: None,
+            stack: Vec::new(),
             related: Vec::new(),
             rank_total: None,
             buffer: None,
@@ -281,7 +317,7 @@ pub struct Report {
 /// out all the bytes of a site where the check was not made on every call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Coverage {
-    /// Collective and point-to-point calls, over all ranks.
+    /// The calls that move data between ranks or to files, over all ranks.
     pub calls: u64,
     /// That they sent and received.
     pub bytes: u64,

@@ -1,13 +1,16 @@
 //! A program or library that a recording refers to: its build id, its symbols and its DWARF.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use elf::note::Note;
 use elf::{ElfBytes, abi, endian::NativeEndian};
 
 use crate::ObjectFile;
+
+const DEBUG_FOLDER: &str = "/usr/lib/debug";
 
 pub type DwarfReader = gimli::EndianSlice<'static, gimli::NativeEndian>;
 
@@ -42,6 +45,35 @@ impl ElfFile {
         Some(Self {
             elf: ElfBytes::minimal_parse(bytes).ok()?,
         })
+    }
+
+    /// The file that has its symbols and DWARF: a separate one where gdb would find it, or else itself.
+    pub fn with_debug_info(self, path: &Path) -> Self {
+        let by_id = self
+            .build_id()
+            .and_then(<[u8]>::split_first)
+            .map(|(first, rest)| {
+                let rest = String::from_iter(rest.iter().map(|byte| format!("{byte:02x}")));
+                Path::new(DEBUG_FOLDER).join(format!(".build-id/{first:02x}/{rest}.debug"))
+            });
+        let link = self
+            .section(".gnu_debuglink")
+            .and_then(|link| CStr::from_bytes_until_nul(link).ok()?.to_str().ok());
+        let by_link = link
+            .zip(path.parent())
+            .into_iter()
+            .flat_map(|(name, folder)| {
+                let mirrored = format!("{DEBUG_FOLDER}{}", folder.display());
+                [folder.into(), folder.join(".debug"), mirrored.into()]
+                    .map(|folder: PathBuf| folder.join(name))
+            });
+        let mut candidates = by_id
+            .into_iter()
+            .chain(by_link)
+            .filter_map(|path| Self::open(&path));
+        candidates
+            .find(|other| other.build_id() == self.build_id())
+            .unwrap_or(self)
     }
 
     /// `None` also if the file is no longer the one that was recorded.
@@ -115,18 +147,47 @@ impl ElfFile {
         found
     }
 
-    /// The addresses of the slots in which the loader puts the address of a function from another file.
-    pub fn slots_of(&self, function: &str) -> Option<Vec<u64>> {
-        let (symbols, names) = self.elf.dynamic_symbol_table().ok()??;
+    /// The addresses of the slots in which the loader puts the addresses of symbols from other files.
+    /// `is_chosen` is given each one's name, and whether the reference is weak.
+    pub fn slots_of(&self, is_chosen: &dyn Fn(&str, bool) -> bool) -> Option<Vec<u64>> {
+        let chosen = self.dynamic_symbols(&|name, symbol| {
+            symbol.is_undefined() && is_chosen(name, symbol.st_bind() == abi::STB_WEAK)
+        })?;
         let relocations = (self.elf.section_headers()?.iter())
+            .filter(|_| !chosen.is_empty())
             .filter_map(|header| self.elf.section_data_as_relas(&header).ok())
             .flatten();
-        let is_wanted = |index: u32| {
-            let symbol = symbols.get(index as usize);
-            symbol.is_ok_and(|symbol| names.get(symbol.st_name as usize).ok() == Some(function))
-        };
-        let slots = relocations.filter(|relocation| is_wanted(relocation.r_sym));
+        let slots =
+            relocations.filter(|relocation| chosen.binary_search(&relocation.r_sym.into()).is_ok());
         Some(slots.map(|relocation| relocation.r_offset).collect())
+    }
+
+    /// The addresses of the words from which the loader reads the values of the chosen symbols.
+    pub fn values_of(&self, is_chosen: &dyn Fn(&str) -> bool) -> Option<Vec<u64>> {
+        let table = self.elf.section_header_by_name(".dynsym").ok()??;
+        let value = std::mem::offset_of!(libc::Elf64_Sym, st_value) as u64;
+        let chosen = self
+            .dynamic_symbols(&|name, _| is_chosen(name))?
+            .into_iter();
+        Some(
+            chosen
+                .map(|index| table.sh_addr + index * table.sh_entsize + value)
+                .collect(),
+        )
+    }
+
+    /// The indices of the chosen ones, in order.
+    fn dynamic_symbols(
+        &self,
+        is_chosen: &dyn Fn(&str, &elf::symbol::Symbol) -> bool,
+    ) -> Option<Vec<u64>> {
+        let (symbols, names) = self.elf.dynamic_symbol_table().ok()??;
+        let chosen = (0..).zip(symbols.iter()).filter(|(_, symbol)| {
+            names
+                .get(symbol.st_name as usize)
+                .is_ok_and(|name| is_chosen(name, symbol))
+        });
+        Some(chosen.map(|(index, _)| index).collect())
     }
 
     pub fn needed_libraries(&self) -> Vec<&'static str> {

@@ -1,10 +1,13 @@
 //! The records of one process's log. A variant is stored as its index, so new ones go at the end.
 //!
-//! Places, sites and datatypes are each defined once, and numbered from 0 in the order of their records.
+//! Places, stacks, sites and datatypes are each defined once, and numbered from 0 in the order of their records.
+//!
+//! A `Collective`, `Send` or `Receive` begins an operation. A later record names one by how many operations have
+//! begun since, in `later`: that number repeats from step to step of a program, so the log compresses well.
 
-use mpi_model::function::Function;
+use mpi_model::function::{Function, Role};
 pub use mpi_model::memory::PlaceId;
-use mpi_model::{Bytes, Call, Comm, Contents, Rank, Violation};
+use mpi_model::{Bytes, Call, Comm, Contents, EpochCall, Rank, Violation};
 use serde::{Deserialize, Serialize};
 
 macro_rules! ids {
@@ -18,10 +21,12 @@ macro_rules! ids {
 ids! {
     /// One MPI function, called from one place.
     SiteId(u32);
+    /// The calls that led to an MPI call.
+    StackId(u32);
     DatatypeId(u32);
     /// One set of arguments to a call with buffers. A later `Record::Call` may give it a new meaning.
     CallId(u32);
-    /// A communicator, until it is freed. Its slot is then used again.
+    /// A communicator, window or file, until it is freed. Its slot is then used again.
     CommSlot(u32);
     /// Tells one MPI_COMM_WORLD from another. Its members work it out without sending messages.
     WorldKey(u64);
@@ -38,13 +43,14 @@ impl WorldKey {
 )]
 pub enum Record {
     Header(Header),
-    /// In place of the header: the program's MPI is not the one that the probe was built for. Each is
-    /// named as MPI_Get_library_version names it, if it does.
+    /// In place of the header: the program's MPI is of no family that the probe knows. It is named as
+    /// MPI_Get_library_version names it, if it does.
     UnknownMpi {
         found: Option<String>,
-        expected: String,
     },
     Place(Place),
+    /// A place for each frame, the innermost first.
+    Stack(Vec<PlaceId>),
     Site {
         function: &'static Function,
         place: PlaceId,
@@ -58,6 +64,7 @@ pub enum Record {
     Call {
         id: CallId,
         site: SiteId,
+        stack: StackId,
         call: Call<DatatypeId>,
     },
     /// The process begins its next collective on a communicator.
@@ -68,6 +75,7 @@ pub enum Record {
     /// Written once for each site and kind of fault.
     Fault {
         site: SiteId,
+        stack: StackId,
         fault: Fault,
     },
     Waiting(Waiting),
@@ -86,22 +94,74 @@ pub enum Record {
         to: Rank,
         tag: u32,
     },
-    /// The process posts a receive. They are numbered from 0, and `None` is a wildcard.
+    /// The process posts a receive, or a matched probe. `None` is a wildcard.
     Receive {
         call: CallId,
         comm: CommSlot,
         from: Option<Rank>,
         tag: Option<u32>,
     },
-    /// A receive that is nonblocking or has a wildcard took a message with this envelope.
+    /// A receive with a wildcard took a message with this envelope. `has_status` unless the program ignored that.
     Received {
-        receive: u64,
+        later: u64,
         from: Rank,
         tag: u32,
+        has_status: bool,
     },
-    /// From here on the log does not show which messages match on this communicator: the process uses persistent
-    /// requests, matched probes or several threads on it, or has cancelled a request.
+    /// The next receive takes a message that the program has found by polling, or by a probe with these wildcards.
+    Probed {
+        any_source: bool,
+        any_tag: bool,
+    },
+    /// The message of a matched probe is received by this call.
+    MatchedReceive {
+        later: u64,
+        call: CallId,
+    },
+    /// A request is over. A blocking call has no such record.
+    Completed {
+        later: u64,
+        how: Completion,
+    },
+    /// From here on the log does not show which messages match on this communicator: a call failed, or two
+    /// threads were using one envelope at once.
     UnfollowedMessages(CommSlot),
+    /// From here on, threads that may call MPI at the same time share the log.
+    Threads,
+    /// The process opened a session after it had finalized.
+    Reinitialized,
+    /// The call that made the window in this slot. `bytes` is `None` for a dynamic window.
+    Window {
+        window: CommSlot,
+        call: CallId,
+        bytes: Option<Bytes>,
+        disp_unit: Bytes,
+    },
+    /// A put, get or accumulate. If `fenced`, it is in an epoch between fences.
+    OneSided {
+        call: CallId,
+        window: CommSlot,
+        target: Rank,
+        disp: i64,
+        fenced: bool,
+    },
+    Epoch {
+        window: CommSlot,
+        call: EpochCall,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Completion {
+    /// The program could not have gone on without it.
+    Waited,
+    /// It was tested, or was one of several of which any would do.
+    Tested,
+    Cancelled,
+    /// The program freed it, and MPI completes it in its own time.
+    Freed,
+    /// There is no telling whether it moved a message.
+    Unknown,
 }
 
 impl Record {
@@ -145,6 +205,7 @@ pub enum Place {
     Script {
         file: String,
         line: u32,
+        function: String,
     },
 }
 
@@ -175,8 +236,23 @@ pub enum Fault {
     PendingAtFinalize,
     /// Its request was pending as MPI_Finalize returned.
     Leaked,
-    /// So many requests were pending that the call's buffers were not compared with theirs.
+    /// So many pending buffers lie among the call's own that it was not compared with all of them.
     TooManyPending,
+    /// The program stored into the receive buffer of its request, before the request completed.
+    BufferStored,
+    /// The function whose variable is a buffer of its request returned before the request completed.
+    BufferOutOfScope,
+    /// An array of counts or displacements of its request was changed, or freed at this place.
+    ArrayReused(Option<PlaceId>),
+    /// Its request, which receives, was freed at this other call before it had completed.
+    ReceiveFreed(SiteId),
+    /// It passes a handle that was freed at this other call.
+    HandleFreed {
+        role: Role,
+        freed: SiteId,
+    },
+    /// So many of the objects that it made were left as MPI was finalized.
+    NotFreed(u64),
 }
 
 /// How a collective ended that did not succeed.
@@ -194,6 +270,7 @@ pub struct Waiting {
     /// The record holds for as long as the status has this epoch.
     pub epoch: u64,
     pub site: SiteId,
+    pub stack: StackId,
     pub awaited: Vec<Operation>,
     /// One of the awaited operations is enough for it to go on.
     pub any: bool,

@@ -34,7 +34,16 @@ impl Profile {
             .sites
             .iter()
             .filter(|site| site.findings.contains(finding));
-        involved.min_by_key(|site| site.location != finding.location)
+        let function = finding
+            .stack
+            .first()
+            .and_then(|frame| frame.function.as_ref());
+        involved.min_by_key(|site| {
+            (
+                site.location != finding.location,
+                site.function.as_ref() != function,
+            )
+        })
     }
 
     /// Keeps about `most` rows over all sites.
@@ -71,8 +80,11 @@ pub struct CallSite {
     pub call: String,
     pub kind: SiteKind,
     pub location: Option<Location>,
-    /// For a person: `solver.c:50`, or `solver+0x11f3` without `-g`.
+    /// For a person: `solver.c:50`, or `exchange+0x4f in solver` without `-g`.
     pub place: String,
+    /// The function that makes the call, if its name is known.
+    #[serde(default)]
+    pub function: Option<String>,
     pub excerpt: Option<Excerpt>,
     /// Summed over all ranks, as are `bytes` and `seconds`.
     pub calls: u64,
@@ -107,9 +119,12 @@ mpi_model::named_enum! {
     pub enum SiteKind: as_str {
         Collective "collective",
         PointToPoint "point-to-point",
-        /// A Wait or Test form.
+        OneSided "one-sided",
+        /// A read or a write.
+        File "file",
+        /// A call that starts, tests or waits for others, such as MPI_Wait or MPI_Win_fence.
         Completion "completion",
-        /// A communicator's constructor, or MPI_Finalize.
+        /// Any other, such as one that makes or frees a communicator or a datatype.
         Management "management",
     }
 }
@@ -172,4 +187,7 @@ pub struct Process {
     pub finalized: bool,
     /// The call that it was in when last seen, as a site's `id`.
     pub inside: Option<u32>,
+    /// Only if it is stuck in a stall: the processes that could have released it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<Vec<ProcessId>>,
 }

@@ -2,11 +2,16 @@
 
 use std::io::IsTerminal;
 
-use rules::{Finding, Outcome, Report, Severity};
+use rules::{Finding, Frame, Outcome, Report, Severity};
 use trace::{CallSite, Profile};
+
+use crate::words;
 
 /// Lines of source shown on each side of a call.
 const CONTEXT: u32 = 1;
+/// The JSON and the page have all frames, and each reason in full.
+const MAX_FRAMES: usize = 8;
+const MAX_REASON_CHARS: usize = 240;
 
 #[derive(Clone, Copy)]
 pub struct Renderer {
@@ -69,6 +74,9 @@ impl Renderer {
             {
                 picture += &excerpt(site, location.line, CONTEXT);
             }
+            if finding.severity != Severity::Note && finding.stack.len() > 1 {
+                picture += &stack(&finding.stack);
+            }
             for related in &finding.related {
                 let place = related.place().map_or(String::new(), |place| place + ": ");
                 picture += &one_line(&format!("{place}note: {}", related.message));
@@ -101,11 +109,23 @@ impl Renderer {
             text += &format!(
                 "{} {} [{rules}]\n",
                 self.bold("not checked:", None),
-                one_line(reason)
+                one_line(&words::clipped(reason, MAX_REASON_CHARS))
             );
         }
         text
     }
+}
+
+/// The innermost frames, and the first with a line if that is further out.
+fn stack(frames: &[Frame]) -> String {
+    let first_line = frames.iter().position(|frame| frame.line.is_some());
+    let shown = frames
+        .iter()
+        .enumerate()
+        .filter(|&(depth, _)| depth < MAX_FRAMES || Some(depth) == first_line);
+    let lines =
+        shown.map(|(depth, frame)| format!("   #{depth} {}\n", one_line(&frame.to_string())));
+    lines.collect()
 }
 
 /// What a site's excerpt has of `line`, and of `context` lines on each side.
@@ -156,6 +176,7 @@ mod tests {
                 line: 9,
             }),
             place: "a.c:9".into(),
+            function: None,
             excerpt: Some(Excerpt {
                 first_line: 7,
                 lines,

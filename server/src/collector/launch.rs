@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use process_tree::access;
-use trace_format::elf::ElfFile;
 use trace_format::environment as env;
 use wire::valid::TraceSpec;
 
@@ -26,19 +25,6 @@ pub struct Launch {
     pub cwd: PathBuf,
     /// For the probe and its records. Every host must see it.
     pub folder: PathBuf,
-}
-
-/// The MPI library proper among those that a file needs, as against its language bindings.
-fn mpi_library(file: &Path) -> Option<&'static str> {
-    let is_mpi = |name: &&str| {
-        ["libmpi.so", "libmpich.so", "libmpi_abi.so"]
-            .iter()
-            .any(|stem| name.starts_with(stem))
-    };
-    ElfFile::open(file)?
-        .needed_libraries()
-        .into_iter()
-        .find(is_mpi)
 }
 
 impl Launch {
@@ -115,14 +101,6 @@ impl Launch {
         std::fs::create_dir_all(&self.folder)
             .and_then(|()| std::fs::write(self.folder.join(PROBE_NAME), PROBE))
             .with_context(|| format!("The probe cannot be written to {}", self.folder.display()))?;
-
-        // An MPI that is reached through another library, or through Python, is refused by the probe at MPI_Init.
-        let probe = ElfFile::open(&self.folder.join(PROBE_NAME));
-        let expected =
-            probe.and_then(|probe| str::from_utf8(probe.section(".gatherboard.mpi")?).ok());
-        if let (Some(found), Some(expected)) = (mpi_library(&program), expected) {
-            ensure!(found == expected, trace::analysis::refusal(found, expected));
-        }
 
         let mut settings = self.preload()?;
         settings.extend([

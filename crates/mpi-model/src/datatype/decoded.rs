@@ -81,6 +81,10 @@ impl DecodedType {
         self.name.is_some()
     }
 
+    pub fn is_byte(&self) -> bool {
+        self.description == Some(Datatype::byte())
+    }
+
     /// Its items leave no gap, within or between them.
     pub fn is_contiguous(&self) -> bool {
         self.measure.size == self.measure.true_extent && self.measure.size == self.measure.extent

@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-pub use role::{Role, Side};
+pub use role::{Resource, Role, Side};
 pub use table::FUNCTIONS;
 
 /// How data moves in a collective.
@@ -33,34 +33,95 @@ pub enum Completes {
     Any,
 }
 
+/// How a point-to-point function sends or receives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// MPI may buffer the message, or wait for its receive. Plain receives have this mode too.
+    Standard,
+    Synchronous,
+    Buffered,
+    /// Looks at a message, and leaves it for a receive.
+    Probe,
+    /// Takes a message out of MPI's matching, for a `MatchedReceive`.
+    MatchedProbe,
+    MatchedReceive,
+}
+
+/// What a one-sided call does to its target's bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Put,
+    Get,
+    Accumulate,
+}
+
+/// The functions that open, flush and close a window's epochs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Synchronization {
+    Fence,
+    Lock,
+    Unlock,
+    Flush,
+    FlushLocal,
+    Start,
+    Complete,
+    Post,
+    Wait,
+}
+
 /// What a function does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Collective(Pattern),
-    NeighborCollective,
-    PointToPoint,
+    NeighborCollective(Pattern),
+    PointToPoint(Mode),
+    OneSided(Effect),
+    /// All ranks that have the file open call it.
+    FileCollective,
+    FileIndependent,
+    /// Reads or writes a buffer of this process alone.
+    Local,
+    /// Moves data in a way that a trace does not judge.
+    Unjudged,
+
+    Start,
     Wait(Completes),
     Test(Completes),
     RequestFree,
     RequestStatus,
     Cancel,
-    /// Takes a message out of MPI's matching if there is one, without waiting.
-    TryMatchedProbe,
+
+    /// Makes a communicator, a window or a file for all members of a communicator.
     CommDup,
+    WindowCreate,
+    FileOpen,
     /// Makes communicators from the members of another, all of whom call it.
     CommDerive,
     /// Makes a communicator from some members of another, who alone call it.
     CommCreateGroup,
+    /// Makes a communicator from groups of a session.
+    CommFromGroups,
     IntercommCreate,
     /// Makes a communicator with processes that may not be traced.
     CommConnect,
     Spawn,
-    CommFree,
-    /// Leaves a committed datatype in its `DatatypePointer`.
+    WindowSync(Synchronization),
+    WindowAttach,
+    /// Makes a datatype, a group or an operation.
+    Create,
+    Free,
     TypeCommit,
-    TypeFree,
+    TypeDup,
+    /// Gives the program datatypes that it did not make.
+    TypeQuery,
+    /// Only its being made while MPI is initialised is checked.
+    Query,
+    StatusToFortran,
+
     Init,
     Finalize,
+    SessionInit,
+    SessionFinalize,
     Abort,
 }
 
@@ -68,7 +129,10 @@ impl Kind {
     /// Whether it takes requests that earlier calls made.
     pub fn takes_requests(self) -> bool {
         use Kind::*;
-        matches!(self, Wait(_) | Test(_) | RequestFree | RequestStatus)
+        matches!(
+            self,
+            Start | Wait(_) | Test(_) | RequestFree | RequestStatus | Cancel
+        )
     }
 }
 
@@ -121,10 +185,53 @@ impl Function {
         (self.parameters.iter()).any(|own| matches!(own.role, Role::Buffer(_)))
     }
 
+    /// Every member of its communicator, window or file calls it, in one order with their other such calls.
+    pub fn is_collective(&self) -> bool {
+        use Kind::*;
+        match self.kind {
+            Collective(_)
+            | NeighborCollective(_)
+            | FileCollective
+            | WindowSync(Synchronization::Fence) => true,
+            CommDup | WindowCreate | FileOpen | CommDerive | IntercommCreate | CommConnect
+            | Spawn => true,
+            Free => matches!(self.frees(), Some(Resource::Window | Resource::File)),
+            _ => false,
+        }
+    }
+
+    /// It asks whether something has happened, and returns at once.
+    pub fn is_poll(&self) -> bool {
+        self.has(Role::Flag)
+    }
+
+    /// The kind of object that it makes.
+    pub fn makes(&self) -> Option<Resource> {
+        self.parameters.iter().rev().find_map(|own| match own.role {
+            Role::New(resource) => Some(resource),
+            _ => None,
+        })
+    }
+
+    pub fn frees(&self) -> Option<Resource> {
+        match self.parameters.first()?.role {
+            Role::Freed(resource) => Some(resource),
+            _ => None,
+        }
+    }
+
     /// The name of its form with 64-bit counts and displacements, which MPI 4 added.
     pub fn large_count_name(&self) -> Option<String> {
-        let counts = |own: &Parameter| matches!(own.role, Role::Count(_) | Role::Counts(_));
-        (self.parameters.iter().any(counts)).then(|| format!("{}_c", self.name))
+        use Role::*;
+        let has =
+            |own: &Parameter| matches!(own.role, Count(_) | Counts(_) | Blocks | Sizes | DispUnit);
+        let is_listed = [
+            "MPI_Type_create_resized",
+            "MPI_Type_create_darray",
+            "MPI_Op_create",
+        ]
+        .contains(&self.name);
+        (is_listed || self.parameters.iter().any(has)).then(|| format!("{}_c", self.name))
     }
 }
 

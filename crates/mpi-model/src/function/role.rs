@@ -9,6 +9,19 @@ pub enum Side {
     Receive,
     /// One parameter serves for both, as a broadcast's buffer or a reduction's count does.
     Both,
+    /// The far end of a one-sided call.
+    Target,
+}
+
+/// An object that the program makes, and must free.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Resource {
+    Comm,
+    Datatype,
+    Group,
+    Op,
+    Window,
+    File,
 }
 
 /// Recordings store a role as its index, so new ones go at the end.
@@ -24,16 +37,20 @@ pub enum Role {
     AddressDispls(Side),
     Datatype(Side),
     Datatypes(Side),
-    /// The destination or the source.
+    /// The destination, the source or the target.
     Peer(Side),
     Tag(Side),
     Op,
     Root,
     Comm,
-    /// Points to a communicator that the call makes or frees.
-    CommPointer,
-    /// Points to a datatype that the call makes, commits or frees.
-    DatatypePointer,
+    Group,
+    Window,
+    File,
+    /// Where the call puts the object that it makes.
+    New(Resource),
+    /// Points to the object that the call frees.
+    Freed(Resource),
+
     /// Where a nonblocking call puts its request.
     NewRequest,
     NewPersistentRequest,
@@ -43,10 +60,50 @@ pub enum Role {
     Requests,
     /// How many entries the call's arrays have.
     Length,
-    /// Where the call says whether its requests are complete.
+    /// Where the call says whether it found or completed anything.
     Flag,
     Status,
+    /// An array with a status for each request, or for each of `CompletedIndices`.
+    Statuses,
+    /// Where a status is copied to, as Fortran has it.
+    FortranStatus,
+    CompletedIndex,
+    CompletedCount,
+    CompletedIndices,
     Message,
+
+    /// How many blocks a new datatype has, and so how many entries its constructor's arrays have.
+    Blocks,
+    BlockLength,
+    BlockLengths,
+    /// Of the blocks, in extents of the old datatype.
+    BlockDispls,
+    /// Of the blocks, in bytes.
+    BlockOffsets,
+    /// An array with an entry for each of `Length` dimensions, as are `Subsizes` and `Starts`.
+    Sizes,
+    Subsizes,
+    Starts,
+    OldType,
+    OldTypes,
+    /// Points to the datatype that the call commits.
+    CommittedType,
+    /// Where the call puts the datatypes that another was made from.
+    InnerTypes,
+    Etype,
+    Filetype,
+    /// Where the call puts a file's etype; likewise `FiletypeOut`.
+    EtypeOut,
+    FiletypeOut,
+
+    /// The start of a window's memory.
+    Base,
+    /// Of that memory, in bytes.
+    Size,
+    DispUnit,
+    TargetDisp,
+    Assert,
+
     Info,
     ErrorCode,
     Command,
@@ -55,19 +112,11 @@ pub enum Role {
     Commands,
     ArgumentLists,
     Infos,
-    /// A parameter that means nothing to a trace is known by its type, as are those down to `ProgramArguments`.
-    Int,
-    Ints,
-    IntsOut,
-    Text,
-    Group,
-    OtherComm,
-    OtherDatatype,
-    ProgramArguments,
-    /// An array with a status for each request, or for each of `CompletedIndices`.
-    Statuses,
-    CompletedCount,
-    CompletedIndices,
+    /// Points to the session that the call starts or ends.
+    Session,
+    StringTag,
+    /// A trace does not read it.
+    Other,
 }
 
 impl Role {

@@ -3,7 +3,7 @@
 use mpi_model::{Combiner, Contents, Measure, Order};
 
 use super::library::text;
-use super::{Handle, abi};
+use super::{Handle, abi, handle_at};
 
 /// One level of a datatype.
 pub enum Construction<T> {
@@ -74,7 +74,7 @@ impl Envelope {
             };
             read.then(|| {
                 (0..nt)
-                    .map(|index| abi().handle_at(t as usize, index))
+                    .map(|index| handle_at(t as usize, index, abi().handle_bytes))
                     .collect()
             })?
         };
@@ -85,6 +85,11 @@ impl Envelope {
             .chain(larges);
         Some((numbers.collect(), types))
     }
+}
+
+/// How many datatypes MPI_Type_get_contents gives for it.
+pub fn inner_count(handle: Handle) -> usize {
+    Envelope::of(handle).map_or(0, |envelope| envelope.lengths[3])
 }
 
 pub fn is_predefined(handle: Handle) -> bool {

@@ -1,13 +1,14 @@
 //! One call by the program, and its arguments by role. An argument that is a pointer is read only here.
 
-use std::ffi::{CString, c_int};
+use std::collections::HashSet;
+use std::ffi::{CStr, CString, c_int};
 use std::sync::{LazyLock, OnceLock};
 
 use mpi_model::Elements;
-use mpi_model::function::{FUNCTIONS, Function, Role};
+use mpi_model::function::{FUNCTIONS, Function, Resource, Role};
 
 use super::library::{self, MAX_ARGUMENTS};
-use super::{Handle, abi, loader};
+use super::{Handle, abi, handle_at, loader};
 
 const _: () = {
     let mut row = 0;
@@ -69,6 +70,24 @@ pub fn has_tool() -> bool {
     *HAS
 }
 
+/// Takes back the exports that the program's MPI lacks. A program that looks for a function before it calls it,
+/// as mpi4py does, then finds what it would without the probe.
+pub(super) fn withdraw_missing() {
+    let entries = (0..ENTRIES).step_by(2).map(Entry);
+    let missing = entries.filter(|entry| library::function(&entry.name("P")) == 0);
+    let names = missing.flat_map(|entry| ["", "P"].map(|prefix| entry.name(prefix).into_bytes()));
+    let names: HashSet<Vec<u8>> = names.collect();
+    for object in loader::loaded() {
+        // SAFETY: the functions could only fail, and a reference that is weak is tested before it is used.
+        unsafe {
+            object.withdraw(&|name| name.contains("MPI_") && names.contains(name.as_bytes()))
+        };
+    }
+}
+
+/// A call's arguments, each in one machine word.
+pub type Words = [usize; MAX_ARGUMENTS];
+
 /// Each accessor gives `None` if the function has no such parameter.
 pub struct Invocation {
     pub entry: Entry,
@@ -76,7 +95,14 @@ pub struct Invocation {
     pub return_address: usize,
     /// The caller's stack pointer.
     pub caller_stack: usize,
-    pub(super) words: [usize; MAX_ARGUMENTS],
+    pub(super) words: Words,
+}
+
+fn handle_bytes(role: Role) -> usize {
+    match role {
+        Role::File | Role::New(Resource::File) | Role::Freed(Resource::File) => size_of::<usize>(),
+        _ => abi().handle_bytes,
+    }
 }
 
 impl Invocation {
@@ -103,6 +129,16 @@ impl Invocation {
         &self.words[..self.function.parameters.len()]
     }
 
+    /// All that decides how its arguments are judged, but for what they point to. A target's displacement is
+    /// judged by the collector.
+    pub fn identity(&self) -> Words {
+        let mut words = self.words;
+        if let Some(index) = self.function.position(Role::TargetDisp) {
+            words[index] = 0;
+        }
+        words
+    }
+
     pub fn word(&self, role: Role) -> Option<usize> {
         Some(self.words[self.function.position(role)?])
     }
@@ -113,16 +149,21 @@ impl Invocation {
     }
 
     pub fn handle(&self, role: Role) -> Option<Handle> {
-        Some(self.word(role)? & (usize::MAX >> (64 - 8 * abi().handle_bytes)))
+        Some(self.word(role)? & (usize::MAX >> (64 - 8 * handle_bytes(role))))
     }
 
     fn is_large_count(&self) -> bool {
         self.entry.is_large_count()
     }
 
-    /// The size of a count or a displacement.
-    pub fn count_bytes(&self) -> usize {
-        if self.is_large_count() { 8 } else { 4 }
+    /// The size of an entry of this array.
+    pub fn entry_bytes(&self, role: Role) -> usize {
+        match role {
+            Role::AddressDispls(_) | Role::BlockOffsets => 8,
+            Role::Datatypes(_) | Role::OldTypes | Role::Requests => abi().handle_bytes,
+            _ if self.is_large_count() => 8,
+            _ => 4,
+        }
     }
 
     pub fn count(&self, role: Role) -> Option<Elements> {
@@ -138,7 +179,7 @@ impl Invocation {
 
     /// An array of counts or displacements, of which MPI is about to read `length`.
     pub fn numbers(&self, role: Role, length: u32) -> Option<impl Iterator<Item = i64> + use<>> {
-        let (array, is_large) = (self.pointer(role)?, self.is_large_count());
+        let (array, is_large) = (self.pointer(role)?, self.entry_bytes(role) == 8);
         // SAFETY: MPI reads the same entries, so a wild pointer faults here as it would there.
         Some((0..length as usize).map(move |index| unsafe {
             match is_large {
@@ -151,13 +192,27 @@ impl Invocation {
     /// One of the handles that MPI reads or writes through this argument.
     pub fn handle_at(&self, role: Role, index: usize) -> Option<Handle> {
         // SAFETY: as for `numbers`.
-        Some(unsafe { abi().handle_at(self.pointer(role)?, index) })
+        Some(unsafe { handle_at(self.pointer(role)?, index, handle_bytes(role)) })
+    }
+
+    /// After the call: one of the ints that MPI wrote through this argument.
+    pub fn int_at(&self, role: Role, index: usize) -> Option<i32> {
+        // SAFETY: as for `numbers`.
+        Some(unsafe {
+            (self.pointer(role)? as *const c_int)
+                .add(index)
+                .read_unaligned()
+        })
     }
 
     /// After the call: whether MPI set its flag.
     pub fn flag(&self) -> Option<bool> {
-        // SAFETY: as for `numbers`.
-        Some(unsafe { *(self.pointer(Role::Flag)? as *const c_int) } != 0)
+        Some(self.int_at(Role::Flag, 0)? != 0)
+    }
+
+    pub fn text(&self, role: Role) -> Option<&CStr> {
+        // SAFETY: MPI reads the same string.
+        Some(unsafe { CStr::from_ptr(self.pointer(role)? as *const _) })
     }
 
     /// Passes the call to a profiling library, if one wraps this function. That then calls the `PMPI_` name.

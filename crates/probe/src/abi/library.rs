@@ -41,7 +41,6 @@ pub fn address_in_mpi() -> usize {
 }
 
 /// The address of one of MPI's globals. A program that names it holds the copy that everyone uses.
-#[allow(dead_code, reason = "MPICH's handles are all numbers")]
 pub fn global(name: &CStr) -> usize {
     match symbol(libc::RTLD_DEFAULT, name) {
         0 => symbol(library(), name),
@@ -73,8 +72,8 @@ pub unsafe fn invoke(address: usize, words: &[usize]) -> c_int {
 macro_rules! pmpi {
     ($name:literal, [$($argument:expr),* $(,)?]) => {{
         static ADDRESS: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
-        let address = *ADDRESS.get_or_init(|| super::library::function($name));
-        matches!(super::library::invoke(address, &[$($argument as usize),*]), 0)
+        let address = *ADDRESS.get_or_init(|| crate::abi::library::function($name));
+        matches!(crate::abi::library::invoke(address, &[$($argument as usize),*]), 0)
     }};
 }
 

@@ -101,18 +101,42 @@ impl Loaded {
     /// # Safety
     /// The two must have the same signature.
     pub(super) unsafe fn redirect(&self, function: &str, replacement: usize) -> Option<()> {
-        let slots = ElfFile::open(self.file().as_ref())?.slots_of(function)?;
+        let file = ElfFile::open(self.file().as_ref())?;
+        let slots = file.slots_of(&|name, _| name == function)?;
         (!slots.is_empty()).then_some(())?;
-        slots.into_iter().try_for_each(|slot| {
-            let slot = self.bias + slot as usize;
-            self.contains(slot).then_some(())?;
-            // SAFETY: the slot is an aligned word among the object's data, which the loader may have made read-only.
-            unsafe {
-                let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-                let access = libc::PROT_READ | libc::PROT_WRITE;
-                (libc::mprotect((slot & !(page - 1)) as *mut c_void, page, access) == 0)
-                    .then(|| AtomicUsize::from_ptr(slot as *mut usize).store(replacement, Relaxed))
-            }
-        })
+        // SAFETY: the caller vouches for the replacement.
+        slots
+            .into_iter()
+            .try_for_each(|slot| unsafe { self.overwrite(slot, replacement) })
+    }
+
+    /// Clears this object's weak references to the chosen symbols. If it is the probe, hides them from the loader too.
+    ///
+    /// # Safety
+    /// Nothing may rely on the symbols' being there.
+    pub(super) unsafe fn withdraw(&self, is_chosen: &dyn Fn(&str) -> bool) -> Option<()> {
+        let file = ElfFile::open(self.file().as_ref())?;
+        let words = match self.contains(loaded as *const () as usize) {
+            // The loader passes over a symbol whose value is 0.
+            true => file.values_of(is_chosen)?,
+            false => file.slots_of(&|name, is_weak| is_weak && is_chosen(name))?,
+        };
+        // SAFETY: the caller vouches for the symbols.
+        words
+            .into_iter()
+            .try_for_each(|word| unsafe { self.overwrite(word, 0) })
+    }
+
+    /// # Safety
+    /// `address`, as the object's file has it, must be an aligned word that may take this value, in a page with no code.
+    unsafe fn overwrite(&self, address: u64, value: usize) -> Option<()> {
+        let at = Some(self.bias + address as usize).filter(|&at| self.contains(at))?;
+        // SAFETY: the caller vouches for the word, which the loader may have made read-only.
+        unsafe {
+            let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let access = libc::PROT_READ | libc::PROT_WRITE;
+            (libc::mprotect((at & !(page - 1)) as *mut c_void, page, access) == 0)
+                .then(|| AtomicUsize::from_ptr(at as *mut usize).store(value, Relaxed))
+        }
     }
 }

@@ -55,3 +55,18 @@ pub fn exit_after(delay: Duration) -> ! {
     // SAFETY: ends the process without running exit handlers, which might call MPI.
     unsafe { libc::_exit(1) }
 }
+
+/// Whether the process has no memory at all there. A GPU's may lie outside the kernel's address space.
+pub fn is_unmapped(address: i128) -> bool {
+    // SAFETY: with MS_ASYNC this changes nothing, and only tells whether the page is mapped.
+    (0..1 << 56).contains(&address)
+        && unsafe {
+            let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            libc::msync(
+                (address as usize & !(page - 1)) as *mut _,
+                1,
+                libc::MS_ASYNC,
+            ) != 0
+                && *libc::__errno_location() == libc::ENOMEM
+        }
+}

@@ -1,6 +1,7 @@
 //! Questions to the program's MPI. A wild handle faults here, as it would in the program's own call.
 
 use std::ffi::{CStr, c_int};
+use std::mem::ManuallyDrop;
 
 use mpi_model::{Comm, CommOrigin, Rank};
 use trace_format::Failure;
@@ -25,6 +26,32 @@ pub fn version() -> Option<String> {
             .next()?
             .to_owned(),
     )
+}
+
+pub fn is_initialized() -> bool {
+    let mut flag = 0;
+    // SAFETY: MPI writes one int.
+    unsafe { pmpi!(c"PMPI_Initialized", [&raw mut flag]) };
+    flag != 0
+}
+
+/// Calls MPI_Init for a program that has not.
+pub fn initialize() -> bool {
+    // SAFETY: MPI takes null for both arguments.
+    unsafe { pmpi!(c"PMPI_Init", [0, 0]) }
+}
+
+pub fn greatest_tag() -> Option<i32> {
+    let (mut value, mut found) = (std::ptr::null::<i32>(), 0);
+    let (world, key) = (abi().MPI_COMM_WORLD, abi().MPI_TAG_UB);
+    // SAFETY: MPI writes the address of an int of its own, and a flag.
+    unsafe {
+        pmpi!(
+            c"PMPI_Comm_get_attr",
+            [world, key, &raw mut value, &raw mut found]
+        );
+        value.as_ref().copied()
+    }
 }
 
 /// Whether any thread may call MPI at any time.
@@ -88,10 +115,49 @@ pub fn comm(handle: Handle, origin: CommOrigin) -> Option<Comm> {
     })
 }
 
-/// One of a communicator's groups.
+/// A group, which is freed when this is dropped.
 pub struct Group(Handle);
 
 impl Group {
+    /// One of the program's own, which stays the program's to free.
+    pub fn borrowed(handle: Handle) -> ManuallyDrop<Self> {
+        ManuallyDrop::new(Self(handle))
+    }
+
+    /// All processes that were launched with this one.
+    pub fn of_session(session: Handle) -> Option<Self> {
+        let (mut handle, name): (Handle, _) = (0, c"mpi://WORLD".as_ptr());
+        // SAFETY: MPI reads a string, and writes one handle.
+        unsafe {
+            pmpi!(
+                c"PMPI_Group_from_session_pset",
+                [session, name, &raw mut handle]
+            )
+        }
+        .then(|| Self(handle))
+    }
+
+    pub fn of_window(window: Handle) -> Self {
+        let mut group = Self(0);
+        // SAFETY: MPI writes one handle.
+        unsafe { pmpi!(c"PMPI_Win_get_group", [window, &raw mut group.0]) };
+        group
+    }
+
+    pub fn size(&self) -> u32 {
+        let mut size = 0;
+        // SAFETY: MPI writes one int.
+        unsafe { pmpi!(c"PMPI_Group_size", [self.0, &raw mut size]) };
+        size
+    }
+
+    pub fn rank(&self) -> Rank {
+        let mut rank = 0;
+        // SAFETY: MPI writes one int.
+        unsafe { pmpi!(c"PMPI_Group_rank", [self.0, &raw mut rank]) };
+        Rank(rank)
+    }
+
     pub fn local(comm: Handle) -> Self {
         let mut group = Self(0);
         // SAFETY: MPI writes one handle.

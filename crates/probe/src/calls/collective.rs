@@ -1,93 +1,130 @@
 //! Reads those of a collective's arguments that MPI reads on this rank, checks them, and records the call.
 
-use mpi_model::function::{Pattern, Role, Side};
+use mpi_model::function::{Pattern, Resource, Role, Side};
+use mpi_model::{Buffer, Consequence, Displs, Elements, Neighbor, Rank, ReduceOp, Root, Violation};
+use trace_format::Operation;
 
-use mpi_model::{Comm, Consequence, Elements, Rank, ReduceOp, Root, Violation};
-use trace_format::{Operation, Record};
-
-use super::arguments::Arguments;
-use super::buffers;
-use super::comms::Known;
+use super::comms::{self, Known};
 use super::context::Context;
-use super::requests::Transfer;
-use super::session::log;
-use crate::abi::abi;
-use crate::memory::Access;
+use super::prepared::Prepared;
+use super::transfer::Transfer;
+use super::{buffers, operations, resources};
+use crate::abi::{abi, topology};
+use crate::memory::{Access, ProgramType};
 
-pub fn begin(context: &mut Context, known: &Known, pattern: Pattern) -> Transfer {
-    let mut arguments = Arguments::default();
-    arguments.call.complete = read(context, pattern, &known.comm, &mut arguments).is_some();
-    arguments.check_overlaps(context, known.comm.is_inter());
-    record(context, known, &mut arguments).with_buffers(context, arguments.accesses)
-}
-
-/// Records only the call's place among its communicator's collectives.
-pub fn begin_unchecked(context: &mut Context, known: &Known) -> Transfer {
-    record(context, known, &mut Arguments::default())
-}
-
-fn record(context: &mut Context, known: &Known, arguments: &mut Arguments) -> Transfer {
-    let call = arguments.define(context);
-    log().write(&Record::Collective {
-        call,
-        comm: known.slot,
-    });
-    known.count_collective();
-    Transfer::of(Operation::Collective {
+/// Records the call's place among its communicator's collectives. Gives the communicator as it stood before.
+pub fn begin(
+    context: &Context,
+    prepared: &Prepared,
+    known: Known,
+    transfer: &mut Transfer,
+) -> Known {
+    let known = known.count_collective();
+    let operation = Operation::Collective {
         comm: known.slot,
         index: known.collectives,
-    })
+    };
+    transfer.operations[0] = Some(operation);
+    transfer.numbers[0] = prepared
+        .id
+        .and_then(|id| operations::begin(context.thread, id, operation, None));
+    known
 }
 
-/// `None` at the first argument that is invalid.
-fn read(
-    context: &mut Context,
-    pattern: Pattern,
-    comm: &Comm,
-    arguments: &mut Arguments,
-) -> Option<()> {
-    let (invocation, Arguments { call, accesses }) = (context.call, arguments);
-    if let Some(root) = invocation.int(Role::Root) {
-        call.root = Some(context.accept(comm.check_root(root_from(root)))?);
+pub fn prepare(context: &mut Context, prepared: &mut Prepared, pattern: Pattern) -> Option<()> {
+    let (call, comm) = (
+        context.call,
+        prepared.comm.insert(comms::lookup(context)?).comm,
+    );
+    if let Some(root) = call.int(Role::Root) {
+        prepared.arguments.root = Some(context.accept(comm.check_root(root_from(root)))?);
     }
-    let is_marked = |side| invocation.word(Role::Buffer(side)) == Some(abi().MPI_IN_PLACE);
-    let in_place = pattern.check_in_place(comm, call.root, is_marked);
-    call.in_place = context.accept(in_place.map_err(Violation::InPlace))?;
+    let root = prepared.arguments.root;
+    let is_marked = |side| call.word(Role::Buffer(side)) == Some(abi().MPI_IN_PLACE);
+    let in_place = context.accept(
+        pattern
+            .check_in_place(&comm, root, is_marked)
+            .map_err(Violation::InPlace),
+    )?;
+    prepared.arguments.in_place = in_place;
     if pattern == Pattern::ReduceScatter {
-        call.shares = buffers::counts(context, Side::Receive, comm.size)?;
+        prepared.arguments.shares =
+            buffers::counts(context, Side::Receive, comm.size, &mut prepared.arrays)?;
     }
-    for (side, access) in [Side::Send, Side::Receive].into_iter().zip(&mut *accesses) {
-        let is_ignored = match call.in_place {
+    for side in [Side::Send, Side::Receive] {
+        let is_ignored = match in_place {
             true => side == pattern.in_place_sides()[0],
             false => (pattern, side, comm.rank) == (Pattern::Exscan, Side::Receive, Rank(0)),
         };
-        let Some(blocks) = pattern
-            .blocks(side, comm, call.root)
-            .filter(|_| !is_ignored)
-        else {
+        let Some(blocks) = pattern.blocks(side, &comm, root).filter(|_| !is_ignored) else {
             continue;
         };
-        let shares = || call.shares.iter().copied().cycle().take(comm.size as usize);
-        let counts = match pattern {
-            Pattern::ReduceScatter if side == Side::Send || call.in_place => {
-                vec![shares().sum::<Elements>()]
-            }
-            Pattern::ReduceScatter => vec![shares().nth(comm.rank.0 as usize)?],
-            _ => buffers::counts(context, side, blocks)?,
-        };
-        context.harmful |= access
-            .insert(buffers::read(context, side, blocks, counts)?)
-            .buffer
-            .overruns();
-    }
-    if invocation.function.has(Role::Op) && accesses.iter().any(Option::is_some) {
-        let operand = accesses
+        let mut shares = prepared
+            .arguments
+            .shares
             .iter()
-            .flat_map(Option::as_deref)
-            .find(|access| !access.is_empty());
-        call.op = Some(read_op(context, operand)?);
+            .copied()
+            .cycle()
+            .take(comm.size as usize);
+        let counts = match pattern {
+            Pattern::ReduceScatter if side == Side::Send || in_place => {
+                vec![shares.sum::<Elements>()]
+            }
+            Pattern::ReduceScatter => vec![shares.nth(comm.rank.index())?],
+            _ => buffers::counts(context, side, blocks, &mut prepared.arrays)?,
+        };
+        let access = buffers::read(context, side, blocks, counts, &mut prepared.arrays)?;
+        prepared.set_side(context, access);
     }
+    if call.function.has(Role::Op) && prepared.buffers().next().is_some() {
+        let op = read_op(
+            context,
+            prepared.buffers().find(|access| !access.is_empty()),
+        )?;
+        prepared.arguments.op = Some(op);
+    }
+    prepared.check_alias(context, comm.is_inter());
     Some(())
+}
+
+pub fn prepare_neighborhood(
+    context: &mut Context,
+    prepared: &mut Prepared,
+    pattern: Pattern,
+) -> Option<()> {
+    let known = *prepared.comm.insert(comms::lookup(context)?);
+    let all = topology::neighbors(known.handle, known.comm.rank)?;
+    for (side, neighbors) in [Side::Send, Side::Receive].into_iter().zip(&all) {
+        let is_shared = (pattern, side) == (Pattern::Allgather, Side::Send);
+        let blocks = if is_shared {
+            neighbors.iter().flatten().count().min(1)
+        } else {
+            neighbors.len()
+        } as u32;
+        let counts = buffers::counts(context, side, blocks, &mut prepared.arrays)?;
+        let mut buffer = buffers::layout(context, side, blocks, counts, &mut prepared.arrays)?;
+        if !is_shared && neighbors.contains(&None) {
+            empty_blocks_of_nobody(&mut buffer, neighbors);
+        }
+        let access = buffers::locate(context, Role::Buffer(side), buffer)?;
+        prepared.set_side(context, access);
+    }
+    prepared.arguments.neighbors = all;
+    prepared.check_alias(context, true);
+    Some(())
+}
+
+/// MPI leaves the block of MPI_PROC_NULL alone, but keeps its place.
+fn empty_blocks_of_nobody(buffer: &mut Buffer<ProgramType>, neighbors: &[Option<Neighbor>]) {
+    if buffer.displs == Displs::Consecutive {
+        let starts = (0..neighbors.len() as i64)
+            .map(|block| Elements(block.saturating_mul(buffer.count(0).0)));
+        buffer.displs = Displs::InExtents(starts.collect());
+    }
+    let count = |(block, neighbor): (usize, &Option<Neighbor>)| {
+        neighbor.map_or(Elements(0), |_| buffer.count(block))
+    };
+    buffer.counts = neighbors.iter().enumerate().map(count).collect();
 }
 
 fn root_from(argument: i32) -> Root {
@@ -102,7 +139,8 @@ fn root_from(argument: i32) -> Root {
 /// `operand` is `None` if the call reduces nothing on this rank, and then any datatype will do.
 fn read_op(context: &mut Context, operand: Option<&Access>) -> Option<ReduceOp> {
     let abi = abi();
-    let handle = context.not_null(Role::Op, context.call.handle(Role::Op)?, abi.MPI_OP_NULL)?;
+    let handle = context.call.handle(Role::Op)?;
+    resources::check(context, Role::Op, Resource::Op, handle)?;
     if handle == abi.MPI_REPLACE || handle == abi.MPI_NO_OP {
         return context.reject(Violation::OneSidedOp {
             replace: handle == abi.MPI_REPLACE,

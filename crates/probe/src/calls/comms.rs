@@ -1,16 +1,16 @@
-//! Gives each communicator an id that all of its members arrive at without sending messages.
+//! Gives each communicator, window and file an id that all of its members arrive at without sending messages.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::{LazyLock, Mutex};
 
-use mpi_model::function::{Kind, Role, Side};
-use mpi_model::{Comm, CommId, CommOrigin, Violation};
+use mpi_model::function::{Kind, Resource, Role, Side};
+use mpi_model::{Comm, CommId, CommOrigin, Rank, Violation};
 use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::{CommSlot, Record, WorldKey};
 
 use super::context::Context;
 use super::session::log;
-use super::{messages, requests};
+use super::{operations, prepared, requests, resources};
 use crate::abi::query::{self, Group};
 use crate::abi::{Handle, Invocation, abi};
 use crate::lock;
@@ -18,7 +18,8 @@ use crate::lock;
 /// A communicator as it stood when a call began.
 #[derive(Clone, Copy)]
 pub struct Known {
-    handle: Handle,
+    resource: Resource,
+    pub handle: Handle,
     pub slot: CommSlot,
     pub comm: Comm,
     /// How many collectives this rank had begun on it.
@@ -29,12 +30,14 @@ pub struct Known {
 
 #[derive(Default)]
 struct Comms {
-    known: FxHashMap<Handle, Known>,
+    known: FxHashMap<(Resource, Handle), Known>,
     free_slots: Vec<CommSlot>,
     freed: FxHashSet<Handle>,
     /// How often each set of members has made a communicator outside any parent's order of calls.
     repeats: FxHashMap<CommId, u64>,
     world: Option<WorldKey>,
+    /// The open sessions. Any one's group of all processes numbers them, as a program may have no MPI_COMM_WORLD.
+    sessions: Vec<Handle>,
     added: u64,
 }
 
@@ -51,8 +54,8 @@ fn spawn_id(world: WorldKey) -> CommId {
 }
 
 impl Comms {
-    fn add(&mut self, handle: Handle, comm: Comm) -> Known {
-        self.remove(handle);
+    fn add(&mut self, (resource, handle): (Resource, Handle), comm: Comm) -> Known {
+        self.remove((resource, handle));
         self.freed.remove(&handle);
         let slot = self
             .free_slots
@@ -61,29 +64,52 @@ impl Comms {
         log().write(&Record::Comm { slot, comm });
         self.added += 1;
         let known = Known {
+            resource,
             handle,
             slot,
             comm,
             collectives: 0,
             serial: self.added,
         };
-        self.known.insert(handle, known);
+        self.known.insert((resource, handle), known);
         known
     }
 
-    fn remove(&mut self, handle: Handle) {
-        if let Some(Known { slot, .. }) = self.known.remove(&handle) {
+    fn remove(&mut self, key: (Resource, Handle)) {
+        if let Some(Known { slot, .. }) = self.known.remove(&key) {
             self.free_slots.push(slot);
-            self.freed.insert(handle);
+            self.freed
+                .extend((key.0 == Resource::Comm).then_some(key.1));
+            prepared::invalidate();
             requests::forget_comm(slot);
-            messages::forget_comm(slot);
+            operations::forget_comm(slot);
             log().write(&Record::CommFreed(slot));
         }
     }
+
+    /// The id of the next communicator that these `members` make outside any parent's order of calls.
+    fn next_id(&mut self, members: impl Hash) -> CommId {
+        let members = id_from((self.world, members));
+        id_from((
+            members,
+            *self
+                .repeats
+                .entry(members)
+                .and_modify(|n| *n += 1)
+                .or_default(),
+        ))
+    }
+}
+
+/// `session` is the one that has just been started, if any.
+pub fn set_world(world: WorldKey, session: Option<Handle>) {
+    let mut comms = lock(&COMMS);
+    comms.world = Some(world);
+    comms.sessions.extend(session);
 }
 
 /// Records the communicators that the process starts with.
-pub fn add_predefined(world: WorldKey, all: Comm) {
+pub fn add_predefined(world: WorldKey, rank: Rank) {
     let predefined = [
         (
             Some(abi().MPI_COMM_WORLD),
@@ -93,20 +119,20 @@ pub fn add_predefined(world: WorldKey, all: Comm) {
         (
             Some(abi().MPI_COMM_SELF),
             CommOrigin::Own,
-            id_from((world, all.rank)),
+            id_from((world, rank)),
         ),
         (query::parent(), CommOrigin::Parent, spawn_id(world)),
     ];
-    lock(&COMMS).world = Some(world);
     for (handle, origin, id) in predefined {
         if let Some(handle) = handle
             && let Some(comm) = query::comm(handle, origin)
         {
+            let (id, second_group) = (Some(id), comm.is_inter());
             lock(&COMMS).add(
-                handle,
+                (Resource::Comm, handle),
                 Comm {
-                    id: Some(id),
-                    second_group: comm.is_inter(),
+                    id,
+                    second_group,
                     ..comm
                 },
             );
@@ -114,15 +140,28 @@ pub fn add_predefined(world: WorldKey, all: Comm) {
     }
 }
 
-pub fn find(handle: Handle) -> Option<Known> {
-    lock(&COMMS).known.get(&handle).copied()
-}
-
-/// The call's communicator. A null one is rejected.
+/// The call's communicator, window or file. One that is null or freed is rejected.
 pub fn lookup(context: &mut Context) -> Option<Known> {
-    let handle = context.call.handle(Role::Comm)?;
-    let known = find(handle).or_else(|| {
-        context.not_null(Role::Comm, handle, abi().MPI_COMM_NULL)?;
+    let call = context.call;
+    let (role, resource, handle) = match call.function.frees() {
+        Some(resource) => (
+            Role::Freed(resource),
+            resource,
+            call.handle_at(Role::Freed(resource), 0)?,
+        ),
+        None => [
+            (Role::Comm, Resource::Comm),
+            (Role::Window, Resource::Window),
+            (Role::File, Resource::File),
+        ]
+        .into_iter()
+        .find_map(|(role, resource)| Some((role, resource, call.handle(role)?)))?,
+    };
+    let key = (resource, handle);
+    let known = lock(&COMMS).known.get(&key).copied();
+    let known = known.or_else(|| {
+        resources::check(context, role, resource, handle)?;
+        (resource == Resource::Comm).then_some(())?;
         if lock(&COMMS).freed.contains(&handle) {
             context.report(Violation::FreedComm);
         }
@@ -132,31 +171,104 @@ pub fn lookup(context: &mut Context) -> Option<Known> {
         Some(
             comms
                 .known
-                .get(&handle)
+                .get(&key)
                 .copied()
-                .unwrap_or_else(|| comms.add(handle, comm)),
+                .unwrap_or_else(|| comms.add(key, comm)),
         )
     })?;
     context.comm = Some(known.slot);
     Some(known)
 }
 
+/// Records the communicator, window or file that `call` has just made, from `parent` if it takes one.
+pub fn add_child(parent: Option<Known>, call: &Invocation) -> Option<Known> {
+    let resource = call
+        .function
+        .makes()
+        .filter(|made| matches!(made, Resource::Comm | Resource::Window | Resource::File))?;
+    let handle = call
+        .handle_at(Role::New(resource), 0)
+        .filter(|&new| new != resources::null(resource))?;
+    let origin = CommOrigin::Made(call.function);
+    let comm = match call.function.kind {
+        // A nonblocking duplicate may not be asked anything yet.
+        Kind::CommDup | Kind::WindowCreate | Kind::FileOpen => Comm {
+            origin,
+            ..parent?.comm
+        },
+        _ => query::comm(handle, origin)?,
+    };
+    let identity = match (call.function.kind, parent) {
+        (Kind::CommFromGroups | Kind::IntercommCreate, _) => {
+            identify_by_members(call, handle, &comm)
+        }
+        (_, parent) => parent?.identify_child(call, handle, &comm),
+    };
+    if let Some(world) = parent.and_then(|parent| parent.spawned_by_this_rank(call)) {
+        log().write(&Record::Spawned(world));
+    }
+    let (id, second_group) = (
+        identity.map(|(id, _)| id),
+        identity.is_some_and(|(_, second)| second),
+    );
+    Some(lock(&COMMS).add(
+        (resource, handle),
+        Comm {
+            id,
+            second_group,
+            ..comm
+        },
+    ))
+}
+
+/// The id of a communicator whose members share no parent, and whether this rank is in its second group.
+fn identify_by_members(call: &Invocation, handle: Handle, comm: &Comm) -> Option<(CommId, bool)> {
+    let session = lock(&COMMS).sessions.last().copied();
+    let all = match session {
+        Some(session) => Group::of_session(session)?,
+        None => Group::local(abi().MPI_COMM_WORLD),
+    };
+    let ours = Group::local(handle).ranks_in(&all, comm.size)?;
+    let theirs = match comm.is_inter() {
+        true => Group::remote(handle).ranks_in(&all, comm.remote_size)?,
+        false => ours.clone(),
+    };
+    let members = (
+        call.text(Role::StringTag),
+        (&ours).min(&theirs),
+        (&ours).max(&theirs),
+    );
+    Some((lock(&COMMS).next_id(members), ours > theirs))
+}
+
+/// Called before a session is finalized.
+pub fn forget_session(session: Handle) {
+    lock(&COMMS).sessions.retain(|&open| open != session);
+}
+
 impl Known {
     /// Called once MPI has freed it. By then another thread may have been given its handle.
     pub fn remove(&self) {
-        let mut comms = lock(&COMMS);
+        let (mut comms, key) = (lock(&COMMS), (self.resource, self.handle));
         if comms
             .known
-            .get(&self.handle)
+            .get(&key)
             .is_some_and(|now| now.serial == self.serial)
         {
-            comms.remove(self.handle);
+            comms.remove(key);
         }
     }
 
-    pub fn count_collective(&self) {
-        if let Some(known) = lock(&COMMS).known.get_mut(&self.handle) {
-            known.collectives += 1;
+    /// Gives it as it stood before this collective.
+    pub fn count_collective(self) -> Self {
+        let mut comms = lock(&COMMS);
+        let Some(now) = comms.known.get_mut(&(self.resource, self.handle)) else {
+            return self;
+        };
+        now.collectives += 1;
+        Self {
+            collectives: now.collectives - 1,
+            ..self
         }
     }
 
@@ -172,35 +284,6 @@ impl Known {
         is_root.then(|| self.spawned_world())
     }
 
-    /// Records the communicator that `call` has just made from this one.
-    pub fn add_child(&self, call: &Invocation) -> Option<()> {
-        let handle = call
-            .handle_at(Role::CommPointer, 0)
-            .filter(|&new| new != abi().MPI_COMM_NULL)?;
-        let origin = CommOrigin::Made(call.function);
-        let comm = match call.function.kind {
-            // A nonblocking duplicate may not be asked anything yet.
-            Kind::CommDup => Comm {
-                origin,
-                ..self.comm
-            },
-            _ => query::comm(handle, origin)?,
-        };
-        let (id, second_group) = self.identify_child(call, handle, &comm).unzip();
-        if let Some(world) = self.spawned_by_this_rank(call) {
-            log().write(&Record::Spawned(world));
-        }
-        lock(&COMMS).add(
-            handle,
-            Comm {
-                id,
-                second_group: second_group == Some(true),
-                ..comm
-            },
-        );
-        Some(())
-    }
-
     /// The new communicator's id, and whether this rank is in its second group.
     fn identify_child(
         &self,
@@ -209,18 +292,8 @@ impl Known {
         child: &Comm,
     ) -> Option<(CommId, bool)> {
         let (this_call, second) = ((self.comm.id?, self.collectives), self.comm.second_group);
-        let next_of = |members: CommId| {
-            id_from((
-                members,
-                *lock(&COMMS)
-                    .repeats
-                    .entry(members)
-                    .and_modify(|n| *n += 1)
-                    .or_default(),
-            ))
-        };
         Some(match call.function.kind {
-            Kind::CommDup => (id_from(this_call), second),
+            Kind::CommDup | Kind::WindowCreate | Kind::FileOpen => (id_from(this_call), second),
             Kind::CommDerive if self.comm.is_inter() && !child.is_inter() => {
                 (id_from(this_call), false)
             }
@@ -237,21 +310,8 @@ impl Known {
             Kind::CommCreateGroup => {
                 let members =
                     Group::local(handle).ranks_in(&Group::local(self.handle), child.size)?;
-                (
-                    next_of(id_from((
-                        self.comm.id,
-                        call.int(Role::Tag(Side::Both)),
-                        members,
-                    ))),
-                    false,
-                )
-            }
-            Kind::IntercommCreate => {
-                let (all, world) = (Group::local(abi().MPI_COMM_WORLD), lock(&COMMS).world);
-                let ours = Group::local(handle).ranks_in(&all, child.size)?;
-                let theirs = Group::remote(handle).ranks_in(&all, child.remote_size)?;
-                let groups = (world, (&ours).min(&theirs), (&ours).max(&theirs));
-                (next_of(id_from(groups)), ours > theirs)
+                let tag = call.int(Role::Tag(Side::Both));
+                (lock(&COMMS).next_id((self.comm.id, tag, members)), false)
             }
             Kind::Spawn => (spawn_id(self.spawned_world()), false),
             _ => return None,

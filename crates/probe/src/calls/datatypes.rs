@@ -2,50 +2,51 @@
 
 use std::sync::{Arc, LazyLock, Mutex};
 
-use mpi_model::function::Role;
+use mpi_model::function::{Resource, Role};
 use mpi_model::{Contents, DecodedType, Violation};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::context::Context;
+use super::resources;
 use super::session::log;
 use crate::abi::datatype::{self, Construction};
 use crate::abi::{Handle, abi};
 use crate::lock;
 use crate::memory::ProgramType;
 
-#[derive(Default)]
-struct Datatypes {
-    decoded: FxHashMap<Handle, ProgramType>,
-    committed: FxHashSet<Handle>,
+static DECODED: LazyLock<Mutex<FxHashMap<Handle, ProgramType>>> = LazyLock::new(Mutex::default);
+
+/// Called when the handle is freed, and may come to stand for something new.
+pub fn forget(handle: Handle) {
+    lock(&DECODED).remove(&handle);
 }
 
-static DATATYPES: LazyLock<Mutex<Datatypes>> = LazyLock::new(Mutex::default);
-
-/// Notes a commit or a free. After either, the handle may stand for something new.
-pub fn set_committed(handle: Handle, committed: bool) {
-    let mut known = lock(&DATATYPES);
-    known.decoded.remove(&handle);
-    match committed {
-        true => known.committed.insert(handle),
-        false => known.committed.remove(&handle),
-    };
+/// Rejects a datatype that is null or freed.
+pub fn check_handle(context: &mut Context, role: Role, handle: Handle) -> Option<()> {
+    resources::check(context, role, Resource::Datatype, handle)
 }
 
-/// The datatype that the call passes for `role`. A null one is rejected.
+/// The datatype that the call passes for `role`, to move data with.
 pub fn lookup(context: &mut Context, role: Role, handle: Handle) -> Option<ProgramType> {
-    if let Some(known) = lock(&DATATYPES).decoded.get(&handle) {
+    if let Some(known) = lock(&DECODED).get(&handle) {
         return Some(known.clone());
     }
-    let decoded = decode(context.not_null(role, handle, abi().MPI_DATATYPE_NULL)?)?;
-    if !datatype::is_predefined(handle) && !lock(&DATATYPES).committed.contains(&handle) {
+    check_handle(context, role, handle)?;
+    let decoded = decode(handle)?;
+    if resources::is_uncommitted(handle) {
         context.report(Violation::Uncommitted(context.call.function.own_role(role)));
+    } else {
+        lock(&DECODED).insert(handle, decoded.clone());
     }
-    lock(&DATATYPES).decoded.insert(handle, decoded.clone());
     Some(decoded)
 }
 
+pub fn byte(context: &mut Context) -> Option<ProgramType> {
+    lookup(context, Role::Other, abi().MPI_BYTE)
+}
+
 fn decode(handle: Handle) -> Option<ProgramType> {
-    if let Some(known) = lock(&DATATYPES).decoded.get(&handle) {
+    if let Some(known) = lock(&DECODED).get(&handle) {
         return Some(known.clone());
     }
     let contents = match datatype::construction(handle, decode)? {
@@ -72,7 +73,7 @@ fn decode(handle: Handle) -> Option<ProgramType> {
     };
     // The handle of a derived inner type is about to be freed, but a predefined one lasts.
     if own.decoded.is_predefined() {
-        lock(&DATATYPES).decoded.insert(handle, own.clone());
+        lock(&DECODED).insert(handle, own.clone());
     }
     Some(own)
 }

@@ -7,7 +7,7 @@ use trace_format::{Record, Waiting, Word};
 
 use super::session::{self, log};
 use super::{requests, thread};
-use crate::abi::{process, query};
+use crate::abi::process;
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
@@ -15,7 +15,7 @@ const INTERVAL: Duration = Duration::from_millis(100);
 static HELPER_THREADS: OnceLock<usize> = OnceLock::new();
 
 pub fn start(threads_before_init: usize) {
-    if query::is_thread_multiple() {
+    if session::is_thread_multiple() {
         HELPER_THREADS
             .get_or_init(|| process::thread_count().saturating_sub(threads_before_init) + 1);
     }
@@ -26,7 +26,8 @@ pub fn start(threads_before_init: usize) {
 fn run() {
     let (mut last_epoch, mut described_epoch) = (0, 0);
     std::thread::sleep(INTERVAL);
-    while session::is_active() {
+    // After a session's end another may follow.
+    while session::is_active() || session::has_sessions() {
         let epoch = log().status.get(Word::Epoch);
         if epoch == last_epoch
             && epoch != described_epoch
@@ -69,16 +70,19 @@ fn describe_wait(epoch: u64) -> Option<Waiting> {
             .python_threads
             .unwrap_or_else(|| process::thread_count().saturating_sub(helpers))
     };
-    let awaited = Vec::from_iter(calls.iter().flat_map(|call| call.awaited.iter().copied()));
+    let handles = Vec::from_iter(calls.iter().flat_map(|call| call.handles.iter().copied()));
+    let (mut awaited, requested) = requests::awaited(&handles);
+    awaited.extend(calls.iter().flat_map(|call| call.operations).flatten());
     Some(Waiting {
         epoch,
-        site: latest.site,
+        site: latest.at.site,
+        stack: latest.at.stack,
         any: latest.any || calls.len() > 1,
         polling: calls.iter().any(|call| call.is_poll),
         other_threads: HELPER_THREADS
             .get()
             .is_some_and(|&helpers| program_threads(helpers) > calls.len()),
-        bytes: calls.iter().map(|call| call.bytes).sum(),
+        bytes: requested + calls.iter().map(|call| call.bytes).sum(),
         pending: [&requests::pending_operations()[..], &awaited].concat(),
         awaited,
     })

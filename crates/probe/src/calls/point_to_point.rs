@@ -1,163 +1,187 @@
-//! Checks a point-to-point call's arguments, and records its messages in the order in which MPI matches them.
+//! Checks a send, a receive or a probe, and records its messages.
 
-use mpi_model::function::{Role, Side};
-use mpi_model::{Comm, Rank, Violation};
-use trace_format::{CallId, CommSlot, Failure, Operation, Record};
+use std::sync::Arc;
 
-use super::arguments::Arguments;
+use mpi_model::function::{Mode, Role, Side};
+use mpi_model::{Rank, Violation};
+use trace_format::{CommSlot, Completion, Operation, Record};
+
+use super::comms::{self, Known};
 use super::context::Context;
-use super::messages;
-use super::requests::Transfer;
-use super::session::log;
-use super::{buffers, comms};
+use super::prepared::Prepared;
+use super::thread::Thread;
+use super::transfer::Transfer;
+use super::{operations, session};
+use crate::abi::status::Status;
 use crate::abi::{Invocation, abi};
 
-pub fn begin(context: &mut Context) -> Option<Transfer> {
-    let function = context.call.function;
+/// A message that a probe has found, and left for a receive.
+pub struct Probed {
+    comm: CommSlot,
+    /// `None` if the program ignored the status.
+    from: Option<Rank>,
+    any_source: bool,
+    any_tag: bool,
+}
+
+pub fn prepare(context: &mut Context, prepared: &mut Prepared) -> Option<()> {
+    let call = context.call;
     // MPI_Mrecv has no communicator: its message was matched by an earlier probe.
-    let known = match function.has(Role::Comm) {
-        true => Some(comms::lookup(context)?),
-        false => None,
+    if !call.function.has(Role::Comm) {
+        context.is_repeatable = false;
+        return match call.handle_at(Role::Message, 0)? == abi().MPI_MESSAGE_NO_PROC {
+            true => Some(()),
+            false => prepared.read_side(context, Side::Receive),
+        };
+    }
+    let known = *prepared.comm.insert(comms::lookup(context)?);
+    let mut messages = [None, None];
+    for (side, message) in [Side::Send, Side::Receive].into_iter().zip(&mut messages) {
+        if call
+            .int(Role::Peer(side))
+            .is_some_and(|peer| peer != abi().MPI_PROC_NULL)
+        {
+            *message = Some(operation(context, side, &known)?);
+            if call.function.has_buffer() {
+                prepared.read_side(context, side)?;
+            }
+        }
+    }
+    prepared.messages = messages;
+    if !call.function.has(Role::Buffer(Side::Both)) {
+        prepared.check_alias(context, true);
+    }
+    Some(())
+}
+
+/// The rank that the call names for this side. If it is invalid that is reported, and MPI is left to refuse the call.
+pub fn peer(context: &mut Context, side: Side, known: &Known) -> Option<Rank> {
+    let (role, peers) = (Role::Peer(side), known.comm.peers());
+    let peer = context.call.int(role)?;
+    match u32::try_from(peer) {
+        Ok(rank) if rank < peers => Some(Rank(rank)),
+        _ => context.reject(Violation::InvalidPeer { role, peer, peers }),
+    }
+}
+
+fn operation(context: &mut Context, side: Side, known: &Known) -> Option<Operation> {
+    let (call, comm, role, greatest) = (
+        context.call,
+        known.slot,
+        Role::Tag(side),
+        session::greatest_tag(),
+    );
+    let is_wildcard = |role, wildcard| side == Side::Receive && call.int(role) == Some(wildcard);
+    let peer = match is_wildcard(Role::Peer(side), abi().MPI_ANY_SOURCE) {
+        true => None,
+        false => Some(peer(context, side, known)?),
     };
-    let (mut transfer, mut arguments) = (Transfer::default(), Arguments::default());
-    arguments.call.complete = true;
-    for (side, access) in [Side::Send, Side::Receive]
-        .into_iter()
-        .zip(&mut arguments.accesses)
-    {
-        let peer = context.call.int(Role::Peer(side));
-        if let Some(known) = known {
-            let Some(peer) = peer.filter(|&peer| peer != abi().MPI_PROC_NULL) else {
-                continue;
+    let tag = match call.int(role)? {
+        _ if is_wildcard(role, abi().MPI_ANY_TAG) => None,
+        tag if (0..=greatest).contains(&tag) => Some(tag as u32),
+        tag => {
+            return context.reject(Violation::InvalidTag {
+                role,
+                tag,
+                greatest,
+            });
+        }
+    };
+    Some(match side {
+        Side::Send => Operation::Send { comm, peer, tag },
+        _ => Operation::Receive { comm, peer, tag },
+    })
+}
+
+/// Records the call's send and its receive.
+pub fn post(thread: &mut Thread, prepared: &Prepared, transfer: &mut Transfer) {
+    transfer.operations = prepared.messages;
+    for (number, operation) in transfer.numbers.iter_mut().zip(prepared.messages) {
+        let mut preface = None;
+        if let Some(Operation::Receive { comm, peer, tag }) = operation {
+            transfer.is_wildcard = peer.is_none() || tag.is_none();
+            let is_its = |probed: &mut Probed| {
+                probed.comm == comm && probed.from.is_none_or(|from| peer == Some(from))
             };
-            transfer
-                .operations
-                .push(operation(context, side, peer, known.slot, &known.comm));
+            preface = thread.probed.take_if(is_its).map(|probed| Record::Probed {
+                any_source: probed.any_source && probed.from.is_some(),
+                any_tag: probed.any_tag,
+            });
         }
-        // The message of MPI_Mrecv may be from MPI_PROC_NULL, which needs no buffer.
-        let is_given = context
-            .call
-            .word(Role::Buffer(side))
-            .is_some_and(|at| at != 0 || known.is_some());
-        if is_given {
-            *access = buffers::counts(context, side, 1)
-                .and_then(|count| buffers::read(context, side, 1, count));
-            arguments.call.complete &= access.is_some();
-        }
+        *number = prepared
+            .id
+            .zip(operation)
+            .and_then(|(id, operation)| operations::begin(thread, id, operation, preface));
     }
-    // A receive does harm only if its message is too long for the buffer, which this rank cannot know.
-    context.harmful |= arguments.accesses[0]
-        .as_ref()
-        .is_some_and(|sent| sent.buffer.overruns());
-    let call = (function.has_buffer() && (known.is_none() || !transfer.operations.is_empty()))
-        .then(|| arguments.define(context));
-    match known {
-        Some(known) if function.is_persistent() || function.has(Role::Message) => {
-            messages::give_up(known.slot)
-        }
-        Some(known) if let Some(call) = call => record(context, call, known.slot, &mut transfer),
-        Some(_) => {}
-        None => transfer.operations.push(Operation::Unknown),
-    }
-    // Making a persistent request moves no data, and waits for nobody.
-    if function.is_persistent() {
-        return Some(Transfer::default());
-    }
-    if function.has(Role::Buffer(Side::Both)) && arguments.accesses[1].is_some() {
-        arguments.accesses[0] = None;
-    }
-    // A receive may name more room than its message needs, so only its first byte is surely its own.
-    if let [_, Some(received)] = &mut arguments.accesses
-        && !received.is_empty()
-    {
-        received.span.end = received.span.start + 1;
-    }
-    // MPI_IN_PLACE is no remedy here, just as on an intercommunicator.
-    arguments.check_overlaps(context, true);
-    Some(transfer.with_buffers(context, arguments.accesses))
 }
 
-/// One side's peer and tag. If either is invalid it is reported, and MPI is left to refuse the call.
-fn operation(
-    context: &mut Context,
-    side: Side,
-    peer: i32,
-    slot: CommSlot,
-    comm: &Comm,
-) -> Operation {
-    let (tag, peers) = (context.call.int(Role::Tag(side)).unwrap_or(0), comm.peers());
-    let is_wildcard = |given, wildcard| side == Side::Receive && given == wildcard;
-    let rank = u32::try_from(peer)
-        .ok()
-        .filter(|&rank| rank < peers)
-        .map(Rank);
-    if rank.is_none() && !is_wildcard(peer, abi().MPI_ANY_SOURCE) {
-        context.report(Violation::InvalidPeer {
-            role: Role::Peer(side),
-            peer,
-            peers,
-        });
-    } else if tag < 0 && !is_wildcard(tag, abi().MPI_ANY_TAG) {
-        context.report(Violation::InvalidTag {
-            role: Role::Tag(side),
-            tag,
-        });
-    } else if side == Side::Send {
-        return Operation::Send {
-            comm: slot,
-            peer: rank,
-            tag: tag.try_into().ok(),
-        };
-    } else {
-        return Operation::Receive {
-            comm: slot,
-            peer: rank,
-            tag: tag.try_into().ok(),
-        };
+pub fn begin(context: &mut Context, prepared: &Arc<Prepared>, mode: Mode, transfer: &mut Transfer) {
+    let call = context.call;
+    match (mode, prepared.messages[1]) {
+        (Mode::Probe, _) => transfer.operations = prepared.messages,
+        // It is recorded only if it finds a message.
+        (Mode::MatchedProbe, Some(operation @ Operation::Receive { peer, tag, .. }))
+            if call.function.is_poll() =>
+        {
+            operations::enter(context.thread, operation);
+            (transfer.operations, transfer.is_wildcard) =
+                (prepared.messages, peer.is_none() || tag.is_none());
+        }
+        (Mode::MatchedReceive, _) => {
+            if let Some((probe, call)) = call
+                .handle_at(Role::Message, 0)
+                .and_then(operations::take_probe)
+                .zip(prepared.id)
+            {
+                operations::write(probe, |later| Record::MatchedReceive { later, call });
+            }
+            transfer.operations[0] = Some(Operation::Unknown);
+        }
+        _ => post(context.thread, prepared, transfer),
     }
-    Operation::Unknown
+    if call.function.has_buffer() {
+        transfer.add_buffers(prepared, call.function.is_nonblocking());
+    }
 }
 
-fn record(context: &mut Context, call: CallId, comm: CommSlot, transfer: &mut Transfer) {
-    if !messages::is_followed(comm, context.thread) {
+/// After a call that has not failed, and that has found a message if it is a probe.
+pub fn end(
+    thread: &mut Thread,
+    call: &Invocation,
+    prepared: &Prepared,
+    mode: Mode,
+    transfer: &mut Transfer,
+    has_status: bool,
+) {
+    if call.function.is_nonblocking() || call.function.is_persistent() {
         return;
     }
-    for operation in &transfer.operations {
-        match *operation {
-            Operation::Send {
-                peer: Some(to),
-                tag: Some(tag),
-                ..
-            } => log().write(&Record::Send {
-                call,
+    let status = Status::of(call, 0);
+    match (mode, prepared.messages[1]) {
+        (Mode::Probe, Some(Operation::Receive { comm, peer, tag }))
+            if peer.is_none() || call.function.is_poll() =>
+        {
+            let from = peer.or_else(|| Some(status?.envelope()?.0));
+            thread.probed = Some(Probed {
                 comm,
-                to,
-                tag,
-            }),
-            Operation::Receive { peer, tag, .. } => {
-                let receive = messages::post_receive(call, comm, peer, tag);
-                let is_uncertain = receive.is_wildcard() || context.call.function.is_nonblocking();
-                transfer.receive = is_uncertain.then_some(receive);
+                from,
+                any_source: peer.is_none(),
+                any_tag: tag.is_none(),
+            });
+        }
+        (Mode::MatchedProbe, _) => {
+            if call.function.is_poll() {
+                post(thread, prepared, transfer);
             }
-            _ => messages::give_up(comm),
+            if let Some((message, probe)) =
+                call.handle_at(Role::Message, 0).zip(transfer.numbers[1])
+            {
+                operations::add_probe(message, probe);
+            }
         }
+        _ => {}
     }
-}
-
-/// A truncated receive has taken its message. After any other failure there is no telling what was sent or received.
-pub fn fail(call: &Invocation, transfer: &Transfer, failure: &Failure) {
-    if let Failure::Error {
-        truncated: true, ..
-    } = failure
-    {
-        return transfer
-            .receive
-            .into_iter()
-            .for_each(|receive| receive.complete(call, 0));
-    }
-    for operation in &transfer.operations {
-        if let Operation::Send { comm, .. } | Operation::Receive { comm, .. } = *operation {
-            messages::give_up(comm);
-        }
+    if !transfer.record_received(status, has_status) {
+        transfer.record_completion(Completion::Unknown);
     }
 }

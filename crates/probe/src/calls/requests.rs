@@ -1,283 +1,319 @@
-//! Nonblocking operations, from their start to their completion.
+//! Requests, from their start to their completion.
 
 use std::collections::VecDeque;
-use std::ops::Range;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
-use mpi_model::Bytes;
-use mpi_model::function::{Kind, Role};
-
+use mpi_model::function::{Completes, Kind, Role};
+use mpi_model::{Bytes, Violation};
 use rustc_hash::FxHashMap;
-use trace_format::{CommSlot, Fault, Operation, SiteId};
+use trace_format::{CommSlot, Completion, Failure, Fault, Operation};
 
 use super::context::Context;
-use super::messages::{self, Receive};
-use super::session::{self, log};
-use super::thread;
+use super::in_flight::in_flight;
+use super::prepared::Prepared;
+use super::session::log;
+use super::transfer::Transfer;
+use super::{operations, point_to_point};
+use crate::abi::status::{self, Status};
 use crate::abi::{Handle, Invocation, abi};
 use crate::lock;
-use crate::memory::{self, Access, Accesses, Checksum, heap};
-
-/// With more requests pending, a point-to-point call is not checked against them, as it would slow the program.
-const MAX_COMPARED: usize = 256;
-
-/// What a call starts or waits for.
-#[derive(Default)]
-pub struct Transfer {
-    pub operations: Vec<Operation>,
-    pub bytes: Bytes,
-    pub receive: Option<Receive>,
-    /// The call's statuses say what a wildcard matched.
-    pub needs_status: bool,
-    /// Its buffers, for as long as they are watched.
-    watched: Accesses,
-    /// Of its send buffer.
-    checksum: Option<Checksum>,
-}
-
-impl Transfer {
-    pub fn of(operation: Operation) -> Self {
-        Self {
-            operations: vec![operation],
-            ..Self::default()
-        }
-    }
-
-    /// Adds the call's buffers. Those of a nonblocking call are watched from now on.
-    pub fn with_buffers(mut self, context: &Context, accesses: Accesses) -> Self {
-        self.bytes = accesses.iter().flatten().map(|access| access.bytes).sum();
-        if !context.call.function.is_nonblocking() {
-            self.needs_status = self.receive.is_some();
-            return self;
-        }
-        self.watched = accesses.map(|side| side.filter(|access| !access.is_empty()));
-        if let [Some(sent), _] = &self.watched {
-            // Beyond its bounds lie other variables, which the program may change.
-            let in_bounds = !sent.buffer.overruns();
-            let memory =
-                in_bounds.then(|| memory::readable(&context.stack, sent.span.start as usize));
-            self.checksum = memory
-                .flatten()
-                .and_then(|memory| Checksum::new(sent, memory));
-            if self.checksum.is_none() {
-                log().fault(context.site, Fault::BufferUnwatched);
-            }
-        }
-        // A datatype of addresses spans whatever lies between its variables, and that may be freed at will.
-        let leaves_its_block = |access: &Access| {
-            heap::watch(access.span.start as usize)
-                .is_some_and(|block| access.span.end > block.memory.span().end)
-        };
-        if self.watched().any(leaves_its_block) {
-            self.stop_watching();
-        }
-        self
-    }
-
-    fn watched(&self) -> impl Iterator<Item = &Access> {
-        self.watched.iter().flat_map(Option::as_deref)
-    }
-
-    fn stop_watching(&mut self) {
-        self.watched = Accesses::default();
-        self.checksum = None;
-    }
-}
+use crate::log::At;
+use crate::memory::stack_in_use;
 
 struct Request {
-    site: SiteId,
+    at: At,
     transfer: Transfer,
+    is_cancelled: bool,
+    /// It shares its handle, and may be the one that an earlier call completed.
+    is_ambiguous: bool,
 }
 
-/// Any thread may complete a request. An MPI may give one shared handle to all that it completes at once,
-/// and may give a handle out again before the thread that completed it has taken it from here.
-static PENDING: LazyLock<Mutex<FxHashMap<Handle, VecDeque<Request>>>> =
-    LazyLock::new(Mutex::default);
-
-fn for_each(visit: impl FnMut(&mut Request)) {
-    lock(&PENDING).values_mut().flatten().for_each(visit);
+struct Persistent {
+    prepared: Arc<Prepared>,
+    /// Its communicator has been freed, so its messages are not recorded.
+    is_orphan: bool,
 }
 
-pub fn add(handle: Handle, site: SiteId, mut transfer: Transfer) {
-    let mut pending = lock(&PENDING);
-    let sharing = pending.entry(handle).or_default();
-    // There is no telling which of them a later Wait is for.
-    if let Some(before) = sharing.back_mut() {
-        before.transfer.stop_watching();
-        transfer.stop_watching();
+#[derive(Default)]
+struct Requests {
+    /// Any thread may complete a request. An MPI may give one shared handle to all that it completes at once,
+    /// and may give a handle out again before the thread that completed it has taken it from here.
+    pending: FxHashMap<Handle, VecDeque<Request>>,
+    persistent: FxHashMap<Handle, Persistent>,
+    /// Emptied lists, kept for the next handles.
+    spare: Vec<VecDeque<Request>>,
+}
+
+static REQUESTS: LazyLock<Mutex<Requests>> = LazyLock::new(Mutex::default);
+
+impl Requests {
+    fn add(&mut self, handle: Handle, at: At, transfer: Transfer) {
+        transfer.look();
+        let sharing = self.pending.entry(handle).or_insert_with(|| {
+            self.spare
+                .pop()
+                .unwrap_or_else(|| VecDeque::with_capacity(1))
+        });
+        sharing.push_back(Request {
+            at,
+            transfer,
+            is_cancelled: false,
+            is_ambiguous: false,
+        });
     }
-    sharing.push_back(Request { site, transfer });
+
+    fn take(&mut self, handle: Handle) -> Option<Request> {
+        let sharing = self.pending.get_mut(&handle)?;
+        let request = sharing.pop_front();
+        if sharing.is_empty() {
+            let emptied = self.pending.remove(&handle);
+            self.spare.extend(emptied.filter(|_| self.spare.len() < 64));
+        }
+        request
+    }
+}
+
+pub fn add(handle: Handle, at: At, transfer: Transfer) {
+    if handle != abi().MPI_REQUEST_NULL {
+        lock(&REQUESTS).add(handle, at, transfer);
+    }
+}
+
+pub fn add_persistent(handle: Handle, prepared: Arc<Prepared>) {
+    lock(&REQUESTS).persistent.insert(
+        handle,
+        Persistent {
+            prepared,
+            is_orphan: false,
+        },
+    );
+}
+
+/// The requests passed to the call, as they are now.
+pub fn handles(call: &Invocation) -> Vec<Handle> {
+    let length = call.int(Role::Length).unwrap_or(1).max(0) as usize;
+    let listed = (0..length).filter_map(|index| call.handle_at(Role::Requests, index));
+    let mut handles = Vec::with_capacity(length);
+    handles.extend(call.handle(Role::Request).into_iter().chain(listed));
+    handles
+}
+
+pub fn start(context: &mut Context, handles: &[Handle]) {
+    let mut requests = lock(&REQUESTS);
+    for &handle in handles {
+        if requests.pending.contains_key(&handle) || handle == abi().MPI_REQUEST_NULL {
+            context.report(Violation::NotStartable);
+        } else if let Some(Persistent {
+            prepared,
+            is_orphan,
+        }) = requests.persistent.get(&handle)
+        {
+            let mut transfer = Transfer::default();
+            match prepared.kind {
+                Kind::PointToPoint(_) if !is_orphan => {
+                    point_to_point::post(context.thread, prepared, &mut transfer)
+                }
+                // Ranks may start persistent collectives in any order, so there is no telling whom one waits for.
+                _ => transfer.operations[0] = Some(Operation::Unknown),
+            }
+            transfer.add_buffers(prepared, true);
+            let at = prepared.at;
+            log().status.count_bytes(at.site, transfer.bytes);
+            requests.add(handle, at, transfer);
+        }
+    }
+}
+
+/// Before a call that may complete, free or cancel these requests. Returns true if its statuses will be needed.
+pub fn begin(context: &mut Context, handles: &[Handle]) -> bool {
+    let (mut requests, kind, mut needs_status) =
+        (lock(&REQUESTS), context.call.function.kind, false);
+    for handle in handles {
+        let Some(sharing) = requests.pending.get_mut(handle) else {
+            continue;
+        };
+        let last = sharing.len() - 1;
+        // Only sends share a handle for long, and they need no look.
+        for index in (0..=last).step_by(last.max(1)) {
+            let Request {
+                at,
+                transfer,
+                is_cancelled,
+                ..
+            } = &mut sharing[index];
+            *is_cancelled |= kind == Kind::Cancel && last == 0;
+            needs_status |= *is_cancelled
+                || transfer.is_wildcard
+                || transfer.watch.is_some_and(|id| in_flight().look(id));
+            match (kind, transfer.operations) {
+                (Kind::RequestFree | Kind::Cancel, [Some(Operation::Collective { .. }), _])
+                    if last == 0 =>
+                {
+                    context.report(Violation::CollectiveRequest)
+                }
+                (Kind::RequestFree, [_, Some(_)])
+                    if !*is_cancelled
+                        && transfer.watch.is_some_and(|id| in_flight().contains(id)) =>
+                {
+                    log().fault(*at, Fault::ReceiveFreed(context.at.site))
+                }
+                _ => {}
+            }
+        }
+    }
+    needs_status
+}
+
+/// Retires the requests that the call completed or freed, and tells whether there were any.
+/// `before` has its handles from before the call, and `has_status` tells if the program asked for their statuses.
+pub fn complete(
+    call: &Invocation,
+    before: &[Handle],
+    failure: Option<&Failure>,
+    has_status: bool,
+) -> bool {
+    let kind = call.function.kind;
+    // Each with its index, and its status if that can be read.
+    let mut completed: Vec<(usize, Option<Status>)> = match failure {
+        None => (status::completed(call, before.len()).enumerate())
+            .map(|(nth, index)| (index, Status::of(call, nth)))
+            .collect(),
+        Some(failure) => {
+            let is_truncated = matches!(
+                failure,
+                Failure::Error {
+                    truncated: true,
+                    ..
+                }
+            );
+            let status = Status::of(call, 0).filter(|_| is_truncated && before.len() == 1);
+            let changed = before
+                .iter()
+                .zip(handles(call))
+                .enumerate()
+                .filter(|(_, (before, now))| *before != now);
+            changed.map(|(index, _)| (index, status)).collect()
+        }
+    };
+    completed.retain(|&(index, _)| {
+        before
+            .get(index)
+            .is_some_and(|&handle| handle != abi().MPI_REQUEST_NULL)
+    });
+    if completed.is_empty() {
+        return false;
+    }
+    let (mut requests, stack, mut has_completed) = (lock(&REQUESTS), stack_in_use(call), false);
+    for &(index, status) in &completed {
+        let handle = before[index];
+        if let Some(sharing) = requests.pending.get_mut(&handle) {
+            // All that share the handle were pending until now. After this, any of them may be complete.
+            let is_shared = sharing.len() > 1;
+            for request in sharing
+                .iter_mut()
+                .rev()
+                .take_while(|request| !request.is_ambiguous)
+            {
+                request
+                    .transfer
+                    .watch
+                    .take()
+                    .into_iter()
+                    .for_each(|id| in_flight().end(id, &stack, status));
+                request.is_ambiguous = is_shared;
+            }
+        }
+        // A persistent request that was never started is not complete.
+        let is_inactive =
+            !requests.pending.contains_key(&handle) && requests.persistent.contains_key(&handle);
+        has_completed |= !is_inactive;
+        if kind == Kind::RequestFree {
+            requests.persistent.remove(&handle);
+        }
+        if kind != Kind::RequestStatus
+            && let Some(request) = requests.take(handle)
+        {
+            let how = match (kind, status) {
+                (_, None) if request.is_cancelled => Completion::Unknown,
+                (_, Some(status)) if request.is_cancelled && status.is_cancelled() => {
+                    Completion::Cancelled
+                }
+                _ if !request.transfer.record_received(status, has_status) => Completion::Unknown,
+                (Kind::RequestFree, _) => Completion::Freed,
+                (Kind::Wait(Completes::All), _)
+                    if !request.is_ambiguous && !request.is_cancelled =>
+                {
+                    Completion::Waited
+                }
+                _ => Completion::Tested,
+            };
+            request.transfer.record_completion(how);
+        }
+    }
+    has_completed
+}
+
+/// What these requests wait for, and the bytes that they move.
+pub fn awaited(handles: &[Handle]) -> (Vec<Operation>, Bytes) {
+    let (requests, mut operations, mut bytes) = (lock(&REQUESTS), Vec::new(), Bytes(0));
+    for handle in handles
+        .iter()
+        .filter(|&&handle| handle != abi().MPI_REQUEST_NULL)
+    {
+        match requests.pending.get(handle) {
+            Some(sharing) if sharing.len() == 1 => {
+                operations.extend(sharing[0].transfer.operations.iter().flatten());
+                bytes += sharing[0].transfer.bytes;
+            }
+            None if !requests.persistent.contains_key(handle) => {
+                operations.push(Operation::Unknown)
+            }
+            // A shared handle is complete already, and so is a persistent request that is not active.
+            _ => {}
+        }
+    }
+    (operations, bytes)
 }
 
 pub fn pending_operations() -> Vec<Operation> {
-    let mut operations = Vec::new();
-    for_each(|request| operations.extend(&request.transfer.operations));
-    operations
+    let requests = lock(&REQUESTS);
+    let pending = requests.pending.values().flatten();
+    pending
+        .flat_map(|request| request.transfer.operations)
+        .flatten()
+        .collect()
 }
 
 /// Records `fault` at the site of every pending request.
 pub fn report_pending(fault: &Fault) {
-    for_each(|request| log().fault(request.site, fault.clone()));
+    for request in lock(&REQUESTS).pending.values().flatten() {
+        log().fault(request.at, fault.clone());
+    }
 }
 
 /// Operations outlive their communicator, whose slot may then be given to another.
 pub fn forget_comm(slot: CommSlot) {
     use Operation::*;
-    for_each(|request| {
-        if let Some(receive) = &mut request.transfer.receive {
-            receive.comm.take_if(|comm| *comm == slot);
-        }
-        for operation in &mut request.transfer.operations {
-            if matches!(*operation, Collective { comm, .. } | Send { comm, .. } | Receive { comm, .. } if comm == slot)
-            {
-                *operation = Unknown;
-            }
-        }
-    });
-}
-
-/// The requests passed to a Wait or Test form, as they are now.
-pub fn handles(call: &Invocation) -> impl Iterator<Item = Handle> {
-    let length = call.int(Role::Length).unwrap_or(1).max(0) as usize;
-    let listed = (0..length).map_while(|index| call.handle_at(Role::Requests, index));
-    call.handle(Role::Request).into_iter().chain(listed)
-}
-
-/// All that these requests stand for.
-pub fn awaited(handles: &[Handle]) -> Transfer {
-    let (pending, mut all) = (lock(&PENDING), Transfer::default());
-    for handle in handles
-        .iter()
-        .filter(|&&handle| handle != abi().MPI_REQUEST_NULL)
+    let mut requests = lock(&REQUESTS);
+    let pending = requests.pending.values_mut().flatten();
+    for operation in pending
+        .flat_map(|request| &mut request.transfer.operations)
+        .flatten()
     {
-        let sharing = pending.get(handle);
-        let ends = sharing
-            .into_iter()
-            .flat_map(|sharing| sharing.front().into_iter().chain(sharing.back()));
-        all.needs_status |= ends
-            .filter_map(|request| request.transfer.receive)
-            .any(|receive| receive.is_wildcard());
-        match sharing {
-            Some(sharing) if sharing.len() == 1 => {
-                let request = &sharing[0];
-                all.operations.extend(&request.transfer.operations);
-                all.bytes += request.transfer.bytes;
-            }
-            // A shared handle is complete already.
-            Some(_) => {}
-            None => all.operations.push(Operation::Unknown),
-        }
-    }
-    all
-}
-
-/// Retires the requests that a Wait or Test form completed, and tells whether there were any.
-/// `before` has its handles from before the call, and `has_statuses` tells if it filled in statuses that may be read.
-pub fn complete(call: &Invocation, before: &[Handle], has_statuses: bool) -> bool {
-    let mut pending = lock(&PENDING);
-    if call.function.kind == Kind::RequestStatus {
-        let done = call.flag() == Some(true);
-        let sharing = before
-            .first()
-            .filter(|_| done)
-            .and_then(|handle| pending.get_mut(handle));
-        sharing
-            .into_iter()
-            .flatten()
-            .for_each(|request| request.transfer.stop_watching());
-        return done;
-    }
-    let mut completed = false;
-    let changed = before
-        .iter()
-        .zip(handles(call))
-        .enumerate()
-        .filter(|(_, (before, now))| *before != now);
-    for (index, (handle, _)) in changed {
-        completed = true;
-        let Some(sharing) = pending.get_mut(handle) else {
-            continue;
-        };
-        let Some(Request { site, transfer }) = sharing.pop_front() else {
-            continue;
-        };
-        // The lock is held meanwhile, so no other thread can free the buffer that is read here.
-        if let (Some(sent), Some(checksum)) = (&transfer.watched[0], &transfer.checksum)
-            && !checksum.still_matches(sent)
+        if matches!(*operation, Collective { comm, .. } | Send { comm, .. } | Receive { comm, .. } if comm == slot)
         {
-            log().fault(site, Fault::BufferChanged);
-        }
-        match transfer.receive {
-            Some(receive)
-                if call.function.kind == Kind::RequestFree
-                    || (receive.is_wildcard() && !has_statuses) =>
-            {
-                receive.abandon()
-            }
-            Some(receive) => receive.complete(call, index),
-            None => {}
-        }
-        if sharing.is_empty() {
-            pending.remove(handle);
+            *operation = Unknown;
         }
     }
-    completed
-}
-
-/// A cancelled operation may or may not have been matched.
-pub fn cancel(handle: Handle) {
-    for request in lock(&PENDING).get_mut(&handle).into_iter().flatten() {
-        request.transfer.receive = None;
-        for operation in &request.transfer.operations {
-            if let Operation::Send { comm, .. } | Operation::Receive { comm, .. } = *operation {
-                messages::give_up(comm);
-            }
+    for Persistent {
+        prepared,
+        is_orphan,
+    } in requests.persistent.values_mut()
+    {
+        if prepared.comm.is_some_and(|known| known.slot == slot)
+            && !std::mem::replace(is_orphan, true)
+        {
+            operations::give_up(slot);
         }
-    }
-}
-
-/// Reports the pending requests whose buffers the call is about to use.
-pub fn check_reuse(context: &Context, accesses: &Accesses) {
-    let pending = lock(&PENDING);
-    if pending.len() > MAX_COMPARED && context.call.function.kind == Kind::PointToPoint {
-        return log().fault(context.site, Fault::TooManyPending);
-    }
-    let clashes = |held: &Access| {
-        accesses
-            .iter()
-            .flatten()
-            .any(|new| (held.writes || new.writes) && held.overlaps(new))
-    };
-    // Requests that share a handle are not watched.
-    for request in pending.values().filter_map(VecDeque::front) {
-        if request.transfer.watched().any(clashes) {
-            log().fault(request.site, Fault::BufferPassed(context.site));
-        }
-    }
-}
-
-/// The allocator calls this before it frees a block that was once a request's buffer.
-pub fn before_free(block: Range<usize>, caller: usize) {
-    let block = block.start as i128..block.end as i128;
-    let was_in_use = thread::unless_nested(|| {
-        let mut sites = Vec::new();
-        // A block that only lies within a span may be between the variables of a datatype of addresses.
-        for_each(|Request { site, transfer }| {
-            if transfer
-                .watched()
-                .any(|access| block.contains(&access.span.start))
-            {
-                sites.push(*site);
-                transfer.stop_watching();
-            }
-        });
-        for &site in &sites {
-            let place = thread::code_place(&memory::callers_from(caller));
-            log().fault(site, Fault::BufferFreed(place));
-        }
-        !sites.is_empty()
-    });
-    if was_in_use == Some(true) {
-        session::halt();
     }
 }

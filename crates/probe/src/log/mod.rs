@@ -11,8 +11,10 @@ use std::sync::Mutex;
 use mpi_model::function::Function;
 use mpi_model::{Contents, Violation};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
 use trace_format::{
-    DatatypeId, Fault, Place, PlaceId, Record, SEGMENT_BYTES, STATUS_EXTENSION, SiteId, Word,
+    DatatypeId, Fault, Place, PlaceId, Record, SEGMENT_BYTES, STATUS_EXTENSION, SiteId, StackId,
+    Word,
 };
 
 use self::mapping::Mapping;
@@ -21,12 +23,20 @@ use crate::lock;
 
 type FaultKind = (Discriminant<Fault>, Option<Discriminant<Violation>>);
 
+/// Where a call was made.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+pub struct At {
+    pub site: SiteId,
+    pub stack: StackId,
+}
+
 pub struct Log {
     pub status: StatusFile,
     /// The files' path, less the extension.
     stem: PathBuf,
     end: Mutex<End>,
     places: Mutex<FxHashMap<Place, u32>>,
+    stacks: Mutex<FxHashMap<Vec<PlaceId>, u32>>,
     sites: Mutex<FxHashMap<(&'static str, PlaceId), u32>>,
     datatypes: Mutex<FxHashMap<Contents<DatatypeId>, u32>>,
     faults: Mutex<FxHashSet<(SiteId, FaultKind)>>,
@@ -51,6 +61,7 @@ impl Log {
             stem,
             end: Mutex::default(),
             places: Mutex::default(),
+            stacks: Mutex::default(),
             sites: Mutex::default(),
             datatypes: Mutex::default(),
             faults: Mutex::default(),
@@ -109,6 +120,10 @@ impl Log {
         PlaceId(self.define(&self.places, place, |place| Record::Place(place.clone())))
     }
 
+    pub fn stack(&self, frames: Vec<PlaceId>) -> StackId {
+        StackId(self.define(&self.stacks, frames, |frames| Record::Stack(frames.clone())))
+    }
+
     pub fn site(&self, function: &'static Function, place: PlaceId) -> SiteId {
         SiteId(
             self.define(&self.sites, (function.name, place), |_| Record::Site {
@@ -125,13 +140,13 @@ impl Log {
     }
 
     /// Records a fault, once for each site and kind.
-    pub fn fault(&self, site: SiteId, fault: Fault) {
+    pub fn fault(&self, At { site, stack }: At, fault: Fault) {
         let violation = match &fault {
             Fault::Violation { violation, .. } => Some(discriminant(violation)),
             _ => None,
         };
         if lock(&self.faults).insert((site, (discriminant(&fault), violation))) {
-            self.write(&Record::Fault { site, fault });
+            self.write(&Record::Fault { site, stack, fault });
             self.flush();
         }
     }

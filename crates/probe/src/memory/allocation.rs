@@ -37,6 +37,10 @@ impl Allocation {
         self.span.start <= span.start && span.end <= self.span.end
     }
 
+    pub fn is_static(&self) -> bool {
+        matches!(self.kind, Kind::Static(_))
+    }
+
     pub fn variable(&self) -> Option<&Variable> {
         match &self.kind {
             Kind::Heap(_) => None,
@@ -45,16 +49,19 @@ impl Allocation {
     }
 
     pub fn element(&self) -> Option<&DeclaredType> {
-        self.variable()?.element.as_ref()
+        self.variable()
+            .filter(|variable| !variable.is_shared)?
+            .element
+            .as_ref()
     }
 
-    /// Its type is kept only if all the variables that share its bytes have the same one.
+    /// Notes whether one of the variables that share its bytes has another type.
     pub fn shared_with<'a>(&self, mut others: impl Iterator<Item = &'a Self>) -> Self {
         let mut own = self.clone();
         if let Kind::Stack(variable) | Kind::Static(variable) = &mut own.kind
             && others.any(|other| !std::ptr::eq(other, self) && other.element() != self.element())
         {
-            Arc::make_mut(variable).element = None;
+            Arc::make_mut(variable).is_shared = true;
         }
         own
     }

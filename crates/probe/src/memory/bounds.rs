@@ -8,7 +8,7 @@ use super::allocation::{Allocation, Kind};
 use super::heap;
 use super::objects::objects;
 use super::stack::{Callers, Stack};
-use crate::abi::Readable;
+use crate::abi::{Readable, process};
 
 /// The allocation at `address`. Where several variables share it, one that holds `span` is preferred.
 pub fn allocation_at(
@@ -17,13 +17,9 @@ pub fn allocation_at(
     span: &ByteRange,
 ) -> Result<Allocation, Unknown> {
     if stack.in_use.contains(address) {
-        let frame = stack
-            .frames()
-            .iter()
-            .find(|frame| frame.memory().contains(address));
-        return objects().local_at(frame.ok_or(Unknown::UnnamedStack)?, address, span);
+        return objects().local_at(stack, address, span);
     }
-    match heap::find(address) {
+    match heap::watch(address) {
         Some(block) => Ok(Allocation {
             span: block.memory.span(),
             kind: Kind::Heap(block.callers),
@@ -117,6 +113,24 @@ pub fn name_pointers(stack: &Stack, access: &mut Access) {
 pub fn readable(stack: &Stack, address: usize) -> Option<Readable> {
     let on_stack = stack.in_use.contains(address).then(|| stack.in_use.clone());
     on_stack
-        .or_else(|| Some(heap::find(address)?.memory))
+        .or_else(|| Some(heap::watch(address)?.memory))
         .or_else(|| objects().segment_at(address))
+}
+
+/// For a buffer of unknown bounds: the first of its pieces that starts where the process has no memory.
+pub fn unmapped_offset(access: &Access) -> Option<Bytes> {
+    const MAX_PIECES: usize = 16;
+    matches!(
+        access.buffer.memory,
+        Memory::Unknown(Unknown::Elsewhere | Unknown::Scattered)
+    )
+    .then_some(())?;
+    let pieces = access
+        .items()
+        .flat_map(|items| items.pieces().into_iter().flatten());
+    let start = pieces
+        .take(MAX_PIECES)
+        .map(|piece| piece.start)
+        .find(|&start| process::is_unmapped(start))?;
+    Some(Bytes((start - access.pointer as i128) as i64))
 }

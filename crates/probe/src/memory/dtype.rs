@@ -44,6 +44,7 @@ pub fn element(format: &str, item_bytes: i64) -> Option<DeclaredType> {
     let padded = record.is_some() && end < item_bytes && !format.contains('<');
     let ((name, kind), count) = last.filter(|_| end == item_bytes || padded)?;
     Some(DeclaredType {
+        is_struct: false,
         name: (fields.len() == 1).then_some(name),
         scalar: (fields.len() == 1 && count == 1).then_some(kind),
         bytes: Bytes(item_bytes),

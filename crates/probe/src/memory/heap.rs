@@ -4,17 +4,16 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::arch::naked_asm;
-use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
+use std::sync::{LazyLock, OnceLock};
 
+use super::blocks::{self, Block};
 use super::stack::{Callers, callers_from};
 use crate::abi::Readable;
 use crate::abi::loader::{loaded, next_symbol};
 use crate::abi::process::is_forked_child;
-use crate::lock;
 
 /// The allocator that the program would have had, which need not be libc's.
 struct Next {
@@ -96,33 +95,9 @@ unsafe impl GlobalAlloc for Unfollowed {
     }
 }
 
-struct Block {
-    bytes: usize,
-    caller: usize,
-    /// For C++, whose allocations are made deep inside its library.
-    callers: Option<Box<Callers>>,
-    /// It has been the buffer of a request.
-    watched: bool,
-}
-
-/// Blocks smaller than this are filed by address, so that threads seldom share a lock; the rest in one shard.
-const STRIPE: usize = 1 << 20;
-const STRIPES: usize = 61;
-
-#[repr(align(64))]
-struct Shard(Mutex<BTreeMap<usize, Block>>);
-static SHARDS: [Shard; STRIPES + 1] = [const { Shard(Mutex::new(BTreeMap::new())) }; _];
 /// Told of a watched block before it is freed, with the return address of that call.
 pub static BEFORE_FREE: OnceLock<fn(Range<usize>, usize)> = OnceLock::new();
 static OPERATOR_NEW: AtomicUsize = AtomicUsize::new(0);
-
-fn shard(index: usize) -> MutexGuard<'static, BTreeMap<usize, Block>> {
-    lock(&SHARDS[index].0)
-}
-
-fn stripe(address: usize) -> usize {
-    address / STRIPE % STRIPES
-}
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -149,18 +124,14 @@ fn worth_unwinding(bytes: usize, caller: usize) -> bool {
 fn remember(address: usize, bytes: usize, caller: usize) -> usize {
     if address != 0 && !is_forked_child() {
         let callers = worth_unwinding(bytes, caller).then(|| Box::new(callers_from(caller)));
-        let index = if bytes < STRIPE {
-            stripe(address)
-        } else {
-            STRIPES
-        };
-        shard(index).insert(
+        let watched = false;
+        blocks::insert(
             address,
             Block {
                 bytes,
                 caller,
                 callers,
-                watched: false,
+                watched,
             },
         );
     }
@@ -171,9 +142,7 @@ fn forget(address: usize, caller: usize) -> Option<Block> {
     if address == 0 || is_forked_child() {
         return None;
     }
-    let block = [stripe(address), STRIPES]
-        .into_iter()
-        .find_map(|index| shard(index).remove(&address))?;
+    let block = blocks::remove(address)?;
     if block.watched
         && let Some(before_free) = BEFORE_FREE.get()
     {
@@ -211,28 +180,11 @@ pub fn watch(address: usize) -> Option<Found> {
 }
 
 fn search(address: usize, watch: bool) -> Option<Found> {
-    let look = |index: usize, slack: usize| {
-        let mut blocks = shard(index);
-        let (&start, block) = blocks.range_mut(..=address).next_back()?;
-        if address - start >= block.bytes + slack {
-            return None;
-        }
-        block.watched |= watch;
-        let mut only_caller = Callers::default();
-        only_caller[0] = block.caller;
-        Some(Found {
-            // SAFETY: the block is live. To be read after this MPI call it must be watched, and let go when it is freed.
-            memory: unsafe { Readable::new(start..start + block.bytes) },
-            callers: block.callers.as_deref().copied().unwrap_or(only_caller),
-        })
-    };
-    let shards = [
-        stripe(address),
-        STRIPES,
-        stripe(address.saturating_sub(STRIPE)),
-    ];
-    (0..=usize::from(leaves_gaps()))
-        .find_map(|slack| shards.into_iter().find_map(|index| look(index, slack)))
+    let mut slacks = 0..=usize::from(leaves_gaps());
+    let (start, bytes, callers) = slacks.find_map(|slack| blocks::find(address, slack, watch))?;
+    // SAFETY: the block is live. To be read after this MPI call it must be watched, and let go when it is freed.
+    let memory = unsafe { Readable::new(start..start + bytes) };
+    Some(Found { memory, callers })
 }
 
 /// Exports `$name`, which calls `$inner` with the return address as one more argument, in the register given.

@@ -3,6 +3,7 @@
 mod access;
 mod allocation;
 mod arrays;
+mod blocks;
 mod bounds;
 mod dtype;
 mod dwarf;
@@ -10,8 +11,8 @@ pub mod heap;
 mod objects;
 mod stack;
 
-pub use access::{Access, Accesses, Checksum, ProgramType};
+pub use access::{Access, ProgramType, Sample};
 pub use arrays::narrow_to_array;
-pub use bounds::{allocation_at, locate, name_pointers, readable};
+pub use bounds::{allocation_at, locate, name_pointers, readable, unmapped_offset};
 pub use objects::{Owner, objects};
-pub use stack::{Callers, Stack, callers_from};
+pub use stack::{Callers, Stack, Unwound, callers_from, stack_in_use};

@@ -11,7 +11,7 @@ use trace_format::{Address, ObjectFile};
 
 use super::allocation::{Allocation, Kind};
 use super::dwarf::Variables;
-use super::stack::{Frame, Stack};
+use super::stack::Stack;
 use crate::abi::loader::{self, Loaded};
 use crate::abi::{self, Readable};
 use crate::lock;
@@ -56,9 +56,11 @@ struct Object {
 
 impl Object {
     fn elf(&self) -> Option<&ElfFile> {
-        self.elf
-            .get_or_init(|| ElfFile::open(self.loaded.file().as_ref()))
-            .as_ref()
+        let open = || {
+            let path = std::fs::canonicalize(self.loaded.file()).unwrap_or_default();
+            Some(ElfFile::open(self.loaded.file().as_ref())?.with_debug_info(&path))
+        };
+        self.elf.get_or_init(open).as_ref()
     }
 
     fn file(&self) -> &ObjectFile {
@@ -197,27 +199,29 @@ impl Objects {
         segments.find(|segment| segment.contains(address)).cloned()
     }
 
-    /// The innermost of these frames that is the program's own.
-    pub fn program_frame<'a>(&mut self, frames: &'a [Frame]) -> Option<&'a Frame> {
-        // The probe's own frames lie between the program and a profiling library.
-        frames.iter().find(|frame| {
-            !matches!(
-                self.owner(frame.return_address),
-                Owner::Binding | Owner::Probe
-            )
-        })
+    pub fn is_in_interpreter(&mut self, address: usize) -> bool {
+        let interpreter = abi::python::address_in_interpreter();
+        self.at(address)
+            .is_some_and(|object| object.loaded.contains(interpreter))
     }
 
     pub(super) fn local_at(
         &mut self,
-        frame: &Frame,
+        stack: &Stack,
         address: usize,
         span: &ByteRange,
     ) -> Result<Allocation, Unknown> {
+        let fresh = || stack.frame_at(address).ok_or(Unknown::UnnamedStack);
+        let frame = stack.remembered_frame_at(address).map_or_else(fresh, Ok)?;
         let scope = self
             .at(frame.return_address)
             .and_then(|object| object.variables()?.scope(frame));
         let scope = scope.ok_or(Unknown::StackWithoutDebugInfo)?;
+        let frame = if scope.has_fixed_places {
+            frame
+        } else {
+            fresh()?
+        };
         scope
             .variable_at(frame, address, span)
             .ok_or(Unknown::UnnamedStack)
@@ -225,7 +229,10 @@ impl Objects {
 
     /// The variables of the program's innermost frame that point to `block`.
     pub(super) fn pointers_to(&mut self, stack: &Stack, block: usize) -> Option<Vec<Pointer>> {
-        let frame = self.program_frame(stack.frames())?;
+        // Unwinding is slow, and of no use without debug information.
+        let caller = stack.program_address()?;
+        self.at(caller)?.variables()?;
+        let frame = stack.program_frame()?;
         let object = self.at(frame.return_address)?;
         let readable = Vec::from_iter(
             object
@@ -277,6 +284,7 @@ impl Objects {
         let variable = Variable {
             name: symbol.name.to_owned(),
             element: element.cloned(),
+            is_shared: false,
         };
         Ok(Allocation {
             span: whole,

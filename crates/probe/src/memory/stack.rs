@@ -3,10 +3,9 @@
 use std::cell::OnceCell;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
+use std::sync::Arc;
 
-use mpi_model::function::{Kind, Role};
-
-use crate::abi::{self, Invocation, Readable};
+use crate::abi::{Invocation, Readable};
 
 unsafe extern "C" {
     fn _Unwind_Backtrace(
@@ -18,16 +17,17 @@ unsafe extern "C" {
     fn _Unwind_GetGR(context: *mut c_void, register: c_int) -> usize;
 }
 
-/// DWARF's numbers for the registers that survive a call, and for the stack pointer.
+/// DWARF's numbers for the registers that survive a call.
 #[cfg(target_arch = "x86_64")]
-const REGISTERS: ([u16; 6], u16) = ([3, 6, 12, 13, 14, 15], 7);
+const SAVED: [u16; 6] = [3, 6, 12, 13, 14, 15];
 #[cfg(target_arch = "aarch64")]
-const REGISTERS: ([u16; 11], u16) = ([19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29], 31);
+const SAVED: [u16; 11] = [19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29];
+pub const STACK_POINTER: u16 = if cfg!(target_arch = "x86_64") { 7 } else { 31 };
+pub const FRAME_POINTER: u16 = if cfg!(target_arch = "x86_64") { 6 } else { 29 };
 
-/// How many frames of language bindings may lie between the program and MPI.
-const BINDING_DEPTH: usize = 6;
-/// How many more a profiling library may add: its own, and the probe's that led to it.
-const TOOL_DEPTH: usize = 6;
+const WORD: usize = size_of::<usize>();
+/// Frames remembered of one stack.
+const MAX_FRAMES: usize = 48;
 
 /// A function's frame at the moment it made its call.
 pub struct Frame {
@@ -35,28 +35,23 @@ pub struct Frame {
     bottom: usize,
     /// DWARF's canonical frame address; 0 if the unwinding stopped here.
     pub top: usize,
-    saved: [usize; REGISTERS.0.len()],
+    saved: [usize; SAVED.len()],
 }
 
 impl Frame {
     /// Empty if the unwinding stopped here.
     pub fn memory(&self) -> Readable {
-        // SAFETY: a frame is used only during the MPI call that it led to.
+        // SAFETY: a frame is used only during an MPI call that it led to.
         unsafe { Readable::new(self.bottom..self.top) }
     }
 
     pub fn register(&self, number: u16) -> Option<usize> {
-        let saved = REGISTERS
-            .0
-            .iter()
-            .position(|&known| known == number)
-            .map(|index| self.saved[index]);
-        saved.or((number == REGISTERS.1).then_some(self.bottom))
+        let saved = SAVED.iter().position(|&known| known == number);
+        (saved.map(|index| self.saved[index])).or((number == STACK_POINTER).then_some(self.bottom))
     }
 }
 
 /// Visits frames outwards, until `visit` returns false.
-#[inline(always)]
 fn unwind(mut visit: &mut dyn FnMut(Frame) -> bool) {
     extern "C" fn each(context: *mut c_void, data: *mut c_void) -> c_int {
         // SAFETY: the unwinder's own context, which knows where every callee-saved register is; `data` is `visit`.
@@ -65,15 +60,30 @@ fn unwind(mut visit: &mut dyn FnMut(Frame) -> bool) {
                 return_address: _Unwind_GetIP(context),
                 bottom: _Unwind_GetCFA(context),
                 top: 0,
-                saved: REGISTERS
-                    .0
-                    .map(|number| _Unwind_GetGR(context, number.into())),
+                saved: SAVED.map(|number| _Unwind_GetGR(context, number.into())),
             })
         };
         c_int::from(!more)
     }
     // SAFETY: `visit` outlives the walk.
     unsafe { _Unwind_Backtrace(each, (&raw mut visit).cast()) };
+}
+
+/// From MPI's caller outwards, for as long as `wants_more` says so of those found.
+fn frames_above(caller_stack: usize, wants_more: impl Fn(&[Frame]) -> bool) -> Vec<Frame> {
+    let mut frames: Vec<Frame> = Vec::with_capacity(8);
+    unwind(&mut |frame| {
+        if frames.is_empty() && frame.bottom < caller_stack {
+            return true;
+        }
+        if let Some(inner) = frames.last_mut() {
+            inner.top = frame.bottom;
+        }
+        let is_end = frame.return_address == 0;
+        frames.extend((!is_end).then_some(frame));
+        !is_end && wants_more(&frames)
+    });
+    frames
 }
 
 /// Return addresses, the innermost first. Unused ones are 0.
@@ -106,80 +116,123 @@ fn thread_stack() -> Range<usize> {
     BOUNDS.with(|bounds| bounds.get_or_init(ask).clone())
 }
 
-/// The program's stack during one call. It is unwound only if need be, and only as far as the arguments point.
+/// The part of the thread's stack that the call's callers use. Empty on another stack, such as a coroutine's.
+pub fn stack_in_use(call: &Invocation) -> Readable {
+    let thread = thread_stack();
+    let in_use = match thread.contains(&call.caller_stack) {
+        true => call.caller_stack..thread.end,
+        false => 0..0,
+    };
+    // SAFETY: this part of the thread's stack stays mapped until the thread ends.
+    unsafe { Readable::new(in_use) }
+}
+
+/// A stack as it was once unwound. Unwinding is slow, but to tell that the stack is the same again takes one
+/// look at each return address.
+#[derive(Default)]
+pub struct Unwound {
+    pub frames: Vec<Frame>,
+    /// Where each return address is stored, and its value. `None` if one was not found.
+    slots: Option<Vec<(usize, usize)>>,
+}
+
+impl Unwound {
+    pub fn of(call: &Invocation) -> Self {
+        let frames = frames_above(call.caller_stack, |frames| frames.len() < MAX_FRAMES);
+        let in_use = [stack_in_use(call)];
+        let slots = frames.array_windows().map(|[inner, outer]| {
+            let holds =
+                |&at: &usize| Readable::load(&in_use, at, WORD) == Some(outer.return_address);
+            let at = (inner.bottom..outer.bottom)
+                .step_by(WORD)
+                .rev()
+                .find(holds)?;
+            Some((at, outer.return_address))
+        });
+        let slots = slots.collect();
+        Self { frames, slots }
+    }
+
+    /// `call` must have the return address and stack pointer of the one that this was made for.
+    pub fn is_current(&self, call: &Invocation) -> bool {
+        let in_use = [stack_in_use(call)];
+        let holds =
+            |&(at, value): &(usize, usize)| Readable::load(&in_use, at, WORD) == Some(value);
+        self.slots
+            .as_ref()
+            .is_some_and(|slots| slots.iter().all(holds))
+    }
+}
+
+/// The program's stack during one call.
 pub struct Stack {
-    /// Empty on a stack that is not the thread's own, such as a coroutine's.
     pub in_use: Readable,
     caller_stack: usize,
     highest_argument: usize,
-    /// How many frames may lie between MPI and the program.
-    wrapper_frames: usize,
-    frames: OnceCell<Vec<Frame>>,
+    /// Its frames lie where they do now, but their registers are those of an earlier call.
+    remembered: Option<Arc<Unwound>>,
+    /// The index of the program's innermost frame.
+    program: usize,
+    fresh: OnceCell<Vec<Frame>>,
 }
 
 impl Stack {
-    /// Unwinding is most of the probe's cost, and each frame of its own adds to that. So where the frames will
-    /// surely be needed they are read here, in the probe's outermost function.
-    #[inline(always)]
-    pub fn of(call: &Invocation, through_binding: bool) -> Self {
-        let (thread, caller_stack) = (thread_stack(), call.caller_stack);
-        let in_use = if thread.contains(&caller_stack) {
-            caller_stack..thread.end
-        } else {
-            0..0
-        };
+    pub fn new(call: &Invocation, remembered: Option<Arc<Unwound>>, program: usize) -> Self {
+        let in_use = stack_in_use(call);
         let arguments = call.words().iter().copied();
-        let highest_argument = arguments
-            .filter(|word| in_use.contains(word))
-            .max()
-            .unwrap_or(0)
-            .max(caller_stack);
-        let is_checked = call.function.kind == Kind::PointToPoint
-            || (matches!(call.function.kind, Kind::Collective(_))
-                && !call.function.is_persistent());
-        let mut arguments = call.function.parameters.iter().zip(call.words());
-        let checks_the_stack = is_checked
-            && arguments.any(|(parameter, word)| {
-                in_use.contains(word) && matches!(parameter.role, Role::Buffer(_) | Role::Counts(_))
-            });
-        let mut stack = Self {
-            // SAFETY: this part of the thread's stack stays mapped until the thread ends.
-            in_use: unsafe { Readable::new(in_use) },
-            caller_stack,
-            highest_argument,
-            wrapper_frames: match through_binding {
-                true if abi::has_tool() => BINDING_DEPTH + TOOL_DEPTH,
-                true => BINDING_DEPTH,
-                false => 0,
-            },
-            frames: OnceCell::new(),
-        };
-        if through_binding || checks_the_stack {
-            stack.frames = stack.unwind().into();
+        Self {
+            highest_argument: arguments
+                .filter(|&word| in_use.contains(word))
+                .max()
+                .unwrap_or(0),
+            in_use,
+            caller_stack: call.caller_stack,
+            remembered,
+            program,
+            fresh: OnceCell::new(),
         }
-        stack
     }
 
-    /// From MPI's caller outwards.
-    pub fn frames(&self) -> &[Frame] {
-        self.frames.get_or_init(|| self.unwind())
+    /// The frame that holds `address`. Of its registers, only the stack and frame pointers can be relied on.
+    pub fn remembered_frame_at(&self, address: usize) -> Option<&Frame> {
+        let mut frames = self.remembered.as_ref()?.frames.iter();
+        frames.find(|frame| frame.memory().contains(address))
     }
 
-    #[inline(always)]
-    fn unwind(&self) -> Vec<Frame> {
-        let mut frames: Vec<Frame> = Vec::with_capacity(8);
-        let least = self.wrapper_frames;
-        unwind(&mut |frame| {
-            if frame.bottom < self.caller_stack {
-                return true;
-            }
-            if let Some(inner) = frames.last_mut() {
-                inner.top = frame.bottom;
-            }
-            let more_arguments = frame.bottom <= self.highest_argument;
-            frames.push(frame);
-            more_arguments || frames.len() <= least
-        });
-        frames
+    pub fn frame_at(&self, address: usize) -> Option<&Frame> {
+        self.frames()
+            .iter()
+            .find(|frame| frame.memory().contains(address))
+    }
+
+    /// The return address in the program's innermost frame.
+    pub fn program_address(&self) -> Option<usize> {
+        Some(
+            self.remembered
+                .as_ref()?
+                .frames
+                .get(self.program)?
+                .return_address,
+        )
+    }
+
+    pub fn program_frame(&self) -> Option<&Frame> {
+        self.frames().get(self.program)
+    }
+
+    /// Whether the registers were needed, so that what was learnt may not hold for the next such call.
+    pub fn was_unwound(&self) -> bool {
+        self.fresh.get().is_some()
+    }
+
+    fn frames(&self) -> &[Frame] {
+        let wants_more = |frames: &[Frame]| {
+            frames.len() <= self.program + 1
+                || frames
+                    .last()
+                    .is_some_and(|last| last.bottom <= self.highest_argument)
+        };
+        self.fresh
+            .get_or_init(|| frames_above(self.caller_stack, wants_more))
     }
 }

@@ -59,9 +59,19 @@ pub(super) fn finding(
     needed: u32,
 ) -> Finding {
     let variable = variable.map_or(String::new(), |name| format!(" `{name}`"));
+    let (each, fix) = match role {
+        Role::Counts(_) | Role::Displs(_) | Role::AddressDispls(_) | Role::Datatypes(_) => {
+            (", one for each rank", FIX)
+        }
+        _ => ("", "Pass the array's own length as the count."),
+    };
     let message = format!(
-        "{subject} passes an array{variable} with room for {entries} as the {}, but MPI reads {needed} entries, one for each rank.",
-        name(role)
+        "{subject} passes an array{variable} with room for {entries} as the {}, but MPI reads {needed} entries{each}.",
+        if role == Role::Requests {
+            "requests".into()
+        } else {
+            name(role)
+        }
     );
-    Rule::ArrayLength.finding(message, FIX)
+    Rule::ArrayLength.finding(message, fix)
 }

@@ -1,21 +1,23 @@
 //! `buffer-overrun`
 
-use mpi_model::function::{self, Role};
+use mpi_model::function::{self, Kind, Role};
 use mpi_model::memory::{Memory, Unknown};
-use mpi_model::{Collective, Rank};
+use mpi_model::{ByteRange, Bytes, Collective, Rank};
 
+use super::argument::name;
 use super::{Example, Judgement, Rule, RuleDoc};
 use crate::geometry::{Range, div_ceil};
 use crate::model::{Block, Blocks, Model, Names, Side, Unit, place, span};
 use crate::traced::{
-    Aspect, BufferView, CallBuffer, Findings, Found, MatchedCollective, Participant, TracedCall,
+    Aspect, BufferView, CallBuffer, Findings, Found, MatchedCollective, Participant, Site,
+    TracedCall,
 };
-use crate::words::capital;
-use crate::{Cause, Check, Finding, Severity};
+use crate::words::{self, capital};
+use crate::{Cause, Check, Finding, Language, Severity};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "A block outside its buffer",
-    what: "A rank's block reaches past the end of the allocation, or before its start.",
+    what: "A rank's block reaches past the end of the allocation, or before its start. In a trace, also a one-sided call that reaches outside its target's window, and a status with too little room.",
     why: "MPI is given a pointer and never the size behind it, so it reads or writes whatever lies there. The call succeeds, and the program fails later and elsewhere, or not at all.",
     example: Example::Layout(
         r#"{"collective": "gatherv", "datatype": "MPI_INT",
@@ -306,6 +308,13 @@ impl Overrun<usize> {
     ) -> Finding {
         let (start, end) = self.allocation;
         let (verb, peer_word, towards) = match buffer.is_written() {
+            _ if matches!(
+                holder.call.site.function.kind,
+                Kind::WindowCreate | Kind::WindowAttach
+            ) =>
+            {
+                ("makes a window of", "", "from")
+            }
             true => ("writes", "from", "into"),
             false => ("reads", "for", "from"),
         };
@@ -315,7 +324,7 @@ impl Overrun<usize> {
                 matched
                     .comm
                     .peers_of(holder.index)
-                    .name(&[Rank::at(self.block)])
+                    .name(&[holder.call.peer_of(buffer, self.block)])
             ),
             false => String::new(),
         };
@@ -352,6 +361,106 @@ impl Overrun<usize> {
             bytes: Some(span(self.outside())),
             ..finding
         }
+    }
+}
+
+pub(super) fn unmapped(subject: &str, role: Role, offset: Bytes) -> Finding {
+    let (place, fix) = match offset.0 {
+        0 => (
+            "lies".into(),
+            "Look for a pointer that was never set, or whose memory has been freed.",
+        ),
+        _ => (
+            format!("reaches {offset} bytes from its pointer,"),
+            "Look at the displacements: an address needs an MPI_Aint, and each offset is a distance from the buffer's own address.",
+        ),
+    };
+    let message = format!(
+        "On {}, the {} {place} where the process has no memory.",
+        subject.to_lowercase(),
+        name(role)
+    );
+    Rule::BufferOverrun.finding(message, fix)
+}
+
+pub(super) fn short_status(
+    subject: &str,
+    site: &Site,
+    variable: Option<&str>,
+    bytes: Bytes,
+    needed: Bytes,
+) -> Finding {
+    let variable = variable.map_or("a heap block".into(), |name| format!("`{name}`"));
+    let fix = match (site.language(), site.function.has(Role::Statuses)) {
+        (Some(Language::Fortran), false) => "Declare it as integer, dimension(MPI_STATUS_SIZE).",
+        (Some(Language::Fortran), true) => {
+            "Declare it as integer, dimension(MPI_STATUS_SIZE, count)."
+        }
+        (_, false) => "Pass an MPI_Status, or MPI_STATUS_IGNORE.",
+        (_, true) => "Pass a status for each request, or MPI_STATUSES_IGNORE.",
+    };
+    let message = format!(
+        "{subject} passes {variable} for the status, where MPI writes {needed} bytes, but it has room for {bytes}."
+    );
+    Finding {
+        cause: Some(Cause::BufferTooSmall),
+        bytes: Some(span((bytes.0.into(), needed.0.into()))),
+        ..Rule::BufferOverrun.finding(message, fix)
+    }
+}
+
+/// A one-sided call that reaches outside its target's window.
+pub struct WindowOverrun<'a> {
+    pub call: &'a TracedCall,
+    /// The call by which the target made the window, with the size and displacement unit that it gave.
+    pub window: &'a TracedCall,
+    pub bytes: Bytes,
+    pub disp_unit: Bytes,
+    /// What the call touches, from the window's start.
+    pub reach: ByteRange,
+}
+
+impl From<WindowOverrun<'_>> for Found {
+    fn from(
+        WindowOverrun {
+            call,
+            window,
+            bytes,
+            disp_unit,
+            reach,
+        }: WindowOverrun,
+    ) -> Self {
+        let message = format!(
+            "{} {} {} of the window on {}, which was made at {} with {} and a displacement unit of {disp_unit}.",
+            call.subject(),
+            if call.send.is_some() {
+                "writes"
+            } else {
+                "reads"
+            },
+            words::range("byte", reach.start, reach.end),
+            words::process(window.process),
+            window.site.place.text,
+            words::counted(bytes.0, "byte"),
+        );
+        let allocation = window.receive.as_ref().and_then(CallBuffer::allocation);
+        let fix = match allocation.filter(|&(_, end)| end == (i128::from(bytes.0) * i128::from(disp_unit.0)) && reach.end <= end) {
+            Some((_, end)) => format!("A window's size is in bytes, not in elements: pass {end}."),
+            None => "Make the window larger, or pass a smaller count or displacement. A displacement is in the window's units.".into(),
+        };
+        let outside = if reach.start < 0 {
+            (reach.start, reach.end.min(0))
+        } else {
+            (reach.start.max(bytes.0.into()), reach.end)
+        };
+        let finding = Finding {
+            bytes: Some(span(outside)),
+            ..Rule::BufferOverrun.finding(message, fix)
+        };
+        let mut found = Self::new(&call.site, [call.process], finding)
+            .about(Aspect::Buffer(function::Side::Target));
+        found.relate_call("the window is made", window);
+        found
     }
 }
 

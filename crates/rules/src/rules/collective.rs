@@ -29,16 +29,19 @@ pub enum Judged {
 impl Findings {
     /// Notes a site whose buffers the probe does not look at.
     pub fn skip_unexamined(&mut self, site: &Site) {
-        let reason = match site.function.kind {
-            Kind::NeighborCollective => {
-                "The buffers of neighbourhood collectives are not checked: {}."
-            }
-            Kind::Collective(_) if site.function.is_persistent() => {
-                "The buffers of persistent collectives are not checked: {}."
-            }
-            _ => return,
-        };
-        self.skip(&[Rule::BufferOverrun, Rule::TypeMismatch], site, reason);
+        if site.function.kind == Kind::Unjudged {
+            let rules = [
+                Rule::BufferOverrun,
+                Rule::CountMismatch,
+                Rule::TypeMismatch,
+                Rule::InFlightReuse,
+            ];
+            self.skip(
+                &rules,
+                site,
+                "Partitioned communication is not checked: {}.",
+            );
+        }
     }
 }
 
@@ -52,18 +55,19 @@ impl<'a> MatchedCollective<'a> {
             return Judged::Agreed;
         };
         let Some(pattern) = site.pattern() else {
-            if matches!(
-                site.function.kind,
-                Kind::Collective(_) | Kind::NeighborCollective
-            ) {
-                let rules = [Rule::WriteOverlap, Rule::CountMismatch];
-                findings.skip(
-                    &rules,
-                    site,
-                    "Only the order of neighbourhood and persistent collectives is checked: {}.",
-                );
-            }
-            return Judged::Agreed;
+            let found = match site.function.kind {
+                Kind::NeighborCollective(pattern) => self.check_neighborhood(pattern, findings),
+                _ => Vec::new(),
+            };
+            let has_error = found
+                .iter()
+                .any(|found| found.finding.severity == Severity::Error);
+            found.into_iter().for_each(|found| findings.add(found));
+            return if has_error {
+                Judged::Faulty
+            } else {
+                Judged::Agreed
+            };
         };
         let mut found = match root_mismatch::check_matched(self) {
             Some(roots) => vec![roots],
@@ -165,8 +169,11 @@ impl<'a> MatchedCollective<'a> {
                     && seen.insert(arguments())
                     && self.check_blocks(pattern, holder, buffer, found).is_err()
                 {
-                    let reason = "The datatypes of {} are too intricate to search for overlaps.";
-                    findings.skip(&[Rule::WriteOverlap], &holder.call.site, reason);
+                    findings.skip(
+                        &[Rule::WriteOverlap],
+                        &holder.call.site,
+                        overlap::TOO_INTRICATE,
+                    );
                 }
                 if is_root_side
                     && holder.call.arguments.complete

@@ -1,6 +1,6 @@
 //! `in-place-misuse`
 
-use mpi_model::function::{Pattern, Role};
+use mpi_model::function::{Pattern, Role, Side};
 use mpi_model::{Collective, InPlaceMisuse, Rank};
 
 use super::argument::name;
@@ -60,11 +60,17 @@ pub(super) fn finding(subject: &str, misuse: InPlaceMisuse) -> Finding {
 
 /// In some collectives every rank passes it, or none.
 pub(super) fn check_matched(matched: &MatchedCollective, pattern: Pattern) -> Option<Found> {
-    matches!(
-        pattern,
-        Pattern::Allgather | Pattern::Alltoall | Pattern::Allreduce
-    )
-    .then_some(())?;
+    let is_uniform = match pattern {
+        Pattern::Allgather | Pattern::Alltoall | Pattern::Allreduce => true,
+        // Where the shares differ, a rank with none need not.
+        Pattern::ReduceScatter => !matched.participants[0]
+            .call
+            .site
+            .function
+            .has(Role::Counts(Side::Receive)),
+        _ => false,
+    };
+    is_uniform.then_some(())?;
     let in_place = matched.disagreement(|one| {
         let arguments = &one.call.arguments;
         arguments.complete.then_some(arguments.in_place)

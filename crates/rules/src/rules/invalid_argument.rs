@@ -3,10 +3,10 @@
 use std::fmt::Display;
 use std::rc::Rc;
 
-use mpi_model::function::Role;
-use mpi_model::{Bytes, Fit, ProcessId, Rank, ReduceOp};
+use mpi_model::function::{Resource, Role};
+use mpi_model::{Bytes, Fit, ProcessId, Rank, ReduceOp, ViewMisuse};
 
-use super::argument::name;
+use super::argument::{name, resource};
 use super::{Example, Judgement, Rule, RuleDoc, THE_CALL};
 use crate::model::Model;
 use crate::traced::{Found, Site};
@@ -14,7 +14,7 @@ use crate::{Check, Finding, Severity, words};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "An argument that MPI cannot use",
-    what: "A buffer, array, datatype, operation or communicator is null, freed or not committed, or the operation is not defined on the datatype. Logical operations take C's integers and logicals, but not MPI_INTEGER; none takes MPI_WCHAR or MPI_PACKED. MPI_CHAR counts as an integer. It is a warning where Open MPI computes what the standard rules out, such as a sum of MPI_BYTE.",
+    what: "A call comes before MPI_Init or after MPI_Finalize; a rank, tag, size or subarray is out of range; a buffer, array or handle is null, freed or not committed; or the operation is not defined on the datatype. Logical operations take C's integers and logicals, but not MPI_INTEGER; none takes MPI_WCHAR or MPI_PACKED. MPI_CHAR counts as an integer. It is a warning where Open MPI computes what the standard rules out, such as a sum of MPI_BYTE.",
     why: "Libraries check some of these and abort. The rest crash inside MPI, far from the mistake.",
     example: Example::Layout(
         r#"{"collective": "allreduce", "datatype": "MPI_DOUBLE", "count": 8, "ranks": 4,
@@ -98,6 +98,11 @@ fn valid(role: Role) -> &'static str {
         Role::Counts(_) | Role::Displs(_) | Role::AddressDispls(_) | Role::Datatypes(_) => {
             "Pass an array with an entry for each rank."
         }
+        Role::Freed(_) => "Free each object once, and only if it was made.",
+        Role::BlockLengths | Role::BlockDispls | Role::BlockOffsets | Role::OldTypes => {
+            "Pass an array with an entry for each block."
+        }
+        _ if resource(role).is_some() => "Pass one that has been made, and not yet freed.",
         _ => "Pass the address of a variable.",
     }
 }
@@ -108,9 +113,12 @@ pub(super) fn null_pointer(subject: &str, role: Role) -> Finding {
 }
 
 pub(super) fn null_handle(subject: &str, role: Role) -> Finding {
-    let handle = match role {
-        Role::Comm => "MPI_COMM_NULL",
-        Role::Op => "MPI_OP_NULL",
+    let handle = match resource(role) {
+        Some(Resource::Comm) => "MPI_COMM_NULL",
+        Some(Resource::Op) => "MPI_OP_NULL",
+        Some(Resource::Group) => "MPI_GROUP_NULL",
+        Some(Resource::Window) => "MPI_WIN_NULL",
+        Some(Resource::File) => "MPI_FILE_NULL",
         _ => "MPI_DATATYPE_NULL",
     };
     let message = format!("{subject} passes {handle} as the {}.", name(role));
@@ -139,11 +147,13 @@ pub(super) fn peer(subject: &str, role: Role, peer: i32, peers: u32) -> Finding 
     )
 }
 
-pub(super) fn tag(subject: &str, role: Role, tag: i32) -> Finding {
+pub(super) fn tag(subject: &str, role: Role, tag: i32, greatest: i32) -> Finding {
     let message = format!("{subject} passes {tag} as the {}.", name(role));
     finding(
         message,
-        "Tags are 0 or more. Only a receive may pass MPI_ANY_TAG.",
+        &format!(
+            "In this MPI, tags run from 0 to {greatest}. Only a receive may pass MPI_ANY_TAG."
+        ),
     )
 }
 
@@ -155,6 +165,99 @@ pub(super) fn freed_comm(subject: &str) -> Finding {
 pub(super) fn uncommitted(subject: &str, role: Role) -> Finding {
     let message = format!("{subject} passes a {} that is not committed.", name(role));
     finding(message, "Call MPI_Type_commit on it first.")
+}
+
+pub(super) fn too_small(subject: &str, role: Role, value: i64, least: i64) -> Finding {
+    let message = format!("{subject} passes {value} as the {}.", name(role));
+    finding(message, &format!("It is in bytes, and at least {least}."))
+}
+
+pub(super) fn subarray(subject: &str, dimension: u32, [start, subsize, size]: [i64; 3]) -> Finding {
+    let message = format!(
+        "{subject} asks for {subsize} elements from {start} on in dimension {dimension}, where the array has {size}."
+    );
+    finding(
+        message,
+        "Count starts from 0, in Fortran too, and give the whole array's sizes.",
+    )
+}
+
+pub(super) fn before_init(subject: &str) -> Finding {
+    finding(
+        format!("{subject} makes this call before MPI_Init."),
+        "Call MPI_Init first.",
+    )
+}
+
+pub(super) fn after_finalize(subject: &str) -> Finding {
+    let fix = "Call MPI_Finalize last. Look for an object whose destructor runs after it.";
+    finding(
+        format!("{subject} makes this call after MPI_Finalize."),
+        fix,
+    )
+}
+
+pub(super) fn collective_request(subject: &str) -> Finding {
+    let message = format!(
+        "{subject} passes the request of a pending collective, which may be neither freed nor cancelled."
+    );
+    finding(message, "Complete it with MPI_Wait or MPI_Test.")
+}
+
+pub(super) fn not_startable(subject: &str) -> Finding {
+    let message =
+        format!("{subject} starts a request that is still active, or that is not persistent.");
+    finding(
+        message,
+        "Complete it with MPI_Wait before it is started again.",
+    )
+}
+
+pub(super) fn view(subject: &str, misuse: ViewMisuse) -> Finding {
+    let (fault, fix) = match misuse {
+        ViewMisuse::OtherType => (
+            "that is not made of its etype",
+            "Build the filetype from the etype.",
+        ),
+        ViewMisuse::Decreasing => (
+            "whose displacements are negative, or go backwards",
+            "Sort them, and put the order into the buffer's datatype instead.",
+        ),
+    };
+    finding(
+        format!("{subject} sets a view with a filetype {fault}."),
+        fix,
+    )
+}
+
+/// A handle that is passed at `site`, and that the same process has freed before.
+pub struct FreedHandle<'a> {
+    pub site: &'a Rc<Site>,
+    pub process: ProcessId,
+    pub role: Role,
+    pub freed: &'a Site,
+}
+
+impl From<FreedHandle<'_>> for Found {
+    fn from(
+        FreedHandle {
+            site,
+            process,
+            role,
+            freed,
+        }: FreedHandle,
+    ) -> Self {
+        let subject = words::capital(words::process(process));
+        let message = format!(
+            "{subject} passes as the {} a handle that it has freed, at {}.",
+            name(role),
+            freed.place.text
+        );
+        let fix = "Free it only after its last use. A copy of a handle does not keep its object.";
+        let mut found = Self::new(site, [process], finding(message, fix));
+        found.relate_site("freed", freed, process);
+        found
+    }
 }
 
 /// A call that MPI refused, and that no rule explains.

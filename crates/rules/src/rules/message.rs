@@ -1,13 +1,15 @@
-//! Applies the rules to point-to-point calls: to each one's own buffers, and to a send with its receive.
+//! Applies the rules to a call that is judged by itself or with one other: a send with its receive, a one-sided
+//! call, a file access.
 
+use mpi_model::function::Kind;
 use mpi_model::{Comm, CommOrigin, Elements, Items, Rank};
 
 use super::type_mismatch::{Misfit, check_declared_types};
 use super::{buffer_overrun, in_flight_reuse, signature};
-use crate::Severity;
 use crate::traced::{
     CallBuffer, Communicator, End, Findings, Found, MatchedCollective, Participant, TracedCall,
 };
+use crate::{Rule, Severity};
 
 impl TracedCall {
     /// The rules for one buffer are those of a collective that has no other participant.
@@ -49,8 +51,8 @@ impl TracedCall {
         (!misfit.is_some_and(|misfit| misfit.explains_overrun())).then_some(found)
     }
 
-    /// Judges a point-to-point call's buffers, but for the bounds of a receive: see [`Self::receive_overrun`].
-    pub fn judge_message_buffers(&self, findings: &mut Findings) {
+    /// Judges the call's own buffers, but for the bounds of a point-to-point receive: see [`Self::receive_overrun`].
+    pub fn judge_buffers(&self, findings: &mut Findings) {
         for buffer in self.buffers() {
             buffer_overrun::note_limits(self, buffer, findings);
             in_flight_reuse::note_limits(self, buffer, findings);
@@ -59,8 +61,41 @@ impl TracedCall {
             found.finding.buffer = None;
             findings.add(found);
         }
-        if let Some(found) = self.overrun(|call| call.send.as_ref()) {
-            findings.add(found);
+        let kind = self.site.function.kind;
+        let received = (!matches!(kind, Kind::PointToPoint(_)))
+            .then(|| self.overrun(|call| call.receive.as_ref()));
+        let mut found = Vec::from_iter(
+            [self.overrun(|call| call.send.as_ref()), received.flatten()]
+                .into_iter()
+                .flatten(),
+        );
+        if let Some(remote) = &self.remote {
+            let transfers = [
+                self.send.as_ref().map(|sent| [sent, remote]),
+                self.receive.as_ref().map(|own| [remote, own]),
+            ];
+            // A file holds whole etypes.
+            let may_be_short = matches!(kind, Kind::OneSided(_));
+            for [from, to] in transfers
+                .into_iter()
+                .flatten()
+                .map(|ends| ends.map(|buffer| self.end(buffer)))
+            {
+                found.extend(signature::check_pair(from, to, may_be_short, findings));
+            }
+        }
+        found.into_iter().for_each(|found| findings.add(found));
+    }
+
+    fn end<'a>(&'a self, buffer: &'a CallBuffer) -> End<'a> {
+        let participant = Participant {
+            index: 0,
+            call: self,
+        };
+        End {
+            participant,
+            buffer,
+            block: 0,
         }
     }
 
@@ -102,16 +137,18 @@ impl TracedCall {
     }
 
     /// Compares this receive with the send whose message it takes.
-    pub fn judge_message(&self, sender: &Self, findings: &mut Findings) -> Option<Found> {
-        let (sent, received) = self.send_and_receive(sender)?;
-        let end = |call, buffer| End {
-            participant: Participant { index: 0, call },
-            buffer,
-            block: 0,
+    pub fn judge_message(&self, sender: &Self, findings: &mut Findings) {
+        let Some((sent, received)) = self.send_and_receive(sender) else {
+            return;
         };
-        let finding = signature::check_message(end(sender, sent), end(self, received), findings)?;
-        let mut found = Found::new(&self.site, [sender.process, self.process], finding);
-        found.relate_call("sent", sender);
-        Some(found)
+        // The same wrong datatype at both ends is one mistake.
+        if let Some(aspect) = Misfit::find(self, received).map(|misfit| misfit.aspect()) {
+            findings.fold([sender.site.id, self.site.id], Rule::TypeMismatch, aspect);
+        }
+        if let Some(found) =
+            signature::check_pair(sender.end(sent), self.end(received), true, findings)
+        {
+            findings.add(found);
+        }
     }
 }

@@ -7,10 +7,12 @@ mod argument;
 mod array_length;
 mod buffer_alias;
 mod buffer_overrun;
+mod buffering_deadlock;
 mod checksum_mismatch;
 mod collective;
 mod count_mismatch;
 mod doc;
+mod epoch_misuse;
 mod gap;
 mod guard_damaged;
 mod imbalance;
@@ -22,11 +24,15 @@ mod invalid_argument;
 mod invalid_root;
 mod large_message;
 mod message;
+mod message_race;
 mod negative_count;
+mod neighborhood;
 mod op_mismatch;
 mod overlap;
 mod program_changed;
 mod request_leak;
+mod resource_leak;
+mod rma_race;
 mod root_mismatch;
 mod sequence_mismatch;
 mod signature;
@@ -38,12 +44,17 @@ mod unmatched_message;
 use crate::model::Model;
 use crate::{Check, Finding, Report, Severity};
 pub use argument::WrongArgument;
+pub use buffer_overrun::WindowOverrun;
+pub use buffering_deadlock::BufferingDeadlock;
 pub use collective::Judged;
 pub use doc::{Example, RuleDoc, rules_markdown};
 pub(crate) use gap::gaps;
 pub use in_flight_reuse::{InFlightReuse, Reuse};
-pub use invalid_argument::RefusedCall;
-pub use request_leak::RequestLeak;
+pub use invalid_argument::{FreedHandle, RefusedCall};
+pub use message_race::MessageRace;
+pub use request_leak::{FreedReceive, RequestLeak};
+pub use resource_leak::ResourceLeak;
+pub use rma_race::RmaRace;
 pub use sequence_mismatch::SkippedCollective;
 pub use stall::{Awaited, Stall, Wait};
 pub use unmatched_message::UnmatchedMessage;
@@ -70,6 +81,11 @@ mpi_model::named_enum! {
         RequestLeak "request-leak",
         Stall "stall",
         UnmatchedMessage "unmatched-message",
+        EpochMisuse "epoch-misuse",
+        RmaRace "rma-race",
+        BufferingDeadlock "buffering-deadlock",
+        MessageRace "message-race",
+        ResourceLeak "resource-leak",
         SplitMismatch "split-mismatch",
         ReadOverlap "read-overlap",
         LargeMessage "large-message",
@@ -83,6 +99,8 @@ mpi_model::named_enum! {
 impl Rule {
     pub const fn severity(self) -> Severity {
         match self {
+            Self::BufferingDeadlock => Severity::Warning,
+            Self::MessageRace | Self::ResourceLeak => Severity::Note,
             Self::ReadOverlap | Self::LargeMessage | Self::ProgramChanged => Severity::Warning,
             Self::Gap | Self::Imbalance | Self::InputRewritten => Severity::Note,
             _ => Severity::Error,
@@ -111,6 +129,11 @@ impl Rule {
             Self::RequestLeak => &request_leak::DOC,
             Self::Stall => &stall::DOC,
             Self::UnmatchedMessage => &unmatched_message::DOC,
+            Self::EpochMisuse => &epoch_misuse::DOC,
+            Self::RmaRace => &rma_race::DOC,
+            Self::BufferingDeadlock => &buffering_deadlock::DOC,
+            Self::MessageRace => &message_race::DOC,
+            Self::ResourceLeak => &resource_leak::DOC,
             Self::SplitMismatch => &split_mismatch::DOC,
             Self::ReadOverlap => &overlap::READ_DOC,
             Self::LargeMessage => &large_message::DOC,

@@ -1,6 +1,6 @@
 //! `write-overlap` and `read-overlap`, which are one search.
 
-use mpi_model::{Collective, Rank};
+use mpi_model::Collective;
 
 use super::{Example, Judgement, Rule, RuleDoc};
 use crate::geometry::{Budget, Collision, Exhausted, collisions};
@@ -113,7 +113,11 @@ fn sentence(ranks: &str, is_one_rank: bool, written: bool, place: &str) -> Strin
     }
 }
 
-/// Searches the receive buffer of an MPI_Alltoallw, whose blocks differ in datatype, piece by piece.
+pub(super) const TOO_INTRICATE: &str =
+    "The datatypes of {} are too intricate to search for overlaps.";
+
+/// Searches piece by piece a receive buffer that no layout describes: an MPI_Alltoallw's, whose blocks differ in
+/// datatype, or a neighbourhood collective's.
 pub(super) fn find_per_peer(
     matched: &MatchedCollective,
     Participant { index, call }: Participant,
@@ -124,7 +128,7 @@ pub(super) fn find_per_peer(
         let own = buffer.block(block).pieces();
         is_whole &= own.is_some();
         let own = own.into_iter().flatten().take(MAX_PIECES - pieces.len());
-        pieces.extend(own.map(|piece| (piece.start, piece.end, Rank::at(block))));
+        pieces.extend(own.map(|piece| (piece.start, piece.end, call.peer_of(buffer, block))));
     }
     pieces.sort_unstable();
     let Some(&[(_, end, first), (start, other_end, second)]) =
@@ -142,7 +146,12 @@ pub(super) fn find_per_peer(
     );
     let ranks = matched.comm.peers_of(index).name(&[first, second]);
     let message = sentence(&ranks, first == second, true, &place);
-    let fix = format!("{REPACK} This call's displacements are in bytes.");
+    let unit = if buffer.has_datatype_per_peer() {
+        " This call's displacements are in bytes."
+    } else {
+        ""
+    };
+    let fix = format!("{REPACK}{unit}");
     let found = Found::new(
         &call.site,
         [call.process],

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use mpi_model::function::Pattern;
+use mpi_model::function::{Kind, Pattern, Side};
 use mpi_model::{Agreement, Collective, Comparison, Displs, Rank};
 
 use super::type_mismatch::Misfit;
@@ -209,25 +209,44 @@ pub(super) fn check_matched<'a>(
         .collect()
 }
 
-/// The two ends of a point-to-point message. The receive may have room for more than is sent.
-pub(super) fn check_message(from: End, to: End, findings: &mut Findings) -> Option<Finding> {
-    let agreement = compare_ends((from, to), findings);
-    if matches!(agreement, Agreement::Same)
-        || matches!(agreement, Agreement::Lengths(sent, room) if sent < room)
-    {
-        return None;
-    }
-    let ends = [from, to].map(|end| Amount {
-        party: words::process(end.participant.call.process),
-        items: end.buffer.amount(0),
-        bytes: end.buffer.bytes().0.into(),
-        is_predefined: end.buffer.datatype(0).is_predefined(),
-    });
-    Exchange {
+/// Compares the two ends of one transfer, and lays a finding at the receiving one.
+/// If it `may_be_short`, that may have room for more than is sent.
+pub(super) fn check_pair(
+    from: End,
+    to: End,
+    may_be_short: bool,
+    findings: &mut Findings,
+) -> Option<Found> {
+    let agreement = match compare_ends((from, to), findings) {
+        Agreement::Same => return None,
+        Agreement::Lengths(sent, room) if may_be_short && sent < room => return None,
+        agreement => agreement,
+    };
+    let ends = [from, to].map(
+        |End {
+             participant,
+             buffer,
+             block,
+         }| Amount {
+            party: match (buffer.side, participant.call.site.function.kind) {
+                (Side::Target, Kind::OneSided(_)) => "the target".into(),
+                (Side::Target, _) => "the file's view".into(),
+                _ => words::process(participant.call.process),
+            },
+            items: buffer.amount(block),
+            bytes: buffer.block(block).bytes().0.into(),
+            is_predefined: buffer.datatype(block).is_predefined(),
+        },
+    );
+    let finding = Exchange {
         ends,
         reduces: false,
     }
-    .finding(agreement, None)
+    .finding(agreement, None)?;
+    let (sender, receiver) = (from.participant.call, to.participant.call);
+    let mut found = Found::new(&receiver.site, [sender.process, receiver.process], finding);
+    found.relate_call("sent", sender);
+    Some(found)
 }
 
 fn compare_ends((from, to): (End, End), findings: &mut Findings) -> Agreement {
@@ -293,8 +312,11 @@ fn traced_finding<'a>(
     let count = |end: End| end.buffer.count(end.block);
     let varies = mismatches.all.len() < transfers
         || (mismatches.all.iter()).any(|&ends| count(sides(ends)[1]) != count(own));
-    let v_form = (varies && has_v_form && root.buffer.displs == Displs::Consecutive)
-        .then(|| format!("{}v", root.participant.call.site.function));
+    let v_form = (varies && has_v_form && root.buffer.displs == Displs::Consecutive).then(|| {
+        let name = root.participant.call.site.function.name;
+        name.strip_suffix("_init")
+            .map_or(format!("{name}v"), |stem| format!("{stem}v_init"))
+    });
     let reduces = !has_root && !has_v_form;
     let mut finding = Exchange { ends, reduces }.finding(agreement, v_form)?;
     if let Some(view) = BufferView::new(matched, root.participant, root.buffer) {

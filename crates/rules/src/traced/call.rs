@@ -1,4 +1,4 @@
-//! One process's collective call, with what the program's source says of its buffers.
+//! One process's call, with what the program's source says of its buffers.
 
 use std::ops::Deref;
 use std::rc::Rc;
@@ -7,7 +7,7 @@ use mpi_model::function::Side;
 use mpi_model::memory::{
     DeclaredType, Memory, PlaceId, Pointer, PythonArray, PythonClass, Storage,
 };
-use mpi_model::{Buffer, Bytes, Call, Elements, ProcessId};
+use mpi_model::{Buffer, Bytes, Call, Elements, ProcessId, Rank};
 
 use super::{Place, Site};
 use crate::geometry::Range;
@@ -16,10 +16,11 @@ use crate::geometry::Range;
 pub struct TracedCall {
     pub process: ProcessId,
     pub site: Rc<Site>,
-    /// All but the buffers, which are in `send` and `receive`.
+    /// All but the buffers, which are in `send`, `receive` and `remote`.
     pub arguments: Call,
     pub send: Option<CallBuffer>,
     pub receive: Option<CallBuffer>,
+    pub remote: Option<CallBuffer>,
 }
 
 impl TracedCall {
@@ -35,6 +36,7 @@ impl TracedCall {
         Self {
             send: name(arguments.send.take(), Side::Send),
             receive: name(arguments.receive.take(), Side::Receive),
+            remote: name(arguments.remote.take(), Side::Target),
             process,
             site,
             arguments,
@@ -55,6 +57,14 @@ impl TracedCall {
         u8::from(self.moves_data()) + u8::from(self.buffers().any(|buffer| buffer.overruns()))
     }
 
+    /// The rank that one block of its buffer is for, or from.
+    pub(crate) fn peer_of(&self, buffer: &CallBuffer, block: usize) -> Rank {
+        let neighbor = self.arguments.neighbors[usize::from(buffer.is_written())].get(block);
+        neighbor
+            .and_then(|neighbor| Some(neighbor.as_ref()?.rank))
+            .unwrap_or(Rank::at(block))
+    }
+
     /// Such as `Rank 3`, for the start of a sentence.
     pub(crate) fn subject(&self) -> String {
         crate::words::capital(crate::words::process(self.process))
@@ -68,6 +78,8 @@ pub struct CallBuffer {
     /// Such as ``the stack variable `sums` ``.
     pub description: String,
     pub(crate) declared: Option<DeclaredType>,
+    /// The struct that its allocation seems to be an array of, even where that is too unsure for `declared`.
+    pub(crate) record: Option<DeclaredType>,
     /// The variable's name, if the buffer is a pointer variable itself and not what that points to.
     pub(crate) pointer: Option<String>,
     /// Where a `std::vector`'s elements or a Python view end, from the start of the allocation.
@@ -89,7 +101,7 @@ impl CallBuffer {
         site: &Site,
         places: &impl Fn(PlaceId) -> Option<Rc<Place>>,
     ) -> Self {
-        let (mut pointer, mut used) = (None, None);
+        let (mut pointer, mut used, mut pointee) = (None, None, None);
         let (description, declared) = match &buffer.memory {
             Memory::Untouched => ("not used".into(), None),
             Memory::Unknown(_) => ("memory of unknown size".into(), None),
@@ -111,7 +123,9 @@ impl CallBuffer {
                         _ => "static",
                     };
                     let description = format!("the {storage} variable `{}`", variable.name);
-                    (description, variable.element.clone())
+                    // Of the variables that share these bytes, the one that the call names is believed.
+                    let is_meant = !variable.is_shared || site.mentions(&variable.name);
+                    (description, variable.element.clone().filter(|_| is_meant))
                 }
                 Storage::Heap {
                     allocated,
@@ -121,6 +135,10 @@ impl CallBuffer {
                     let named = |pointer: &&Pointer| site.mentions(&pointer.variable.name);
                     let pointers: Vec<&Pointer> = pointers.iter().filter(named).collect();
                     used = pointers.iter().filter_map(|pointer| pointer.used).max();
+                    pointee = pointers
+                        .first()
+                        .and_then(|pointer| pointer.variable.element.clone());
+                    pointee.take_if(|element| region.bytes.0 % element.bytes.0.max(1) != 0);
                     let description = heap_block(pointers.first().copied(), places(*allocated));
                     (description, heap_type(&pointers, &buffer, site))
                 }
@@ -130,6 +148,10 @@ impl CallBuffer {
             buffer,
             side,
             description,
+            record: declared
+                .clone()
+                .or(pointee)
+                .filter(|element| element.is_struct),
             declared,
             pointer,
             used,
@@ -177,7 +199,7 @@ impl CallBuffer {
     /// Whether a Python program passed an array of which only the address is seen, such as a DLPack
     /// tensor. Pickled objects are left out: they travel as bytes, in mpi4py's own memory.
     pub(crate) fn is_bare_address(&self, site: &Site) -> bool {
-        let is_pickled = self.datatype(0).description == Some(mpi_model::Datatype::byte());
+        let is_pickled = self.datatype(0).is_byte();
         site.is_python() && self.region().is_some() && self.python_array().is_none() && !is_pickled
     }
 }
@@ -206,8 +228,8 @@ fn heap_type(pointers: &[&Pointer], buffer: &Buffer, site: &Site) -> Option<Decl
     let is_mixed =
         (buffer.datatype(0).description.as_ref()).is_some_and(|of| of.element().is_none());
     let is_array = match element.scalar {
-        Some(_) => !(has_header && is_mixed),
-        None => region.offset == Bytes(0) && !has_header,
+        Some(_) if !element.is_struct => !(has_header && is_mixed),
+        _ => region.offset == Bytes(0) && !has_header,
     };
     let fills_block = region.bytes.0 % element.bytes.0.max(1) == 0;
     let all_agree = (pointers.iter()).all(|other| other.variable.element.as_ref() == Some(element));

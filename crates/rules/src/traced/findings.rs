@@ -7,10 +7,11 @@ use mpi_model::function::{Pattern, Side};
 use mpi_model::{Bytes, Primitive, ProcessId};
 
 use super::{CallBuffer, Drawing, Participant, Place, Site, SiteId, TracedCall};
-use crate::{Finding, Layout, Related, Rule, Severity, words};
+use crate::{Finding, Frame, Layout, Related, Rule, Severity, words};
 
 /// Sites named in the reason for a check that was not made.
 const MAX_NAMED_SITES: usize = 3;
+const UNINITIALISED: &str = "If it happens only when traced, look for an uninitialised variable: tracing can change what that holds.";
 
 /// What a finding is about. Findings of one rule at one site are folded into one if this is the same.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -58,6 +59,8 @@ pub struct Found {
     lines: Vec<OtherLine>,
     /// Other rules that the same mistake breaks.
     pub(crate) consequences: BTreeSet<Rule>,
+    /// Another finding has taken it in.
+    is_folded: bool,
 }
 
 impl Found {
@@ -75,6 +78,7 @@ impl Found {
             alike: BTreeSet::new(),
             lines: Vec::new(),
             consequences: BTreeSet::new(),
+            is_folded: false,
         }
     }
 
@@ -176,10 +180,16 @@ impl Found {
             .collect();
         let consequences =
             (!rules.is_empty()).then(|| format!("That also leads to {}.", words::listed(&rules)));
+        // Only these can come and go with a variable's value while every buffer stays in bounds.
+        let may_be_chance = matches!(
+            finding.rule,
+            Rule::Stall | Rule::SequenceMismatch | Rule::CountMismatch | Rule::RootMismatch
+        );
         for sentence in [
             consequences,
             finding.fix.take(),
             self.postscript.clone(),
+            may_be_chance.then(|| UNINITIALISED.into()),
             alike,
         ]
         .into_iter()
@@ -188,7 +198,9 @@ impl Found {
             finding.message = format!("{} {sentence}", finding.message);
         }
         finding = finding.with_processes(self.blamed.union(&self.alike).copied());
-        finding.location = self.site.place.location.clone();
+        finding.stack = self.site.stack();
+        finding.location = (self.site.place.location.clone())
+            .or_else(|| finding.stack.iter().find_map(Frame::location));
         let related = self.lines.iter().map(|line| {
             let (verb, by) = (line.verb, words::processes(line.processes.iter().copied()));
             let location = line.place.location.as_ref();
@@ -247,6 +259,31 @@ impl Findings {
             Some(first) => first.absorb(found),
             None => self.found.push(found),
         }
+    }
+
+    /// Makes one finding of the errors of one rule and aspect at two sites.
+    pub(crate) fn fold(&mut self, sites: [SiteId; 2], rule: Rule, aspect: Aspect) {
+        let indices = sites.map(|site| {
+            self.index
+                .get(&(site, rule, aspect, Severity::Error))
+                .copied()
+        });
+        if let [Some(a), Some(b)] = indices
+            && a != b
+        {
+            let (kept, folded) = (a.min(b), a.max(b));
+            let other = self.found[folded].clone();
+            self.found[kept].absorb(other);
+            self.found[folded].is_folded = true;
+            self.index
+                .values_mut()
+                .filter(|index| **index == folded)
+                .for_each(|index| *index = kept);
+        }
+    }
+
+    pub fn has(&self, rule: Rule) -> bool {
+        self.found.iter().any(|found| found.finding.rule == rule)
     }
 
     /// Whether a rule was broken by a mistake that is reported under another.
@@ -336,7 +373,8 @@ impl Findings {
 
     /// Each finding with the sites that it involves: the worst first, then site by site as they were found.
     pub fn finish(&self) -> Vec<(Finding, Vec<SiteId>)> {
-        let mut all: Vec<_> = self.found.iter().map(Found::finish).collect();
+        let unfolded = self.found.iter().filter(|found| !found.is_folded);
+        let mut all: Vec<_> = unfolded.map(Found::finish).collect();
         let first_found = |site| self.found.iter().position(|found| found.site.id == site);
         all.sort_by_cached_key(|(finding, sites)| {
             (finding.severity, first_found(sites[0]), finding.rule)

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use mpi_model::function::Pattern;
+use mpi_model::function::{Pattern, Resource};
 use mpi_model::{Comm, CommOrigin, ProcessId, Rank, Root};
 
 use super::{CallBuffer, Found, TracedCall};
@@ -79,10 +79,11 @@ impl Communicator {
 
 impl fmt::Display for Communicator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let noun = if self.is_inter() {
-            "intercommunicator"
-        } else {
-            "communicator"
+        let noun = match self.origin {
+            CommOrigin::Made(function) if function.makes() == Some(Resource::Window) => "window",
+            CommOrigin::Made(function) if function.makes() == Some(Resource::File) => "file",
+            _ if self.is_inter() => "intercommunicator",
+            _ => "communicator",
         };
         match self.origin {
             CommOrigin::World => f.write_str("MPI_COMM_WORLD"),

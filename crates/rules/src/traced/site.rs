@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use mpi_model::function::{Function, Kind, Pattern};
 
-use crate::{Language, Location};
+use crate::{Frame, Language, Location};
 
 /// A place in a program's code.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub struct Place {
     pub text: String,
     /// The source of the whole statement, which may span lines. Empty if it cannot be read.
     pub statement: String,
+    /// Its function, then those that it is inlined into.
+    pub frames: Vec<Frame>,
 }
 
 /// Numbers a trace's sites from 0.
@@ -23,17 +25,35 @@ pub struct Place {
 pub struct SiteId(pub u32);
 
 /// One MPI function on one line, across all processes.
+#[derive(Clone)]
 pub struct Site {
     pub id: SiteId,
     pub function: &'static Function,
     pub place: Rc<Place>,
+    /// The places that one call of it was reached from, the innermost first. Sites that differ only in this
+    /// have the same `id`.
+    pub callers: Vec<Rc<Place>>,
 }
 
 impl Site {
-    /// `None` unless it is a collective whose buffers are checked.
+    /// As far as the program's main function.
+    pub(crate) fn stack(&self) -> Vec<Frame> {
+        let places = [&self.place].into_iter().chain(&self.callers);
+        let mut frames = Vec::from_iter(places.flat_map(|place| place.frames.iter().cloned()));
+        let is_main = |frame: &Frame| matches!(frame.function.as_deref(), Some("main" | "MAIN__"));
+        frames.truncate(
+            frames
+                .iter()
+                .position(is_main)
+                .map_or(usize::MAX, |main| main + 1),
+        );
+        frames
+    }
+
+    /// `None` unless it is a collective over all of a communicator.
     pub fn pattern(&self) -> Option<Pattern> {
         match self.function.kind {
-            Kind::Collective(pattern) if !self.function.is_persistent() => Some(pattern),
+            Kind::Collective(pattern) => Some(pattern),
             _ => None,
         }
     }
@@ -49,8 +69,11 @@ impl Site {
     }
 
     pub(crate) fn is_python(&self) -> bool {
-        let language = self.place.location.as_ref().map(Location::language);
-        language == Some(Language::Python)
+        self.language() == Some(Language::Python)
+    }
+
+    pub(crate) fn language(&self) -> Option<Language> {
+        self.place.location.as_ref().map(Location::language)
     }
 
     pub(crate) fn is_cxx(&self) -> bool {

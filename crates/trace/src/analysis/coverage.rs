@@ -10,10 +10,18 @@ use rules::words::{counted, listed};
 use super::definitions::Definitions;
 use crate::{CallSite, Profile, SiteKind};
 
+const MOVING_DATA: [SiteKind; 4] = [
+    SiteKind::Collective,
+    SiteKind::PointToPoint,
+    SiteKind::OneSided,
+    SiteKind::File,
+];
+
 fn moving_data(profile: &Profile) -> impl Iterator<Item = &CallSite> + Clone {
-    let moves =
-        |site: &&CallSite| matches!(site.kind, SiteKind::Collective | SiteKind::PointToPoint);
-    profile.sites.iter().filter(moves)
+    profile
+        .sites
+        .iter()
+        .filter(|site| MOVING_DATA.contains(&site.kind))
 }
 
 /// Such as `8 collective calls and 4 point-to-point calls at 3 sites`. `None` if there were none.
@@ -27,11 +35,7 @@ pub fn calls_seen(profile: &Profile) -> Option<String> {
             .sum();
         (calls > 0).then(|| counted(calls, &format!("{kind} call")))
     };
-    let calls = Vec::from_iter(
-        [SiteKind::Collective, SiteKind::PointToPoint]
-            .into_iter()
-            .filter_map(count),
-    );
+    let calls = Vec::from_iter(MOVING_DATA.into_iter().filter_map(count));
     (!calls.is_empty()).then(|| {
         format!(
             "{} at {}",
@@ -69,10 +73,7 @@ pub fn coverage(
     let unseen = definitions
         .sites
         .iter()
-        .filter(|(site, _)| match site.function.kind {
-            Kind::Collective(_) | Kind::NeighborCollective => site.pattern().is_none(),
-            _ => false,
-        });
+        .filter(|(site, _)| site.function.kind == Kind::Unjudged);
     let unseen: BTreeSet<&str> = unseen.map(|(site, _)| site.function.name).collect();
     Coverage {
         calls: sites.clone().map(|site| site.calls).sum(),

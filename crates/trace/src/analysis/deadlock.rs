@@ -6,7 +6,8 @@ use std::time::Duration;
 use rules::{Awaited, Stall, Wait};
 use trace_format::{CommSlot, Operation, Waiting, Word};
 
-use super::matching::{CommState, LogId, Matcher, Member};
+use super::matching::{CommState, Matcher, Member};
+use super::operations::LogId;
 use super::process::Process;
 
 /// A transfer is given this long for its size, on top of the timeout.
@@ -207,7 +208,7 @@ impl WaitGraph<'_> {
         let others = operation.and_then(|operation| self.awaited(log, operation));
         Some(Wait {
             process: process.id()?,
-            site: process.site(waiting.site)?.clone(),
+            site: process.site_with_stack(waiting.site, waiting.stack)?,
             awaited: match operation {
                 Some(Operation::Collective { .. }) => Awaited::Collective,
                 Some(Operation::Receive { peer, tag, .. }) => Awaited::Message {

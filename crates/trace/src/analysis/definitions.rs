@@ -51,6 +51,7 @@ impl Definitions {
                     id,
                     function,
                     place,
+                    callers: Vec::new(),
                 }),
                 source,
             ));

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use trace_format::{Reader, STATUS_EXTENSION};
 
-use super::matching::LogId;
+use super::operations::LogId;
 use super::process::Process;
 use super::state::{Analysis, Ending};
 use crate::Outcome;

@@ -1,12 +1,15 @@
 //! Matches collectives across ranks: on each communicator, every member's nth call belongs together.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::hash::{DefaultHasher, Hasher};
 use std::rc::Rc;
 
 use mpi_model::{Comm, CommId, ProcessId};
-use rules::traced::{Communicator, Findings, MatchedCollective, Participant, TracedCall};
+use rules::traced::{Communicator, Findings, MatchedCollective, Participant, SiteId, TracedCall};
 use rules::{Judged, Rule, SkippedCollective};
+use rustc_hash::FxHashMap;
+
+use super::operations::{LogId, NumberedCall, SharedCollective};
 
 /// Calls kept for a member that has yet to appear, before its communicator is given up on.
 const MAX_QUEUE: usize = 1 << 20;
@@ -23,16 +26,6 @@ pub const ACROSS_RANKS: [Rule; 5] = [
     Rule::OpMismatch,
     Rule::SequenceMismatch,
 ];
-
-/// One process's log, numbered from 0 in the order in which they were added.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct LogId(pub(super) usize);
-
-/// A call with a number that no other call in the analysis has.
-pub struct NumberedCall {
-    pub number: u64,
-    pub call: TracedCall,
-}
 
 /// One process's place in a communicator.
 pub struct Membership {
@@ -57,6 +50,11 @@ pub struct Member {
 pub struct CommState {
     pub comm: Communicator,
     pub members: Vec<Option<Member>>,
+    /// For each collective that not every member has begun.
+    shared: VecDeque<Rc<SharedCollective>>,
+    /// If the latest matched collectives came from different lines: the members' calls in the first of them, and
+    /// their sites in the last.
+    diverged: Option<(Vec<Rc<NumberedCall>>, Vec<SiteId>)>,
     /// Members with a call in their queue.
     ready: usize,
     freed: usize,
@@ -76,7 +74,7 @@ pub struct Matcher {
 
 /// By the calls that took part, so that a repeated collective costs one lookup.
 #[derive(Default)]
-struct Judgements(HashMap<u64, Judged>);
+struct Judgements(FxHashMap<u64, Judged>);
 
 impl Judgements {
     /// `calls` has each participant's index, and `number` is as in [`MatchedCollective`].
@@ -135,6 +133,7 @@ impl CommState {
 
     fn stop_matching(&mut self, judgements: &mut Judgements, findings: &mut Findings) {
         (self.out_of_order, self.ready) = (true, 0);
+        self.shared.clear();
         for (index, member) in self.members.iter_mut().enumerate() {
             for call in member
                 .iter_mut()
@@ -143,6 +142,36 @@ impl CommState {
                 judgements.judge_alone(&self.comm, (index, &call), findings);
             }
         }
+    }
+
+    /// Notes whether the members made the collective that has just been matched on one line.
+    fn note_sites(&mut self) {
+        let calls = || {
+            self.members
+                .iter()
+                .flatten()
+                .filter_map(|member| member.queue.front())
+        };
+        let sites = || calls().map(|numbered| numbered.call.site.id);
+        self.diverged = (sites().min() != sites().max()).then(|| {
+            let first = self
+                .diverged
+                .take()
+                .map_or_else(|| calls().cloned().collect(), |(first, _)| first);
+            (first, sites().collect())
+        });
+    }
+
+    /// The call that an absent member seems to have skipped, if its last was from the line where the others now are.
+    fn skipped(&self, depth: usize) -> Option<&TracedCall> {
+        let ((first, last), (present, pending)) =
+            (self.diverged.as_ref()?, self.queued(depth).next()?);
+        let absent = self
+            .members
+            .iter()
+            .position(|member| member.as_ref().is_some_and(|own| own.queue.len() <= depth))?;
+        let is_ahead = last[absent] == pending.call.site.id && last[present] != last[absent];
+        (depth == 0 && is_ahead).then(|| &first[present].call)
     }
 
     fn judge_pending(&self, has_left: &impl Fn(LogId) -> bool, findings: &mut Findings) {
@@ -167,6 +196,7 @@ impl CommState {
             if let Some(first) = absent.clone().next().filter(|_| !reported) {
                 reported = true;
                 findings.add(SkippedCollective {
+                    skipped: self.skipped(depth),
                     matched: &matched(&self.comm, number, calls),
                     absent: absent.map(|member| member.process).collect(),
                     freed: first.freed,
@@ -195,6 +225,8 @@ impl Matcher {
             self.comms.entry(id).or_insert_with(|| CommState {
                 comm: Communicator::new(&comm, process),
                 members: std::iter::repeat_with(|| None).take(size).collect(),
+                shared: VecDeque::new(),
+                diverged: None,
                 ready: 0,
                 freed: 0,
                 matched: 0,
@@ -237,12 +269,13 @@ impl Matcher {
     }
 
     /// Takes a member's next collective, and judges it once every member has begun theirs.
+    /// Gives what it shares with theirs, unless it cannot be paired with them.
     pub fn begin(
         &mut self,
         membership: &Membership,
         call: Rc<NumberedCall>,
         findings: &mut Findings,
-    ) -> Option<()> {
+    ) -> Option<Rc<SharedCollective>> {
         let (index, judgements) = (membership.index, &mut self.judgements);
         let mut alone = |comm, reason| {
             let before = judgements.0.len();
@@ -250,7 +283,7 @@ impl Matcher {
             if judgements.0.len() != before {
                 findings.skip(&ACROSS_RANKS, &call.call.site, reason);
             }
-            Some(())
+            None
         };
         if let Some(comm) = &membership.unidentified {
             return alone(
@@ -270,14 +303,22 @@ impl Matcher {
         member.queue.push_back(call);
         let queued = member.queue.len();
         state.ready += usize::from(queued == 1);
+        if state.shared.len() < queued {
+            state
+                .shared
+                .push_back(SharedCollective::new(state.members.len()));
+        }
+        let shared = state.shared[queued - 1].clone();
         if state.ready == state.members.len() {
             let judged =
                 judgements.judge(&state.comm, state.matched + 1, state.queued(0), findings);
             state.faulty |= judged != Judged::Agreed;
             if judged == Judged::OutOfOrder {
                 state.stop_matching(judgements, findings);
-                return Some(());
+                return None;
             }
+            state.note_sites();
+            state.shared.pop_front();
             state.matched += 1;
             for member in state.members.iter_mut().flatten() {
                 member.queue.pop_front();
@@ -286,7 +327,7 @@ impl Matcher {
         } else if queued.is_multiple_of(MAX_QUEUE) && state.members.iter().any(Option::is_none) {
             state.stop_matching(judgements, findings);
         }
-        Some(())
+        Some(shared)
     }
 
     /// Judges the collectives that not every member has begun. `has_left` tells if a process will make no more calls.

@@ -3,73 +3,68 @@
 //! Messages with one envelope do not overtake each other, so the nth of them goes to the nth receive that takes
 //! one. A wildcard receive has an envelope only once it completes, and until then holds up those that it could rival.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use mpi_model::{Comm, CommId, ProcessId, Rank};
 use rules::UnmatchedMessage;
-use rules::traced::{Findings, Found, SiteId};
+use rules::traced::{Findings, SiteId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::matching::{LogId, NumberedCall};
+use super::operations::{Inbox, NumberedCall, Receive, ReceiveState, Send};
+use super::unbuffered::Unbuffered;
 
-/// With more receives held up by wildcards, or more calls waiting for a counterpart, a communicator is given up on.
-const MAX_HELD: usize = 256;
+/// With more receives held up by wildcards, each waits for all before it, whether they could rival it or not.
+const MAX_COMPARED: usize = 64;
+/// With more calls waiting for a counterpart, a communicator is given up on.
 const MAX_QUEUE: usize = 1 << 20;
+const MAX_REMEMBERED: usize = 1 << 16;
 
-/// One member of a communicator, as a destination.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Inbox {
-    comm: CommId,
-    second_group: bool,
-    rank: Rank,
-}
+/// A destination, a source and a tag.
+type Envelope = (Inbox, Rank, u32);
 
-/// A receive's log, and its number in that.
-pub type ReceiveId = (LogId, u64);
-
-pub struct Receive {
-    pub id: ReceiveId,
-    pub call: Rc<NumberedCall>,
-    pub from: Option<Rank>,
-    pub tag: Option<u32>,
-}
-
-impl Receive {
-    fn accepts(&self, from: Option<Rank>, tag: Option<u32>) -> bool {
-        self.from.zip(from).is_none_or(|(a, b)| a == b)
-            && self.tag.zip(tag).is_none_or(|(a, b)| a == b)
-    }
-}
-
-/// The calls with one envelope that wait for a counterpart. One of the two is empty.
+/// The calls with one envelope that have not been paired.
 #[derive(Default)]
 struct Queue {
-    sends: VecDeque<Rc<NumberedCall>>,
-    /// Of the sends, if that process has been heard from.
-    destination: Option<ProcessId>,
-    receives: VecDeque<Receive>,
+    sends: VecDeque<Rc<Send>>,
+    receives: VecDeque<Rc<Receive>>,
+}
+
+impl Queue {
+    fn is_empty(&self) -> bool {
+        self.sends.is_empty() && self.receives.is_empty()
+    }
+
+    fn live_receives(&self) -> impl Iterator<Item = &Rc<Receive>> {
+        self.receives
+            .iter()
+            .filter(|receive| receive.state.get() != ReceiveState::Cancelled)
+    }
 }
 
 #[derive(Default)]
 pub struct Messages {
-    /// By destination, source and tag.
-    queues: BTreeMap<(Inbox, Rank, u32), Queue>,
+    /// Empty ones are kept for the next step, until there are `next_sweep`.
+    queues: FxHashMap<Envelope, Queue>,
+    next_sweep: usize,
     /// Wildcard receives, and those that they hold up, in the order in which they were posted.
-    held: BTreeMap<Inbox, Vec<Receive>>,
-    /// Receives that have not completed, and so may yet be cancelled, with what they have been found to get wrong.
-    open: BTreeMap<ReceiveId, (Inbox, Option<Found>)>,
+    held: FxHashMap<Inbox, VecDeque<Rc<Receive>>>,
+    /// The numbers of the sends and receives that have been compared.
+    judged: FxHashSet<[u64; 2]>,
     /// For each site and process, a receive that may name too much room, and whether a message has filled it.
-    oversized: HashMap<(SiteId, ProcessId), (Rc<NumberedCall>, bool)>,
-    unfollowed: HashSet<CommId>,
+    oversized: BTreeMap<(SiteId, ProcessId), (Rc<NumberedCall>, bool)>,
+    unfollowed: FxHashSet<CommId>,
+    pub unbuffered: Unbuffered,
     /// Some messages were not matched.
     pub has_gaps: bool,
+    /// Some receive is from MPI_ANY_SOURCE.
+    pub has_wildcards: bool,
 }
 
 impl Messages {
     /// Takes a point-to-point call's arguments, before any send or receive is made with them.
-    pub fn define(&mut self, numbered: &Rc<NumberedCall>, findings: &mut Findings) {
+    pub fn define(&mut self, numbered: &Rc<NumberedCall>) {
         let call = &numbered.call;
-        call.judge_message_buffers(findings);
         if call
             .receive
             .as_ref()
@@ -83,16 +78,19 @@ impl Messages {
 
     pub fn give_up(&mut self, comm: Option<CommId>) {
         self.has_gaps = true;
+        self.unbuffered
+            .stop("Not all messages could be matched with their receives.");
         if let Some(comm) = comm.filter(|&comm| self.unfollowed.insert(comm)) {
             self.queues.retain(|(inbox, ..), _| inbox.comm != comm);
             self.held.retain(|inbox, _| inbox.comm != comm);
-            self.open.retain(|_, (inbox, _)| inbox.comm != comm);
         }
     }
 
     /// `None` on a communicator whose messages are not matched.
-    fn inbox(&mut self, comm: &Comm, second_group: bool, rank: Rank) -> Option<Inbox> {
-        self.has_gaps |= comm.id.is_none();
+    pub fn inbox(&mut self, comm: &Comm, second_group: bool, rank: Rank) -> Option<Inbox> {
+        if comm.id.is_none() {
+            self.give_up(None);
+        }
         let comm = comm.id.filter(|id| !self.unfollowed.contains(id))?;
         Some(Inbox {
             comm,
@@ -101,164 +99,187 @@ impl Messages {
         })
     }
 
-    /// `destination` is the process behind the rank `to`, if that is known yet.
-    pub fn send(
-        &mut self,
-        comm: &Comm,
-        call: Rc<NumberedCall>,
-        (to, destination): (Rank, Option<ProcessId>),
-        tag: u32,
-        findings: &mut Findings,
-    ) {
-        if let Some(inbox) = self.inbox(comm, comm.is_inter() && !comm.second_group, to) {
-            let queue = self.queues.entry((inbox, comm.rank, tag)).or_default();
-            queue.sends.push_back(call);
-            queue.destination = destination;
-            self.pair((inbox, comm.rank, tag), findings);
+    fn queue(&mut self, envelope: Envelope) -> &mut Queue {
+        if self.queues.len() >= self.next_sweep {
+            self.queues.retain(|_, queue| !queue.is_empty());
+            self.next_sweep = 1024 + 2 * self.queues.len();
         }
+        self.queues.entry(envelope).or_default()
     }
 
-    pub fn post(&mut self, comm: &Comm, receive: Receive, findings: &mut Findings) {
-        let Some(inbox) = self.inbox(comm, comm.second_group, comm.rank) else {
-            return;
-        };
-        if receive.from.zip(receive.tag).is_none()
-            || receive.call.call.site.function.is_nonblocking()
-        {
-            self.open.insert(receive.id, (inbox, None));
-        }
-        self.release_or_hold(inbox, receive, findings);
+    pub fn send(&mut self, send: Rc<Send>, findings: &mut Findings) {
+        let envelope = (send.inbox, send.source, send.tag);
+        self.queue(envelope).sends.push_back(send);
+        self.pair(envelope, findings);
     }
 
-    pub fn complete(&mut self, id: ReceiveId, from: Rank, tag: u32, findings: &mut Findings) {
-        let Some((inbox, found)) = self.open.remove(&id) else {
-            return;
+    pub fn post(&mut self, receive: Rc<Receive>, findings: &mut Findings) {
+        let (inbox, source, tag) = (receive.inbox, receive.source.get(), receive.tag.get());
+        let has_rival = |held: &VecDeque<Rc<Receive>>| {
+            held.len() > MAX_COMPARED || held.iter().any(|other| other.accepts(source, tag))
         };
-        found.into_iter().for_each(|found| findings.add(found));
-        for mut receive in self.held.remove(&inbox).unwrap_or_default() {
-            if receive.id == id {
-                (receive.from, receive.tag) = (Some(from), Some(tag));
+        match source.zip(tag) {
+            _ if receive.state.get() == ReceiveState::Cancelled
+                || self.unfollowed.contains(&inbox.comm) => {}
+            Some((source, tag)) if !self.held.get(&inbox).is_some_and(has_rival) => {
+                self.queue((inbox, source, tag)).receives.push_back(receive);
+                self.pair((inbox, source, tag), findings);
             }
-            self.release_or_hold(inbox, receive, findings);
-        }
-    }
-
-    fn release_or_hold(&mut self, inbox: Inbox, receive: Receive, findings: &mut Findings) {
-        let earlier = self.held.get(&inbox).map_or(&[][..], Vec::as_slice);
-        let has_rival = || {
-            earlier
-                .iter()
-                .any(|other| other.accepts(receive.from, receive.tag))
-        };
-        match receive.from.zip(receive.tag) {
-            _ if self.unfollowed.contains(&inbox.comm) => {}
-            Some((from, tag)) if !has_rival() => {
-                self.queues
-                    .entry((inbox, from, tag))
-                    .or_default()
-                    .receives
-                    .push_back(receive);
-                self.pair((inbox, from, tag), findings);
+            _ if self
+                .held
+                .get(&inbox)
+                .is_some_and(|held| held.len() > MAX_QUEUE) =>
+            {
+                self.give_up(Some(inbox.comm))
             }
-            _ if earlier.len() == MAX_HELD => self.give_up(Some(inbox.comm)),
-            _ => self.held.entry(inbox).or_default().push(receive),
+            _ => self.held.entry(inbox).or_default().push_back(receive),
         }
     }
 
-    /// Called after one send or receive has joined this queue.
-    fn pair(&mut self, envelope: (Inbox, Rank, u32), findings: &mut Findings) -> Option<()> {
-        let queue = self.queues.get_mut(&envelope)?;
-        if queue.sends.is_empty() || queue.receives.is_empty() {
-            return (queue.sends.len() + queue.receives.len() > MAX_QUEUE)
-                .then(|| self.give_up(Some(envelope.0.comm)));
+    /// Called once a receive is confirmed or cancelled.
+    pub fn settle_receive(&mut self, receive: &Receive, findings: &mut Findings) {
+        if let Some(mut held) = self.held.remove(&receive.inbox) {
+            let is_settled = |one: &mut Rc<Receive>| {
+                one.state.get() == ReceiveState::Cancelled
+                    || one.source.get().zip(one.tag.get()).is_some()
+            };
+            while let Some(first) = held.pop_front_if(is_settled) {
+                self.post(first, findings);
+            }
+            match held.len() > MAX_COMPARED {
+                true => _ = self.held.insert(receive.inbox, held),
+                false => held
+                    .into_iter()
+                    .for_each(|other| self.post(other, findings)),
+            }
         }
-        let (send, receive) = (queue.sends.pop_front()?, queue.receives.pop_front()?);
-        if queue.sends.is_empty() && queue.receives.is_empty() {
-            self.queues.remove(&envelope);
+        if let Some((source, tag)) = receive.source.get().zip(receive.tag.get()) {
+            self.pair((receive.inbox, source, tag), findings);
         }
-        let call = &receive.call.call;
-        if call.is_overrun_by(&send.call) {
+    }
+
+    fn pair(&mut self, envelope: Envelope, findings: &mut Findings) -> Option<()> {
+        loop {
+            let queue = self.queues.get_mut(&envelope)?;
+            match queue.receives.front().map(|receive| receive.state.get()) {
+                Some(ReceiveState::Cancelled) => _ = queue.receives.pop_front(),
+                Some(ReceiveState::Confirmed) if !queue.sends.is_empty() => {
+                    let (send, receive) = (queue.sends.pop_front()?, queue.receives.pop_front()?);
+                    self.unbuffered.pair(&send, &receive);
+                    self.judge(&receive, findings);
+                }
+                _ => {
+                    return (queue.sends.len() + queue.receives.len() > MAX_QUEUE)
+                        .then(|| self.give_up(Some(envelope.0.comm)));
+                }
+            }
+        }
+    }
+
+    /// Compares a receive with its send, if both that and its buffer are known.
+    pub fn judge(&mut self, receive: &Receive, findings: &mut Findings) -> Option<()> {
+        let (sender, receiver) = (&receive.send.get()?.call, receive.buffer_call.get()?);
+        if self.judged.len() == MAX_REMEMBERED {
+            self.judged.clear();
+        }
+        self.judged
+            .insert([sender.number, receiver.number])
+            .then_some(())?;
+        let call = &receiver.call;
+        if call.is_overrun_by(&sender.call) {
             let worst = self
                 .oversized
                 .entry((call.site.id, call.process))
-                .or_insert((receive.call.clone(), true));
+                .or_insert((receiver.clone(), true));
             if !worst.1 {
-                *worst = (receive.call.clone(), true);
+                *worst = (receiver.clone(), true);
             }
         }
-        let found = call.judge_message(&send.call, findings)?;
-        match self.open.get_mut(&receive.id) {
-            Some((_, unconfirmed)) => *unconfirmed = Some(found),
-            None => findings.add(found),
-        }
+        call.judge_message(&sender.call, findings);
         Some(())
     }
 
-    fn queues_of(&self, inbox: Inbox) -> impl Iterator<Item = (&(Inbox, Rank, u32), &Queue)> {
-        self.queues
-            .range((inbox, Rank(0), 0)..=(inbox, Rank(u32::MAX), u32::MAX))
+    fn waiting(&self) -> BTreeMap<Envelope, &Queue> {
+        let queues = self.queues.iter().filter(|(_, queue)| !queue.is_empty());
+        queues.map(|(envelope, queue)| (*envelope, queue)).collect()
     }
 
     /// Adds the findings that were left until an outcome is asked for.
     pub fn settle(&self, ended: bool, findings: &mut Findings) {
-        let mut oversized = Vec::from_iter(&self.oversized);
-        oversized.sort_by_key(|(key, _)| *key);
-        for (_, (numbered, filled)) in oversized {
-            numbered
-                .call
-                .receive_overrun(*filled)
-                .into_iter()
-                .for_each(|found| findings.add(found));
-        }
-        if !ended {
-            return;
-        }
-        // MPI aborts inside a truncated receive, which therefore never completes.
-        self.open
-            .values()
-            .filter_map(|(_, found)| found.clone())
-            .for_each(|found| findings.add(found));
-        for (inbox, wildcard) in self
-            .held
-            .iter()
-            .filter_map(|(inbox, held)| Some((*inbox, held.first()?)))
-        {
-            let accepted = self
-                .queues_of(inbox)
-                .filter(|((_, from, tag), _)| wildcard.accepts(Some(*from), Some(*tag)));
-            if let [only] =
-                Vec::from_iter(accepted.filter_map(|(_, queue)| queue.sends.front()))[..]
-                && let Some(found) = wildcard.call.call.judge_message(&only.call, findings)
-            {
-                findings.add(found);
+        let mut oversized = self.oversized.clone();
+        if ended {
+            // MPI aborts inside a truncated receive, which therefore never completes.
+            let waiting = self.waiting();
+            let mut pairs = Vec::from_iter(
+                waiting
+                    .values()
+                    .flat_map(|queue| queue.sends.iter().zip(queue.live_receives())),
+            );
+            let held: BTreeMap<_, _> = self
+                .held
+                .iter()
+                .filter_map(|(inbox, held)| Some((*inbox, held.front()?)))
+                .collect();
+            for (inbox, wildcard) in held {
+                let queues = waiting.range((inbox, Rank(0), 0)..=(inbox, Rank(u32::MAX), u32::MAX));
+                let first =
+                    queues.filter_map(|(_, queue)| queue.sends.get(queue.live_receives().count()));
+                if let [only] = Vec::from_iter(
+                    first.filter(|send| wildcard.accepts(Some(send.source), Some(send.tag))),
+                )[..]
+                {
+                    pairs.push((only, wildcard));
+                }
+            }
+            for (send, receive) in pairs {
+                if let Some(receiver) = receive.buffer_call.get() {
+                    receiver.call.judge_message(&send.call.call, findings);
+                    if receiver.call.is_overrun_by(&send.call.call) {
+                        oversized.insert(
+                            (receiver.call.site.id, receiver.call.process),
+                            (receiver.clone(), true),
+                        );
+                    }
+                }
+            }
+            for send in waiting.values().filter_map(|queue| queue.sends.front()) {
+                self.unbuffered.wildcards.judge_left_over(send, findings);
             }
         }
+        let overruns = oversized
+            .values()
+            .filter_map(|(numbered, filled)| numbered.call.receive_overrun(*filled));
+        overruns.for_each(|found| findings.add(found));
     }
 
     /// The messages that no receive has taken or may take, each with whether its destination waits for another
     /// from the same sender.
-    pub fn unmatched(&self) -> impl Iterator<Item = (UnmatchedMessage<'_>, bool)> {
-        self.queues
-            .iter()
-            .filter_map(|(&(inbox, from, tag), queue)| {
-                let call = &queue.sends.front()?.call;
-                let held = || self.held.get(&inbox).into_iter().flatten();
-                (!held().any(|receive| receive.accepts(Some(from), Some(tag)))).then_some(())?;
-                let mut from_sender = self
-                    .queues
-                    .range((inbox, from, 0)..=(inbox, from, u32::MAX))
-                    .take(MAX_HELD);
-                let is_awaited = from_sender.any(|(_, other)| !other.receives.is_empty())
-                    || held().any(|receive| receive.accepts(Some(from), None));
-                Some((
-                    UnmatchedMessage {
-                        call,
-                        to: queue.destination,
-                        tag,
-                        messages: queue.sends.len(),
-                    },
-                    is_awaited,
-                ))
-            })
+    pub fn unmatched(&self) -> Vec<(UnmatchedMessage<'_>, bool)> {
+        let waiting = self.waiting();
+        let unmatched = waiting.iter().filter_map(|(&(inbox, source, tag), queue)| {
+            let taken = queue.live_receives().count();
+            let (send, held) = (queue.sends.get(taken)?, || {
+                self.held.get(&inbox).into_iter().flatten()
+            });
+            (!held().any(|receive| receive.accepts(Some(source), Some(tag)))).then_some(())?;
+            let mut from_sender = waiting
+                .range((inbox, source, 0)..=(inbox, source, u32::MAX))
+                .take(MAX_COMPARED);
+            let is_awaited = from_sender
+                .any(|(_, other)| other.live_receives().count() > other.sends.len())
+                || held().any(|receive| receive.accepts(Some(source), None));
+            let (call, to, messages) =
+                (&send.call.call, send.destination, queue.sends.len() - taken);
+            Some((
+                UnmatchedMessage {
+                    call,
+                    to,
+                    tag,
+                    messages,
+                },
+                is_awaited,
+            ))
+        });
+        unmatched.collect()
     }
 }

@@ -7,17 +7,24 @@
 mod coverage;
 mod deadlock;
 mod definitions;
+mod intake;
 mod live;
 mod matching;
 mod messages;
+mod operations;
 mod outcome;
 mod process;
 mod sites;
 mod source;
 mod state;
 mod summary;
+mod symbols;
 mod tail_calls;
+mod touched;
+mod unbuffered;
+mod wildcards;
+mod windows;
 
 pub use live::LiveAnalysis;
-pub use matching::LogId;
-pub use state::{Analysis, Ending, refusal};
+pub use operations::LogId;
+pub use state::{Analysis, Ending};

@@ -5,17 +5,18 @@ use std::collections::HashMap;
 use mpi_model::function::Kind;
 use mpi_model::{Consequence, ProcessId};
 use rules::traced::Findings;
-use rules::{Check, Finding, RefusedCall, Report, RequestLeak, Rule, Verdict};
+use rules::{Check, Finding, RefusedCall, Report, RequestLeak, Rule, Severity, Verdict};
 use trace_format::{Failure, Unreadable, Word};
 
 use super::deadlock::WaitGraph;
-use super::matching::{ACROSS_RANKS, LogId, Matcher};
+use super::matching::{ACROSS_RANKS, Matcher};
+use super::operations::LogId;
 use super::process::Process;
 use super::state::{Analysis, Ending};
 use super::{coverage, sites, summary};
 use crate::Outcome;
 
-const WITHIN_A_RANK: [Rule; 9] = [
+const WITHIN_A_RANK: [Rule; 10] = [
     Rule::BufferOverrun,
     Rule::WriteOverlap,
     Rule::NegativeCount,
@@ -25,8 +26,17 @@ const WITHIN_A_RANK: [Rule; 9] = [
     Rule::BufferAlias,
     Rule::InPlaceMisuse,
     Rule::InFlightReuse,
+    Rule::EpochMisuse,
 ];
-const AT_THE_END: [Rule; 3] = [Rule::RequestLeak, Rule::Stall, Rule::UnmatchedMessage];
+const AT_THE_END: [Rule; 7] = [
+    Rule::RequestLeak,
+    Rule::Stall,
+    Rule::UnmatchedMessage,
+    Rule::RmaRace,
+    Rule::BufferingDeadlock,
+    Rule::MessageRace,
+    Rule::ResourceLeak,
+];
 
 /// Why no check can be said to have passed.
 #[derive(Clone, Copy, PartialEq)]
@@ -160,10 +170,18 @@ impl Analysis {
                 processes: &self.processes,
                 matcher: &self.matcher,
             };
-            if let Some(mut stall) = self.stall_timer.stall(&graph).found() {
+            let stall = self.stall_timer.stall(&graph);
+            if let Some(found) = stall
+                .crossed_collectives()
+                .filter(|_| !findings.has(Rule::SequenceMismatch))
+            {
+                findings.add(found);
+            }
+            if let Some(mut stall) = stall.found() {
                 if let Some((message, _)) = self
                     .messages
                     .unmatched()
+                    .into_iter()
                     .find(|(_, is_awaited)| *is_awaited)
                 {
                     message.explain(&mut stall);
@@ -183,23 +201,44 @@ impl Analysis {
         {
             self.messages
                 .unmatched()
+                .into_iter()
                 .for_each(|(message, _)| findings.add(message));
         }
-        let sites = self.definitions.sites.iter().map(|(site, _)| site);
-        for site in sites
-            .filter(|site| site.function.kind == Kind::PointToPoint && site.function.has_buffer())
-        {
-            if self.messages.has_gaps {
-                let rules = [
-                    Rule::CountMismatch,
-                    Rule::TypeMismatch,
-                    Rule::UnmatchedMessage,
-                ];
-                let reason = "Messages are not matched on a communicator that has persistent requests, matched probes, \
-                              cancelled requests or several threads, which may affect {}.";
-                findings.skip(&rules, site, reason);
+        for (site, _) in &self.definitions.sites {
+            match site.function.kind {
+                Kind::PointToPoint(_) if self.messages.has_gaps && site.function.has_buffer() => {
+                    let rules = [
+                        Rule::CountMismatch,
+                        Rule::TypeMismatch,
+                        Rule::UnmatchedMessage,
+                    ];
+                    let reason = "On some communicator a send was cancelled, a call failed, or two threads used one \
+                                  envelope at once. Its messages were not matched, which may affect {}.";
+                    findings.skip(&rules, site, reason);
+                }
+                Kind::OneSided(_) if self.windows.has_gaps() => {
+                    let reason = "Not all members of a window were heard from, so {} was not checked at its target.";
+                    findings.skip(&[Rule::BufferOverrun, Rule::RmaRace], site, reason);
+                }
+                _ => {}
             }
         }
+    }
+
+    /// Why a rule that rests on the unbuffered replay was not applied in full.
+    fn replay_gap(&self, rule: Rule) -> Option<&'static str> {
+        let replay = &self.messages.unbuffered;
+        let is_whole = match rule {
+            Rule::BufferingDeadlock => replay.is_complete(),
+            Rule::MessageRace if self.messages.has_wildcards => {
+                replay.is_drained() && !replay.wildcards.has_gaps
+            }
+            _ => return None,
+        };
+        replay
+            .stopped
+            .or((!is_whole)
+                .then_some("Some messages lay too far from their receives to be followed."))
     }
 
     /// A call that MPI refused is an error even if no rule says why.
@@ -276,10 +315,13 @@ impl Analysis {
             reasons.extend(
                 cut_short
                     .filter(|_| !WITHIN_A_RANK.contains(&rule))
+                    .or_else(|| self.replay_gap(rule))
                     .map(String::from),
             );
             match blind_spot {
-                _ if found.iter().any(|finding| finding.rule == rule)
+                _ if found
+                    .iter()
+                    .any(|finding| finding.rule == rule && finding.severity != Severity::Note)
                     || findings.is_consequence(rule) =>
                 {
                     Check::failed(rule)

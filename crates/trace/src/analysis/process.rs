@@ -1,18 +1,21 @@
 //! One traced process: what it has defined, and where it was last seen.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use mpi_model::function::Kind;
 use mpi_model::{Comm, ProcessId, Violation};
 use rules::WrongArgument;
 use rules::traced::{Found, Place, Site, SiteId};
+use rustc_hash::FxHashMap;
 use trace_format::{
-    CallId, CommSlot, Failure, Header, PlaceId, SiteTotals, Status, Unreadable, Waiting, Word,
+    CallId, CommSlot, Failure, Header, PlaceId, SiteTotals, StackId, Status, Unreadable, Waiting,
+    Word,
 };
 
 use super::definitions::TypeId;
-use super::matching::{Matcher, Membership, NumberedCall};
+use super::intake::Operations;
+use super::matching::{Matcher, Membership};
+use super::operations::NumberedCall;
 use super::source::Source;
 
 pub struct RecordedViolation {
@@ -33,20 +36,20 @@ pub struct Process {
     pub is_behind: bool,
     pub unreadable: Option<Unreadable>,
     pub sources: Vec<Rc<Source>>,
+    pub stacks: Vec<Vec<Rc<Place>>>,
     pub sites: Vec<Rc<Site>>,
     pub types: Vec<TypeId>,
-    pub calls: HashMap<CallId, Rc<NumberedCall>>,
-    pub comms: HashMap<CommSlot, Membership>,
+    pub calls: FxHashMap<CallId, Rc<NumberedCall>>,
+    pub comms: FxHashMap<CommSlot, Membership>,
     /// The call that stands for each site.
-    pub samples: HashMap<SiteId, Rc<NumberedCall>>,
+    pub samples: FxHashMap<SiteId, Rc<NumberedCall>>,
     /// Violations that are worded only for an outcome. A suspected one depends on how its call ends,
     /// and a harmful one may name ranks that have yet to be heard from.
     pub deferred: Vec<RecordedViolation>,
     pub failures: Vec<(Rc<Site>, Failure)>,
     /// The sites of requests that were pending as MPI_Finalize began.
     pub pending_at_finalize: Vec<Rc<Site>>,
-    /// How many receives it has posted.
-    pub receives: u64,
+    pub operations: Operations,
     pub last_wait: Option<Waiting>,
     pub finalized: bool,
     /// Where it called MPI_Abort, and with which code.
@@ -64,6 +67,19 @@ impl Process {
 
     pub fn site(&self, site: trace_format::SiteId) -> Option<&Rc<Site>> {
         self.sites.get(site.0 as usize)
+    }
+
+    pub fn site_with_stack(&self, site: trace_format::SiteId, stack: StackId) -> Option<Rc<Site>> {
+        let (site, places) = (self.site(site)?, self.stacks.get(stack.0 as usize)?);
+        // The first place is the site's own, unless its function ended in a jump to MPI.
+        let is_own = places
+            .first()
+            .is_some_and(|first| first.text == site.place.text);
+        let callers = places[usize::from(is_own)..].to_vec();
+        Some(Rc::new(Site {
+            callers,
+            ..Site::clone(site)
+        }))
     }
 
     pub fn word(&self, recorded: &RecordedViolation, matcher: &Matcher) -> Option<Found> {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use mpi_model::function::Kind;
 use mpi_model::{Elements, ProcessId};
-use rules::Finding;
 use rules::traced::{CallBuffer, Findings, Site, SiteId};
+use rules::{Finding, Rule};
 use trace_format::Word;
 
+use super::deadlock::WaitGraph;
 use super::process::Process;
 use super::state::Analysis;
 use crate::{CallSite, Profile, SiteKind, SiteRank, TracedBuffer};
@@ -18,8 +19,14 @@ fn seconds(nanoseconds: u64) -> f64 {
 
 fn kind(site: &Site) -> SiteKind {
     match site.function.kind {
-        Kind::Collective(_) | Kind::NeighborCollective => SiteKind::Collective,
-        Kind::PointToPoint => SiteKind::PointToPoint,
+        Kind::Collective(_) | Kind::NeighborCollective(_) => SiteKind::Collective,
+        Kind::PointToPoint(_) if site.function.is_poll() => SiteKind::Completion,
+        Kind::PointToPoint(_) | Kind::Unjudged => SiteKind::PointToPoint,
+        Kind::OneSided(_) => SiteKind::OneSided,
+        Kind::FileCollective | Kind::FileIndependent if site.function.has_buffer() => {
+            SiteKind::File
+        }
+        Kind::WindowSync(_) => SiteKind::Completion,
         kind if kind.takes_requests() => SiteKind::Completion,
         _ => SiteKind::Management,
     }
@@ -84,6 +91,13 @@ pub fn profile(
     findings: &Findings,
     found: &[(Finding, Vec<SiteId>)],
 ) -> Profile {
+    let graph = WaitGraph {
+        processes: &analysis.processes,
+        matcher: &analysis.matcher,
+    };
+    let stall = findings
+        .has(Rule::Stall)
+        .then(|| analysis.stall_timer.stall(&graph));
     let processes = analysis.processes.iter().filter_map(|process| {
         let (id, header) = process.identity.as_ref()?;
         let waited = process.status[Word::Waited] + still_waiting(process);
@@ -96,6 +110,11 @@ pub fn profile(
             computing_seconds: seconds(process.status[Word::Clock].saturating_sub(waited)),
             finalized: process.finalized,
             inside: process.inside().map(|site| site.id.0),
+            waits_for: stall
+                .iter()
+                .flat_map(|stall| &stall.waits)
+                .find(|wait| wait.process == *id)
+                .map(|wait| wait.others.clone()),
         })
     });
     let mut processes: Vec<_> = processes.collect();
@@ -111,6 +130,11 @@ pub fn profile(
             kind: kind(site),
             location: site.place.location.clone(),
             place: site.place.text.clone(),
+            function: site
+                .place
+                .frames
+                .first()
+                .and_then(|frame| frame.function.clone()),
             excerpt: source.excerpt.clone(),
             calls: rows.values().map(|row| row.calls).sum(),
             bytes: rows

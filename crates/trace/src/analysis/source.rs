@@ -3,13 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::Arc;
 
-use rules::Location;
-use trace_format::elf::{DwarfReader, ElfFile};
+use rules::{Frame, Location};
 use trace_format::{Address, ObjectFile, Place};
 
-use super::tail_calls::Calls;
+use super::symbols::{self, Symbols};
 use crate::Excerpt;
 
 const EXCERPT_LINES: usize = 3;
@@ -27,17 +25,15 @@ pub struct Source {
 pub struct Sources {
     /// Files under it are named from there.
     base: PathBuf,
-    objects: HashMap<ObjectFile, Option<(addr2line::Context<DwarfReader>, Calls)>>,
+    objects: HashMap<ObjectFile, Option<Symbols>>,
     files: HashMap<PathBuf, Vec<String>>,
     known: HashMap<Place, Rc<Source>>,
 }
 
-/// Code inlined from these is the library's, and the user's line is the one that called it.
-fn is_library_header(path: &str) -> bool {
-    path.starts_with("/usr/include/")
-        || ["/include/c++/", "/ompi/mpi/cxx/", "/boost/mpi/"]
-            .iter()
-            .any(|part| path.contains(part))
+/// `None` for the program itself.
+fn library(object: &ObjectFile) -> Option<String> {
+    let name = symbols::file_name(object);
+    name.contains(".so").then(|| name.into())
 }
 
 fn read_lines(path: &Path) -> Option<Vec<String>> {
@@ -93,31 +89,39 @@ impl Sources {
         if let Some(source) = self.known.get(&place) {
             return source.clone();
         }
-        let (line, address) = match &place {
-            Place::Script { file, line } => (Some((file.clone(), *line)), None),
-            Place::Code(frames) => (
-                frames.iter().find_map(|address| self.line_of(address)),
-                frames.first().cloned(),
-            ),
-        };
-        let (resolved, excerpt) = match line {
-            Some((file, line)) => self.at_line(&file, line),
-            None => {
-                let text = address
-                    .as_ref()
-                    .map_or("an unknown place".into(), |address| {
-                        let name = address.object.path.rsplit('/').next().unwrap_or_default();
-                        format!("{name}+{:#x}", address.offset)
-                    });
+        let (mut frames, address) = match &place {
+            Place::Script {
+                file,
+                line,
+                function,
+            } => {
+                let (function, file) = (Some(function.clone()), Some(file.clone()));
                 (
-                    rules::traced::Place {
-                        text,
-                        ..Default::default()
-                    },
+                    vec![Frame {
+                        function,
+                        file,
+                        line: Some(*line),
+                        library: None,
+                    }],
                     None,
                 )
             }
+            Place::Code(addresses) => {
+                let mut lines = addresses.iter().map(|address| self.lines_at(address));
+                (
+                    lines.find(|lines| !lines.is_empty()).unwrap_or_default(),
+                    addresses.first().cloned(),
+                )
+            }
         };
+        let (mut resolved, excerpt) = match frames.first().and_then(Frame::location) {
+            Some(Location { file, line }) => self.at_line(&file, line),
+            None => (self.without_lines(address.as_ref()), None),
+        };
+        for file in frames.iter_mut().filter_map(|frame| frame.file.as_mut()) {
+            *file = self.name_of(file);
+        }
+        resolved.frames.extend(frames);
         let source = Source {
             place: Rc::new(resolved),
             excerpt,
@@ -129,7 +133,7 @@ impl Sources {
     /// Where `function` was called, given the place that it returns to. They differ after a tail call.
     pub fn call(&mut self, function: &str, returns_to: Rc<Source>) -> Rc<Source> {
         let tail_call = returns_to.address.as_ref().and_then(|address| {
-            let (_, calls) = self.objects.get_mut(&address.object)?.as_mut()?;
+            let calls = &mut self.objects.get_mut(&address.object)?.as_mut()?.calls;
             Some(Address {
                 object: address.object.clone(),
                 offset: calls.tail_call(address.offset, function)?,
@@ -140,53 +144,66 @@ impl Sources {
         })
     }
 
-    fn line_of(&mut self, address: &Address) -> Option<(String, u32)> {
-        // Where the system's libraries have debug information, their lines are still not the user's.
-        let name = address.object.path.rsplit('/').next()?;
-        if ["libc.", "libstdc++", "libc++", "libgfortran"]
-            .iter()
-            .any(|library| name.starts_with(library))
-        {
-            return None;
-        }
-        let open = || {
-            let dwarf = Arc::new(ElfFile::open_recorded(&address.object)?.dwarf());
-            Some((
-                addr2line::Context::from_arc_dwarf(dwarf.clone()).ok()?,
-                Calls::new(dwarf),
-            ))
+    fn symbols(&mut self, object: &ObjectFile) -> Option<&mut Symbols> {
+        (!symbols::is_system_library(object)).then_some(())?;
+        self.objects
+            .entry(object.clone())
+            .or_insert_with_key(Symbols::read)
+            .as_mut()
+    }
+
+    fn lines_at(&mut self, address: &Address) -> Vec<Frame> {
+        let lines = self
+            .symbols(&address.object)
+            .map(|symbols| symbols.lines(address.offset));
+        let in_library = |frame| Frame {
+            library: library(&address.object),
+            ..frame
         };
-        let (context, _) = self
-            .objects
-            .entry(address.object.clone())
-            .or_insert_with(open)
-            .as_ref()?;
-        // A return address may already belong to the next line.
-        let mut frames = context
-            .find_frames(address.offset.checked_sub(1)?)
-            .skip_all_loads()
-            .ok()?;
-        while let Some(frame) = frames.next().ok()? {
-            if let Some(addr2line::Location {
-                file: Some(file),
-                line: Some(line),
-                ..
-            }) = frame.location
-                && !is_library_header(file)
-            {
-                return Some((file.to_owned(), line));
-            }
+        lines.into_iter().flatten().map(in_library).collect()
+    }
+
+    fn without_lines(&mut self, address: Option<&Address>) -> rules::traced::Place {
+        let mut place = rules::traced::Place {
+            text: "an unknown place".into(),
+            ..Default::default()
+        };
+        if let Some(Address { object, offset }) = address {
+            let (file, function) = (
+                symbols::file_name(object),
+                self.symbols(object)
+                    .and_then(|symbols| symbols.function(*offset)),
+            );
+            place.text = match &function {
+                Some((function, offset)) => format!("{function}+{offset:#x} in {file}"),
+                None => format!("{file}+{offset:#x}"),
+            };
+            let frame = Frame {
+                function: function.map(|(name, _)| name),
+                library: library(object),
+                ..Frame::default()
+            };
+            let is_telling =
+                frame != Frame::default() && frame.function.as_deref() != Some("_start");
+            place
+                .frames
+                .extend((is_telling && !symbols::is_system_library(object)).then_some(frame));
         }
-        None
+        place
+    }
+
+    /// A source file as findings name it.
+    fn name_of(&self, file: &str) -> String {
+        let path: PathBuf = self.base.join(file).components().collect();
+        path.strip_prefix(&self.base)
+            .unwrap_or(&path)
+            .to_string_lossy()
+            .into_owned()
     }
 
     fn at_line(&mut self, file: &str, line: u32) -> (rules::traced::Place, Option<Excerpt>) {
-        let path: PathBuf = self.base.join(file).components().collect();
-        let file = path
-            .strip_prefix(&self.base)
-            .unwrap_or(&path)
-            .to_string_lossy()
-            .into_owned();
+        let file = self.name_of(file);
+        let path = self.base.join(&file);
         let lines = self
             .files
             .entry(path)
@@ -206,6 +223,7 @@ impl Sources {
             text: format!("{file}:{line}"),
             location: Some(Location { file, line }),
             statement: index.map_or(String::new(), |index| statement(lines, index)),
+            frames: Vec::new(),
         };
         (place, excerpt)
     }
@@ -228,6 +246,7 @@ mod tests {
             sources.resolve(Place::Script {
                 file: "./a.f90".into(),
                 line,
+                function: "f".into(),
             })
         };
         assert_eq!(at(3).place.text, "a.f90:3");

@@ -8,14 +8,17 @@ use std::time::Duration;
 use mpi_model::function::Kind;
 use mpi_model::{Consequence, Contents, ProcessId};
 use rules::traced::{Findings, Site, TracedCall};
-use rules::{InFlightReuse, RequestLeak, Reuse, Rule};
+use rules::{FreedHandle, FreedReceive, InFlightReuse, RequestLeak, ResourceLeak, Reuse, Rule};
 use trace_format::{DatatypeId, Fault, Record, SiteTotals, Status, Unreadable};
 
 use super::deadlock::{StallTimer, WaitGraph};
 use super::definitions::Definitions;
-use super::matching::{LogId, Matcher, NumberedCall};
-use super::messages::{Messages, Receive};
+use super::intake::Intake;
+use super::matching::Matcher;
+use super::messages::Messages;
+use super::operations::{LogId, NumberedCall, Open};
 use super::process::{Process, RecordedViolation};
+use super::windows::{Event, Exposed, Windows};
 
 /// How a traced run stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,14 +33,13 @@ pub enum Ending {
     Interrupted,
 }
 
-/// Why a program is not traced, and what to do.
-pub fn refusal(found: &str, expected: &str) -> String {
-    let tidy = |name: &str| name.split_whitespace().collect::<Vec<_>>().join(" ");
+/// Why a program is not traced, and what to do. `found` is its MPI's name for itself.
+fn refusal(found: Option<&str>) -> String {
+    let name = found.map(|name| name.split_whitespace().collect::<Vec<_>>().join(" "));
     format!(
-        "The program is linked to a different MPI ({}) than Gatherboard's probe ({}). Rebuild the program with that MPI, \
-         or reinstall Gatherboard with MPICC set to the program's mpicc.",
-        tidy(found),
-        tidy(expected)
+        "The program is linked to an MPI that Gatherboard does not know ({}). It traces Open MPI 4 and 5, MPICH and \
+         the MPIs that share its ABI, such as Intel MPI, and the standard ABI of MPI 5.",
+        name.as_deref().unwrap_or("one that gives no name")
     )
 }
 
@@ -47,6 +49,7 @@ pub struct Analysis {
     pub(super) definitions: Definitions,
     pub(super) matcher: Matcher,
     pub(super) messages: Messages,
+    pub(super) windows: Windows,
     pub(super) findings: Findings,
     pub(super) stall_timer: StallTimer,
     /// Why the program cannot be traced at all.
@@ -63,6 +66,7 @@ impl Analysis {
             definitions: Definitions::new(working_folder),
             matcher: Matcher::default(),
             messages: Messages::default(),
+            windows: Windows::default(),
             findings: Findings::default(),
             stall_timer: StallTimer::default(),
             refusal: None,
@@ -73,6 +77,7 @@ impl Analysis {
 
     pub fn add_log(&mut self) -> LogId {
         self.processes.push(Process::default());
+        self.messages.unbuffered.add_process();
         LogId(self.processes.len() - 1)
     }
 
@@ -86,6 +91,7 @@ impl Analysis {
         {
             self.processes[log.0].unreadable = Some(Unreadable::Damaged);
         }
+        self.messages.unbuffered.advance(&mut self.findings);
     }
 
     pub fn set_status(&mut self, log: LogId, status: Status) {
@@ -115,11 +121,19 @@ impl Analysis {
     fn absorb_one(&mut self, log: LogId, record: Record) -> Option<()> {
         let (process, definitions) = (&mut self.processes[log.0], &mut self.definitions);
         let type_id = |id: &DatatypeId| process.types.get(id.0 as usize).copied();
+        let mut intake = Intake {
+            log,
+            own: &mut process.operations,
+            messages: &mut self.messages,
+            findings: &mut self.findings,
+        };
         match record {
             Record::Collective { call, comm } => {
-                let call = process.calls.get(&call)?.clone();
-                self.matcher
-                    .begin(process.comms.get(&comm)?, call, &mut self.findings)?;
+                let call = process.calls.get(&call)?;
+                let shared =
+                    self.matcher
+                        .begin(process.comms.get(&comm)?, call.clone(), intake.findings);
+                intake.begin(shared.map(|shared| Open::Collective(shared, call.clone())));
             }
             Record::Send {
                 call,
@@ -128,34 +142,79 @@ impl Analysis {
                 tag,
             } => {
                 let (call, own) = (process.calls.get(&call)?.clone(), process.comms.get(&comm)?);
-                let destination = self
-                    .matcher
-                    .communicator(own)
-                    .and_then(|comm| comm.peers_of(own.index).process(to));
-                self.messages
-                    .send(&own.comm, call, (to, destination), tag, &mut self.findings);
+                let comm = self.matcher.communicator(own);
+                let destination = comm.and_then(|comm| comm.peers_of(own.index).process(to));
+                intake.send(&own.comm, call, (to, destination), tag);
             }
             Record::Receive {
                 call,
                 comm,
                 from,
                 tag,
+            } => intake.receive(
+                &process.comms.get(&comm)?.comm,
+                process.calls.get(&call)?.clone(),
+                from,
+                tag,
+            ),
+            Record::Received {
+                later,
+                from,
+                tag,
+                has_status,
+            } => _ = intake.received(later, (from, tag), has_status),
+            Record::Probed {
+                any_source,
+                any_tag,
+            } => intake.own.probed = Some((any_source, any_tag)),
+            Record::MatchedReceive { later, call } => {
+                _ = intake.receive_matched(later, process.calls.get(&call)?.clone())
+            }
+            Record::Completed { later, how } => _ = intake.complete(later, how),
+            Record::Threads => self.messages.unbuffered.stop(
+                "Several threads of one rank communicate, and their calls have no one order.",
+            ),
+            Record::Window {
+                window,
+                call,
+                bytes,
+                disp_unit,
             } => {
-                let (id, call) = ((log, process.receives), process.calls.get(&call)?.clone());
-                process.receives += 1;
-                let receive = Receive {
-                    id,
-                    call,
-                    from,
-                    tag,
+                let exposed = Exposed {
+                    call: process.calls.get(&call)?.clone(),
+                    bytes,
+                    disp_unit,
                 };
-                self.messages
-                    .post(&process.comms.get(&comm)?.comm, receive, &mut self.findings);
+                self.windows.add_member(
+                    &process.comms.get(&window)?.comm,
+                    exposed,
+                    &mut self.findings,
+                );
             }
-            Record::Received { receive, from, tag } => {
-                self.messages
-                    .complete((log, receive), from, tag, &mut self.findings)
+            Record::OneSided {
+                call,
+                window,
+                target,
+                disp,
+                fenced,
+            } => {
+                let access = Event::Access {
+                    call: process.calls.get(&call)?.clone(),
+                    target,
+                    disp,
+                    fenced,
+                };
+                self.windows.add_event(
+                    &process.comms.get(&window)?.comm,
+                    access,
+                    &mut self.findings,
+                );
             }
+            Record::Epoch { window, call } => self.windows.add_event(
+                &process.comms.get(&window)?.comm,
+                Event::Epoch(call),
+                &mut self.findings,
+            ),
             Record::UnfollowedMessages(comm) => {
                 self.messages.give_up(process.comms.get(&comm)?.comm.id)
             }
@@ -168,11 +227,12 @@ impl Analysis {
                 self.identified.insert(id).then_some(())?;
                 process.identity = Some((id, header));
             }
-            Record::UnknownMpi { found, expected } => {
-                self.refusal = Some(refusal(
-                    found.as_deref().unwrap_or("one that gives no name"),
-                    &expected,
-                ));
+            Record::UnknownMpi { found } => self.refusal = Some(refusal(found.as_deref())),
+            Record::Stack(frames) => {
+                let places = frames
+                    .into_iter()
+                    .map(|place| Some(process.source(place)?.place.clone()));
+                process.stacks.push(places.collect::<Option<_>>()?);
             }
             Record::Place(place) => process.sources.push(definitions.sources.resolve(place)),
             Record::Site { function, place } => {
@@ -198,13 +258,18 @@ impl Analysis {
                 process.comms.insert(slot, membership);
             }
             Record::CommFreed(slot) => self.matcher.leave(&process.comms.remove(&slot)?),
-            Record::Call { id, site, call } => {
+            Record::Call {
+                id,
+                site,
+                stack,
+                call,
+            } => {
                 let arguments =
                     call.map_datatypes(|id| Some(definitions.datatype(type_id(id)?)))?;
                 let places = |place| Some(process.source(place)?.place.clone());
                 let call = TracedCall::new(
                     process.id()?,
-                    process.site(site)?.clone(),
+                    process.site_with_stack(site, stack)?,
                     arguments,
                     places,
                 );
@@ -220,18 +285,26 @@ impl Analysis {
                 if sample.call.interest() < numbered.call.interest() {
                     *sample = numbered.clone();
                 }
-                if numbered.call.site.function.kind == Kind::PointToPoint {
-                    self.messages.define(&numbered, &mut self.findings);
+                match numbered.call.site.function.kind {
+                    // These are judged together with the other ranks' calls.
+                    Kind::Collective(_) | Kind::NeighborCollective(_) => {}
+                    kind => {
+                        numbered.call.judge_buffers(&mut self.findings);
+                        if let Kind::PointToPoint(_) = kind {
+                            self.messages.define(&numbered);
+                        }
+                    }
                 }
                 process.calls.insert(id, numbered);
             }
-            Record::Fault { site, fault } => {
-                let site = process.site(site)?.clone();
+            Record::Fault { site, stack, fault } => {
+                let site = process.site_with_stack(site, stack)?;
                 self.absorb_fault(log, &site, fault)?;
             }
             Record::Waiting(waiting) => process.last_wait = Some(waiting),
             Record::Spawned(world) => _ = definitions.world(world),
             Record::Finalized => process.finalized = true,
+            Record::Reinitialized => process.finalized = false,
             Record::Aborted { place, code } => {
                 let source = definitions
                     .sources
@@ -269,10 +342,33 @@ impl Analysis {
             Fault::BufferChanged => reused(Reuse::Changed),
             Fault::BufferFreed(place) => reused(Reuse::Freed(&state.source(place)?.place)),
             Fault::BufferPassed(other) => reused(Reuse::Passed(state.site(other)?)),
+            Fault::BufferStored => reused(Reuse::Stored),
+            Fault::BufferOutOfScope => reused(Reuse::OutOfScope),
+            Fault::ArrayReused(None) => reused(Reuse::Array(None)),
+            Fault::ArrayReused(Some(place)) => {
+                reused(Reuse::Array(Some(&state.source(place)?.place)))
+            }
+            Fault::ReceiveFreed(freed) => findings.add(FreedReceive {
+                site,
+                process,
+                freed: state.site(freed)?,
+            }),
+            Fault::HandleFreed { role, freed } => findings.add(FreedHandle {
+                site,
+                process,
+                role,
+                freed: state.site(freed)?,
+            }),
+            Fault::NotFreed(count) => findings.add(ResourceLeak {
+                site,
+                process,
+                resource: site.function.makes()?,
+                count,
+            }),
             Fault::BufferUnwatched => findings.skip_unwatched(site),
             Fault::TooManyPending => {
                 let reason =
-                    "Too many requests were pending to compare their buffers with those of {}.";
+                    "Too many pending buffers lay among those of {} to be compared with them.";
                 findings.skip(&[Rule::InFlightReuse], site, reason);
             }
             Fault::PendingAtFinalize => state.pending_at_finalize.push(site.clone()),

@@ -46,8 +46,11 @@ impl Log {
     fn site(&mut self, name: &str, line: u32) -> SiteId {
         let (id, file) = (self.totals.len() as u32, "a.c".into());
         let function = Function::named(name).unwrap();
-        self.records
-            .push(Record::Place(Place::Script { file, line }));
+        self.records.push(Record::Place(Place::Script {
+            file,
+            line,
+            function: "main".into(),
+        }));
         self.records.push(Record::Site {
             function,
             place: PlaceId(id),
@@ -89,6 +92,7 @@ impl Log {
             mpi: ObjectFile::default(),
             probe: ObjectFile::default(),
         }));
+        log.records.push(Record::Stack(Vec::new()));
         log.records.push(Record::Datatype(Contents {
             measure: Datatype::named("MPI_INT").unwrap().measure().unwrap(),
             combiner: Combiner::Named("MPI_INT".into()),
@@ -148,7 +152,12 @@ impl Log {
                 last = Some((site, operation));
                 if operation == collective {
                     log.records.extend([
-                        Record::Call { id, site, call },
+                        Record::Call {
+                            id,
+                            site,
+                            stack: StackId(0),
+                            call,
+                        },
                         Record::Collective { call: id, comm },
                     ]);
                     index += 1;
@@ -167,6 +176,7 @@ impl Log {
                     log.records.push(Record::Waiting(Waiting {
                         epoch: 0,
                         site,
+                        stack: StackId(0),
                         awaited: vec![operation],
                         any: false,
                         polling: matches!(step, Step::Polling),

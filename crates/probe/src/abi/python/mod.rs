@@ -2,9 +2,14 @@
 
 use std::ffi::{CStr, c_char};
 
+use trace_format::Place;
+
+/// Frames kept of one stack.
+const MAX_FRAMES: usize = 16;
+
 pub struct Position {
-    pub file: String,
-    pub line: u32,
+    /// The innermost first. It is not empty.
+    pub frames: Vec<Place>,
     /// Python's own threads. A numerical library's workers call no MPI.
     pub threads: usize,
 }
@@ -21,7 +26,18 @@ macro_rules! python {
 
 pub mod buffers;
 
-/// The line that the calling thread is at. Takes the interpreter's lock.
+/// An address in the interpreter's code, or 0.
+pub fn address_in_interpreter() -> usize {
+    crate::abi::loader::symbol(libc::RTLD_DEFAULT, c"Py_IsInitialized")
+}
+
+/// Whether the calling thread has the interpreter's lock, and so can take it again without waiting.
+pub fn holds_lock() -> bool {
+    // SAFETY: it may be called from any thread at any time.
+    unsafe { python!(c"PyGILState_Check") }.is_some_and(|holds| holds as i32 != 0)
+}
+
+/// The lines that the calling thread is at. Takes the interpreter's lock.
 pub fn position() -> Option<Position> {
     // SAFETY: these two may be called from any thread, and the rest runs under the interpreter's lock.
     unsafe {
@@ -29,11 +45,12 @@ pub fn position() -> Option<Position> {
             return None;
         }
         let state = python!(c"PyGILState_Ensure")?;
-        let position = innermost_line().map(|(file, line)| Position {
-            file,
-            line,
-            threads: threads().unwrap_or(usize::MAX),
-        });
+        let position = frames()
+            .filter(|frames| !frames.is_empty())
+            .map(|frames| Position {
+                frames,
+                threads: threads().unwrap_or(usize::MAX),
+            });
         python!(c"PyGILState_Release", state);
         position
     }
@@ -81,32 +98,38 @@ unsafe fn text_of(object: usize, attribute: &CStr) -> Option<String> {
     }
 }
 
-/// The innermost line outside mpi4py's own modules.
+/// The lines outside mpi4py's own modules and Python's frozen ones.
 ///
 /// # Safety
 /// The interpreter's lock must be held.
-unsafe fn innermost_line() -> Option<(String, u32)> {
+unsafe fn frames() -> Option<Vec<Place>> {
     // SAFETY: each new reference is released once. A running frame is kept alive by the interpreter.
     unsafe {
         // A call made while an exception is on its way must leave it alone.
         if python!(c"PyErr_Occurred")? != 0 {
             return None;
         }
-        let mut frame = python!(c"PyEval_GetFrame")?;
-        while frame != 0 {
+        let (mut frames, mut frame) = (Vec::new(), python!(c"PyEval_GetFrame")?);
+        while frame != 0 && frames.len() < MAX_FRAMES {
             let code = python!(c"PyFrame_GetCode", frame)?;
-            let file = text_of(code, c"co_filename");
+            let names = text_of(code, c"co_filename")
+                .and_then(|file| Some((file, text_of(code, c"co_name")?)));
             python!(c"Py_DecRef", code);
-            let Some(file) = file else {
+            let Some((file, function)) = names else {
                 python!(c"PyErr_Clear");
-                return None;
+                break;
             };
-            if !file.contains("/mpi4py/") {
-                return Some((file, python!(c"PyFrame_GetLineNumber", frame)? as u32));
+            if !file.contains("/mpi4py/") && !file.starts_with("<frozen") {
+                let line = python!(c"PyFrame_GetLineNumber", frame)? as u32;
+                frames.push(Place::Script {
+                    file,
+                    line,
+                    function,
+                });
             }
             frame = python!(c"PyFrame_GetBack", frame)?;
             python!(c"Py_DecRef", frame);
         }
-        None
+        Some(frames)
     }
 }

@@ -4,7 +4,7 @@ use gimli::{Encoding, Expression, Operation};
 use trace_format::elf::DwarfReader;
 
 use crate::abi::Readable;
-use crate::memory::stack::Frame;
+use crate::memory::stack::{FRAME_POINTER, Frame, STACK_POINTER};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step {
@@ -98,6 +98,13 @@ impl Formula {
 
     pub fn loads(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::Load(_)))
+    }
+
+    pub fn is_fixed_in_frame(&self) -> bool {
+        self.steps.iter().all(|step| match step {
+            Step::Register(number) => [STACK_POINTER, FRAME_POINTER].contains(number),
+            step => !matches!(step, Step::Load(_)),
+        })
     }
 
     /// Loads are made only within `readable`, since a variable may not have been set yet.

@@ -163,6 +163,7 @@ impl Types {
                     let variable = Variable {
                         name: name(),
                         element,
+                        is_shared: false,
                     };
                     let used = end.and_then(|end| end.checked_sub(block));
                     found.push(Pointer {

@@ -43,6 +43,8 @@ struct Local {
 pub struct Scope {
     locals: Vec<Local>,
     optimised: bool,
+    /// The variables' places and sizes are the same whenever the frame is, as a variable-length array's are not.
+    pub has_fixed_places: bool,
 }
 
 impl Variables {
@@ -70,6 +72,7 @@ impl Variables {
             variable: Arc::new(Variable {
                 name,
                 element: of.element(),
+                is_shared: false,
             }),
             bytes: (!borrowed && !location.is_value)
                 .then(|| of.bytes(Some(at)))
@@ -132,7 +135,17 @@ impl Variables {
         let producer = function.root().text(DW_AT_producer).unwrap_or_default();
         let level = producer.split(' ').rfind(|switch| switch.starts_with("-O"));
         let optimised = !producer.contains(" -g") || level.is_some_and(|level| level != "-O0");
-        Some(Scope { locals, optimised })
+        let is_fixed = |local: &Local| {
+            (local.bytes.as_ref()).is_none_or(|bytes| {
+                bytes.constant().is_some() && local.location.is_fixed_in_frame()
+            })
+        };
+        let has_fixed_places = locals.iter().all(is_fixed);
+        Some(Scope {
+            locals,
+            optimised,
+            has_fixed_places,
+        })
     }
 
     /// The static variables that start within one symbol.
@@ -156,6 +169,7 @@ impl Variables {
             let variable = Variable {
                 name: die.name()?,
                 element: die.of()?.element(),
+                is_shared: false,
             };
             let bytes = die.of()?.bytes(None)?.constant()?;
             Some(Allocation::new(

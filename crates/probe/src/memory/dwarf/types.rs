@@ -124,6 +124,10 @@ impl<'a> Die<'a> {
             bytes: Bytes(bytes),
             fields,
             scalar: die.scalar(),
+            is_struct: die.plain().is_some_and(|own| {
+                !own.members().is_empty()
+                    && !own.name().is_some_and(|name| name.starts_with("complex<"))
+            }),
             is_fortran: die.is_fortran(),
             is_pointer: self
                 .plain()

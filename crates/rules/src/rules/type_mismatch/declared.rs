@@ -3,6 +3,7 @@
 use mpi_model::memory::{Class, DeclaredType, PythonClass, Values};
 use mpi_model::{Bytes, DecodedType, Kind, Primitive, ReduceOp};
 
+use super::pointer_member;
 use crate::model::span;
 use crate::traced::{Aspect, CallBuffer, Findings, Found, MatchedCollective, TracedCall};
 use crate::{Cause, Finding, Rule};
@@ -44,14 +45,14 @@ enum Mistake {
 
 /// One finding for each pair of datatype and declared type, however many buffers and ranks have it.
 pub fn check_declared_types(matched: &MatchedCollective, findings: &mut Findings) -> Vec<Found> {
-    let mut misfits = Vec::new();
+    let (mut misfits, mut found) = (Vec::new(), Vec::new());
     for call in matched.participants.iter().map(|one| one.call) {
         for buffer in call.buffers() {
             note_limits(call, buffer, findings);
             misfits.extend(Misfit::find(call, buffer));
+            found.extend(pointer_member::find(call, buffer));
         }
     }
-    let mut found = Vec::new();
     while let Some(aspect) = misfits.first().map(Misfit::aspect) {
         let alike: Vec<Misfit> = misfits
             .extract_if(.., |misfit| misfit.aspect() == aspect)
@@ -278,7 +279,7 @@ impl<'a> Misfit<'a> {
         })
     }
 
-    fn aspect(&self) -> Aspect {
+    pub(crate) fn aspect(&self) -> Aspect {
         match self.mistake {
             Mistake::Pointer => Aspect::Pointer,
             _ => Aspect::Declared(self.primitive, self.declared.bytes),

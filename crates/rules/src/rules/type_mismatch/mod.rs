@@ -2,6 +2,7 @@
 
 mod array_order;
 mod declared;
+mod pointer_member;
 
 use mpi_model::Primitive;
 use mpi_model::function::Role;
