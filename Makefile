@@ -1,8 +1,10 @@
 PYTHON := target/venv/bin/python
 RELEASE := GATHERBOARD_TEST_BIN=$(CURDIR)/target/release
 SERVE_FLAGS ?=
+# Cargo's profile for the wheel.
+PROFILE ?= release
 
-.PHONY: run test lint test-large test-cluster test-install bench fuzz package test-setup release
+.PHONY: run test lint test-large test-cluster test-install bench fuzz package wheel test-setup release
 
 run:
 	@scripts/setup.sh run
@@ -36,6 +38,9 @@ package:
 	@scripts/setup.sh run
 	cargo build --locked --release
 	scripts/package.sh
+
+wheel:
+	scripts/wheel.sh $(PROFILE)
 
 fuzz:
 	scripts/fuzz.sh

@@ -11,6 +11,7 @@ import subprocess
 import psutil
 import pytest
 from harness import EXAMPLES, alive, until
+from recorded import launched
 from traced import PROGRAMS, build, command, faults, legal, line_of, no_service, trace
 
 
@@ -235,15 +236,50 @@ def test_a_cluster_keeps_its_own_environment(start_service, tmp_path):
         assert done.stdout == said, done.stderr
 
 
-def test_data_on_stdin_is_said_not_to_be_forwarded_and_an_idle_pipe_is_left_alone():
-    words, notice = command(1, "cat"), "stdin is not forwarded"
-    assert run(words, input="7\n").stderr.count(notice) == 1
-    with (PROGRAMS / "cases.h").open() as file:
-        assert run(words, stdin=file).stderr.count(notice) == 1
+@pytest.mark.parametrize("through_service", [False, True])
+def test_stdin_is_forwarded_and_an_idle_pipe_holds_nothing_up(service, tmp_path, through_service):
+    env = service.env() if through_service else no_service()
+    words = command(2, launched(), "doubles_stdin")
+    assert "14\n" in run(words, input="7\n", env=env).stdout
+    (tmp_path / "in").write_text("21")
+    with (tmp_path / "in").open() as file:
+        assert "42\n" in run(words, stdin=file, env=env).stdout
     reader, writer = os.pipe()
     with open(reader) as idle, open(writer, "w"):
-        done = run(words, stdin=idle)
-    assert (done.returncode, notice in done.stderr) == (0, False)
+        assert run(command(1, "true"), stdin=idle, env=env).returncode == 0
+
+
+def test_every_part_of_an_mpmd_line_is_traced():
+    traced = trace(1, launched(), "mismatched", ":", "-n", 2, launched(), "mismatched")
+    assert traced.only("op-mismatch", "launched.c", "mismatched")
+    assert "in 3 collective calls" in traced.stderr
+
+
+def test_a_killed_rank_is_named_with_its_signal():
+    traced = trace(3, launched(), "is_killed")
+    assert traced.code == 1 and "Rank 1 was killed by signal 9 (SIGKILL) outside MPI" in traced.stderr
+
+
+def test_a_named_launcher_is_used_and_its_last_words_are_not_the_programs(tmp_path):
+    script = tmp_path / "launcher"
+    script.write_text(
+        '#!/bin/sh\necho "own launcher" >&2\nmpiexec "$@" &\n'
+        """trap 'printf "[node:%05d] [ 0] backtrace\\n" $$ >&2; kill $!; wait' TERM\nwait\n"""
+    )
+    script.chmod(0o755)
+    traced = trace(2, launched(), "overruns", options=["--mpiexec", script])
+    traced.only("buffer-overrun", "launched.c", "overruns")
+    assert "own launcher" in traced.stderr and "backtrace" not in traced.stderr
+
+
+def test_an_uploaded_source_file_is_quoted(service, tmp_path):
+    source = shutil.copy(EXAMPLES / "trace/samples.c", tmp_path)
+    files = [service.upload("samples", build(source, "-g").read_bytes())]
+    files.append(service.upload("samples.c", (tmp_path / "samples.c").read_bytes()))
+    os.remove(source)
+    job = service.run(kind="trace", ranks=4, command=["./samples"], files=files)
+    site = service.get(f"/jobs/{job['id']}/sites").json()["sites"][0]
+    assert any("MPI_Gatherv(mine" in line for line in site["excerpt"]["lines"])
 
 
 def test_only_a_trace_has_sites(service):

@@ -105,7 +105,7 @@ def test_without_debug_information_the_heap_is_checked_and_the_stack_is_not():
 def test_findings_survive_a_death(death):
     traced = trace(2, faults(), death)
     traced.only("op-mismatch", "faults.c", "mistake")
-    assert "rank 1 outside MPI" in traced.stderr
+    assert "Rank 1 was killed by signal" in traced.stderr and ") outside MPI" in traced.stderr
     assert "exited without calling MPI_Finalize" not in traced.stderr
 
 

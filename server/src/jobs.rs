@@ -63,7 +63,7 @@ async fn upload(app: &App, id: &str, field: &str) -> Result<File> {
 /// What this service does not allow, of a spec that another might run.
 pub fn beyond_service(app: &App, spec: &JobSpec) -> Vec<SpecError> {
     let most = app.config.max_ranks;
-    let too_many = (spec.worker_ranks() > most).then(|| {
+    let too_many = (spec.worker_ranks() > most && spec.recording.is_none()).then(|| {
         let remedy = "Ask for fewer, or raise --max-ranks.";
         SpecError::new(
             "ranks",
@@ -111,6 +111,17 @@ pub async fn resolve(app: &App, mut spec: JobSpec) -> Result<Resolved> {
             ));
         }
         files.push(file);
+    }
+    for (field, name) in [("stdin", &spec.stdin), ("recording", &spec.recording)] {
+        if name
+            .as_ref()
+            .is_some_and(|name| files.iter().all(|file| file.name != *name))
+        {
+            return Err(Problem::invalid(
+                field,
+                "Give the name of one of the job's files.",
+            ));
+        }
     }
     tokio::task::spawn_blocking(move || {
         let input = if let (Some(source), ValidSpec::Run(run)) = (source, &valid)

@@ -11,6 +11,7 @@ pub mod model;
 mod repair;
 mod report;
 mod rules;
+mod suppression;
 mod text;
 pub mod traced;
 pub mod words;
@@ -28,6 +29,7 @@ pub use rules::{
     MessageRace, RefusedCall, RequestLeak, ResourceLeak, Reuse, RmaRace, Rule, RuleDoc,
     SkippedCollective, Stall, UnmatchedMessage, Wait, WindowOverrun, WrongArgument, rules_markdown,
 };
+pub use suppression::{Suppressed, Suppression};
 pub use text::{Language, LayoutForm, as_code, parse_array, parse_number};
 
 /// Judges a layout by every rule that applies to it, names the causes, and corrects it.

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use mpi_model::{Elements, ProcessId, Rank, WorldId};
 
 use crate::limits::MAX_LISTED_RANKS;
-use crate::{Layout, Rule, words};
+use crate::{Layout, Rule, Suppressed, words};
 
 mpi_model::named_enum! {
     /// Worst first.
@@ -311,6 +311,9 @@ pub struct Report {
     /// Only a trace has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
+    /// The findings that a suppression matched. Only a trace has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suppressed: Option<Vec<Suppressed>>,
 }
 
 /// How much of a traced program's data each check was made on. A share runs from 0 to 1, and leaves
@@ -329,6 +332,9 @@ pub struct Coverage {
     pub declared_types: f64,
     /// MPI functions that were seen to be called, and whose buffers are not judged.
     pub unseen: Vec<String>,
+    /// What a recording lacks, if it is damaged or reached its size limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing: Option<String>,
 }
 
 impl Report {
@@ -352,6 +358,7 @@ impl Report {
             checks,
             fixed: None,
             coverage: None,
+            suppressed: None,
         }
     }
 

@@ -1,7 +1,6 @@
 //! A program or library that a recording refers to: its build id, its symbols and its DWARF.
 
 use std::ffi::CStr;
-use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
@@ -28,7 +27,7 @@ pub struct Symbol {
 impl ElfFile {
     /// `None` unless the path holds a readable ELF file.
     pub fn open(path: &Path) -> Option<Self> {
-        let file = File::open(path).ok()?;
+        let file = crate::packed::open(path)?;
         let length = file.metadata().ok()?.len() as usize;
         // SAFETY: a new read-only mapping of a whole file, which is never unmapped.
         let bytes = unsafe {

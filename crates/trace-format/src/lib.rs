@@ -1,23 +1,32 @@
-//! The files that the probe writes and the collector reads.
+//! A recording: the files that the probe and its watcher write, and that an analysis reads.
 //!
-//! Each traced process maps two things in the trace folder into its memory, so that they outlive a crash:
+//! A watcher (see [`watched`]) has a folder of its own in the recording. Each traced process under it maps two
+//! things there into its memory, so that they outlive a crash:
 //!
 //! - `NAME.status`: the 64-bit words of [`Word`], which begin with [`MAGIC`] and [`VERSION`], and then
 //!   three counters for each site.
 //! - `NAME.0`, `NAME.1`, …: its log, cut into segments. Each [`Record`] is a 32-bit length and then the
 //!   record as postcard encodes it. The first is a [`Header`].
 //!
+//! A live reader deletes the segments that it has read. Where the recording is kept, they are [`packed`].
+//!
 //! Numbers of fixed width are little-endian. Records hold data and names, and no sentences.
 
 pub mod elf;
 pub mod environment;
+pub mod packed;
 mod reader;
 mod record;
 mod status;
+pub mod watched;
 
-pub use reader::{Reader, Unreadable};
+pub use packed::Unreadable;
+pub use reader::{Reader, decode};
 pub use record::*;
-pub use status::{MAX_SITES, STATUS_EXTENSION, STATUS_WORDS, SiteTotals, Status, Word};
+pub use status::{
+    LOST_AT_LIMIT, MAX_SITES, STATUS_EXTENSION, STATUS_WORDS, SiteTotals, Status, Word,
+    release_path,
+};
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"GBTRACE\0");
 /// Raise it whenever the same bytes would come to mean something else.

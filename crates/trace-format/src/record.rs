@@ -165,6 +165,18 @@ pub enum Completion {
 }
 
 impl Record {
+    /// Whether it tells of the program's files, or of a place in them. Such a record refers to no other kind.
+    pub fn names_code(&self) -> bool {
+        matches!(
+            self,
+            Self::Header(_)
+                | Self::UnknownMpi { .. }
+                | Self::Place(_)
+                | Self::Site { .. }
+                | Self::Aborted { .. }
+        )
+    }
+
     /// Appends the record as a log holds it. `None` if it takes 4 GiB or more.
     pub fn encode(&self, log: &mut Vec<u8>) -> Option<()> {
         let start = log.len();

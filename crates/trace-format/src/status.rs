@@ -1,6 +1,7 @@
 //! A process's status file: the words that change with every call.
 
 use std::ops::{Index, IndexMut};
+use std::path::{Path, PathBuf};
 
 use crate::SiteId;
 
@@ -8,6 +9,13 @@ pub const STATUS_EXTENSION: &str = "status";
 /// Sites beyond this many have no totals.
 pub const MAX_SITES: usize = 8192;
 pub const STATUS_WORDS: usize = Status::WORDS + SiteTotals::WORDS * MAX_SITES;
+/// The value of [`Word::Lost`] once a recording has reached its size limit.
+pub const LOST_AT_LIMIT: u64 = 2;
+
+/// The file by which a reader lets a halted process go on. `halt` is the value of its [`Word::Halted`].
+pub fn release_path(status: &Path, halt: u64) -> PathBuf {
+    status.with_extension(format!("released-{halt}"))
+}
 
 /// The first words of the file, in order. Times are nanoseconds since MPI_Init returned.
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +34,7 @@ pub enum Word {
     Entered,
     /// Time inside calls that have returned.
     Waited,
-    /// Set once the probe holds the process back from a harmful call.
+    /// Set while the probe holds the process back from a harmful call. The value tells one halt from another.
     Halted,
     /// Set if records were lost, as on a full disk.
     Lost,

@@ -26,7 +26,7 @@ fn read_back(magic: u64, version: u64, log: &[u8]) -> (Vec<Record>, Option<Unrea
     for (number, segment) in log.chunks(SEGMENT_BYTES).enumerate() {
         fs::write(path.with_extension(number.to_string()), segment).unwrap();
     }
-    let mut reader = Reader::new(path);
+    let mut reader = Reader::new(path).deleting(true);
     reader.refresh();
     let records = std::iter::from_fn(|| reader.read()).flatten().collect();
     (records, reader.unreadable, folder)
@@ -120,4 +120,37 @@ fn a_file_with_another_build_id_is_not_opened() {
     assert!(ElfFile::open_recorded(&object).is_some());
     object.build_id.as_mut().unwrap()[0] ^= 1;
     assert!(ElfFile::open_recorded(&object).is_none());
+}
+
+#[test]
+fn a_packed_log_reads_the_same_and_each_changed_byte_is_noticed() {
+    let written = Vec::from_iter(samples().into_iter().cycle().take(24_000));
+    let log = encoded(&written);
+    let (_, _, folder) = read_back(MAGIC, VERSION, &log);
+    let path = folder.path().join("one.status");
+    for (number, segment) in log.chunks(SEGMENT_BYTES).enumerate() {
+        fs::write(path.with_extension(number.to_string()), segment).unwrap();
+    }
+    let read = || {
+        let mut reader = Reader::new(path.clone());
+        reader.refresh();
+        let records: Vec<_> = std::iter::from_fn(|| reader.read()).flatten().collect();
+        (records, reader.unreadable.is_some() || reader.is_behind())
+    };
+    // As if the process had died while it packed its second segment.
+    packed::move_segment(&path, 0, &log[..SEGMENT_BYTES]).unwrap();
+    packed::append(&path.with_extension("log"), &[200, 0, 0, 0, 7]).unwrap();
+    assert!(read() == (written.clone(), false));
+    packed::seal(&path).unwrap();
+    assert!(read() == (written.clone(), false));
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+
+    let sealed = fs::read(path.with_extension("log")).unwrap();
+    for at in (0..sealed.len()).step_by(211) {
+        let mut damaged = sealed.clone();
+        damaged[at] ^= 0x10;
+        fs::write(path.with_extension("log"), damaged).unwrap();
+        let (records, is_noticed) = read();
+        assert!(written.starts_with(&records) && (is_noticed || records == written));
+    }
 }

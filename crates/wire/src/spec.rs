@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mpi_model::Datatype;
-use rules::Layout;
+use rules::{Layout, Suppression};
 use serde::{Deserialize, Serialize};
 use table::Format;
 use table::dialect::Overrides;
@@ -85,6 +85,18 @@ pub struct JobSpec {
     /// Trace: how long every rank must wait before it is a stall.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stall_s: Option<f64>,
+    /// Trace: findings that neither count nor stop the program.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suppress: Vec<Suppression>,
+    /// Trace: the launcher of the program's MPI, where it cannot be found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mpiexec: Option<String>,
+    /// Trace: the name of one of `files`, which the program reads on stdin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdin: Option<String>,
+    /// Trace: the name of one of `files`, a tar archive of a recording. It is judged, and nothing is run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recording: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use mpi_model::Datatype;
-use rules::Layout;
+use rules::{Layout, Suppression};
 use serde::{Deserialize, Serialize};
 use table::Format;
 use table::dialect::Overrides;
@@ -47,6 +47,11 @@ pub struct TraceSpec {
     pub program: Program,
     pub keep_going: bool,
     pub stall_s: f64,
+    pub suppress: Vec<Suppression>,
+    pub mpiexec: Option<String>,
+    /// The name of an upload, as is `recording`.
+    pub stdin: Option<String>,
+    pub recording: Option<String>,
 }
 
 /// The user's program, and how it is started.

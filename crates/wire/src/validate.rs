@@ -134,17 +134,31 @@ impl JobSpec {
                 verify: self.verify,
             })),
             Kind::Replay => ValidSpec::Replay(Box::new(self.check_replay()?)),
-            Kind::Trace => ValidSpec::Trace(TraceSpec {
-                program: self.check_program(faults),
-                keep_going: self.keep_going,
-                stall_s: self.stall_s.unwrap_or(DEFAULT_STALL_S),
-            }),
+            Kind::Trace => ValidSpec::Trace(self.check_trace(faults)),
         })
+    }
+
+    fn check_trace(&self, faults: &mut Faults) -> TraceSpec {
+        for fault in self.suppress.iter().filter_map(rules::Suppression::fault) {
+            faults.add(true, "suppress", &fault);
+        }
+        let is_bad = |path: &String| !path.starts_with('/') || path.contains('\0');
+        let remedy = "Give an absolute path, such as /opt/mpich/bin/mpiexec.";
+        faults.add(self.mpiexec.as_ref().is_some_and(is_bad), "mpiexec", remedy);
+        TraceSpec {
+            program: self.check_program(faults),
+            keep_going: self.keep_going,
+            stall_s: self.stall_s.unwrap_or(DEFAULT_STALL_S),
+            suppress: self.suppress.clone(),
+            mpiexec: self.mpiexec.clone(),
+            stdin: self.stdin.clone(),
+            recording: self.recording.clone(),
+        }
     }
 
     fn fields_fit_the_kind(&self, faults: &mut Faults) {
         use Kind::{Replay, Run, Trace};
-        let fields: [(&str, bool, &[Kind]); 13] = [
+        let fields: [(&str, bool, &[Kind]); _] = [
             ("command", !self.command.is_empty(), &[Run, Trace]),
             ("files", !self.files.is_empty(), &[Run, Trace]),
             ("env", !self.env.is_empty(), &[Run, Trace]),
@@ -158,6 +172,10 @@ impl JobSpec {
             ("piece_bytes", self.piece_bytes.is_some(), &[Replay]),
             ("keep_going", self.keep_going, &[Trace]),
             ("stall_s", self.stall_s.is_some(), &[Trace]),
+            ("suppress", !self.suppress.is_empty(), &[Trace]),
+            ("mpiexec", self.mpiexec.is_some(), &[Trace]),
+            ("stdin", self.stdin.is_some(), &[Trace]),
+            ("recording", self.recording.is_some(), &[Trace]),
         ];
         let remedy = format!(
             "A {} job does not take this field. Leave it out.",
@@ -198,7 +216,13 @@ impl JobSpec {
     fn check_program(&self, faults: &mut Faults) -> Program {
         let ranks = self.ranks.unwrap_or(0);
         let remedy = format!("Give a number of ranks from 1 to {MAX_RANKS}.");
-        faults.add(!(1..=MAX_RANKS).contains(&ranks), "ranks", &remedy);
+        // A recording's ranks are not started again.
+        let most = if self.recording.is_some() {
+            i32::MAX as u32
+        } else {
+            MAX_RANKS
+        };
+        faults.add(!(1..=most).contains(&ranks), "ranks", &remedy);
         let no_program = self.command.first().is_none_or(String::is_empty);
         faults.add(
             no_program,

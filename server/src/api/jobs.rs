@@ -30,7 +30,7 @@ pub fn routes() -> Routes {
         .routes(routes!(rerun_job))
 }
 
-fn created(app: &App, job: store::Job) -> Response {
+pub(super) fn created(app: &App, job: store::Job) -> Response {
     let location = format!("{}/api/v1/jobs/{}", app.config.prefix(), job.id);
     (
         StatusCode::CREATED,
@@ -40,7 +40,7 @@ fn created(app: &App, job: store::Job) -> Response {
         .into_response()
 }
 
-fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>> {
+pub(super) fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>> {
     let key = headers.get("idempotency-key").map(|key| {
         let key = key
             .to_str()

@@ -1,9 +1,11 @@
-//! What a traced program did: its call sites, and each process's use of time.
+//! What a traced program did: its call sites, and each process's use of time. Also a recording's way in.
 
 use axum::Json;
+use axum::body::Body;
 use axum::extract::{Path, Query, State};
+use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use table::write::csv::record;
 use trace::{CallSite, Profile, SiteRank, TracedBuffer};
@@ -12,13 +14,43 @@ use utoipa_axum::routes;
 use wire::spec::Kind;
 
 use super::Routes;
+use super::jobs::{created, idempotency_key};
+use super::types::Job;
 use crate::app::App;
 use crate::error::{Problem, Result};
+use crate::{imports, jobs, uploads};
 
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(sites))
         .routes(routes!(sites_csv))
+        .routes(routes!(import))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct JobName {
+    /// The job's name in the dashboard.
+    name: Option<String>,
+}
+
+/// Make a trace job of a recording
+///
+/// The body is a tar archive of the folder that `gatherboard record` wrote, with or without gzip.
+#[utoipa::path(post, path = "/imports", tag = "jobs", params(JobName,
+        ("Idempotency-Key" = Option<String>, Header, description = "The same key and archive give the same job")),
+    request_body(content = String, content_type = "application/octet-stream"),
+    responses((status = 201, description = "The job", body = Job)))]
+async fn import(
+    State(app): State<App>,
+    Query(JobName { name }): Query<JobName>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
+    let upload = uploads::save(&app, imports::ARCHIVE_NAME, body.into_data_stream()).await?;
+    let spec = imports::spec_of_upload(&app, upload, name, Vec::new()).await?;
+    let job = jobs::submit(&app, spec, idempotency_key(&headers)?).await?;
+    Ok(created(&app, job))
 }
 
 /// Empty until the collector's first word.

@@ -141,6 +141,13 @@ impl Client {
 
     /// Uploads a file, or stdin for `-`, and gives its id.
     pub fn upload(&self, path: &Path) -> Result<String> {
+        self.upload_as(
+            path,
+            &path.file_name().unwrap_or_default().to_string_lossy(),
+        )
+    }
+
+    pub fn upload_as(&self, path: &Path, name: &str) -> Result<String> {
         let unreadable =
             |why: &dyn std::fmt::Display| Usage(format!("cannot read {}: {why}", path.display()));
         let file = match path.as_os_str() == "-" {
@@ -148,10 +155,9 @@ impl Client {
             false if path.is_dir() => return Err(unreadable(&"it is a folder").into()),
             false => std::fs::File::open(path).map_err(|error| unreadable(&error))?,
         };
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
         let target = format!(
             "/files?name={}",
-            utf8_percent_encode(&name, NON_ALPHANUMERIC)
+            utf8_percent_encode(name, NON_ALPHANUMERIC)
         );
         // A file's length lets the service refuse it at once. A pipe has none, and can be read only once.
         let upload: Upload = match path.is_file() && file.metadata()?.len() > 0 {

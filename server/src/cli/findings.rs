@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use rules::{Finding, Frame, Outcome, Report, Severity};
+use rules::{Finding, Frame, Outcome, Report, Severity, Suppressed};
 use trace::{CallSite, Profile};
 
 use crate::words;
@@ -92,6 +92,12 @@ impl Renderer {
                 picture.extend(sources.find(|source| !source.is_empty()));
             }
             text += &self.finding(finding, site, &picture);
+        }
+        for Suppressed { finding, reason } in report.suppressed.iter().flatten() {
+            let place = (finding.location.as_ref())
+                .map_or(String::new(), |at| format!("{}:{}: ", at.file, at.line));
+            text += &one_line(&format!("{place}suppressed: {reason} [{}]", finding.rule));
+            text += "\n";
         }
         let mut unchecked: Vec<(&str, Vec<&str>)> = Vec::new();
         for check in (report.checks.iter()).filter(|check| check.outcome == Outcome::Unchecked) {

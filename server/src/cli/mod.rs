@@ -7,9 +7,12 @@ mod diff;
 mod doctor;
 mod findings;
 mod follow;
+mod import;
 mod jobs;
 mod program;
+mod record;
 mod replay;
+mod report;
 mod run;
 mod stdin;
 mod trace;
@@ -48,6 +51,12 @@ enum Command {
     Replay(Box<replay::Replay>),
     /// Run an MPI program, and check the buffers of its collective calls
     Trace(Box<trace::Trace>),
+    /// Inside your own launch line: record an MPI program's calls in a folder. Needs no service
+    Record(record::Record),
+    /// Judge a recording: finished, killed or still running
+    Report(report::ReportCommand),
+    /// Make a job of a recording, and print its id
+    Import(import::Import),
     #[command(flatten)]
     Job(jobs::JobCommand),
     /// Show what differs between two jobs. Exits with 0 if their results are the same
@@ -71,6 +80,8 @@ enum Command {
     Supervise(Supervise),
     #[command(hide = true)]
     WatchLauncher(Supervise),
+    #[command(hide = true)]
+    WatchRank(record::WatchRank),
 }
 
 /// A mistake in how the command was given.
@@ -106,6 +117,10 @@ pub fn main() -> ExitCode {
         Command::Check(command) => command.run(&data_dir),
         Command::Replay(command) => command.run(&data_dir),
         Command::Trace(command) => command.run(&data_dir),
+        Command::Record(command) => command.run(),
+        Command::Report(command) => command.run(),
+        Command::Import(command) => command.run(&data_dir),
+        Command::WatchRank(command) => command.run(),
         Command::Job(command) => command.run(&data_dir),
         Command::Diff(command) => command.run(&data_dir),
         Command::Doctor { launch, database } => doctor::run(&data_dir, &launch, database.url()),

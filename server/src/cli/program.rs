@@ -32,7 +32,7 @@ pub struct Program {
     pub command: Vec<String>,
 }
 
-fn variable(text: &str) -> Result<(String, String), &'static str> {
+pub fn variable(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text
         .split_once('=')
         .ok_or("give a name and a value, such as WINDOW=5")?;

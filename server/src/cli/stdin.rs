@@ -26,7 +26,7 @@ pub fn unread<'a, T>(
 }
 
 /// It reads none, and never blocks.
-fn has_data() -> bool {
+pub fn has_data() -> bool {
     let mut waiting: libc::c_int = 0;
     // SAFETY: FIONREAD writes one int.
     let answered =

@@ -1,34 +1,43 @@
 //! `gatherboard trace`, through the service or, where there is none, on its own.
 
 mod caller;
+mod input;
 
-use std::io::{self, Write};
+use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
-use rules::{Report, Verdict};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use trace::{Outcome, Profile};
+use trace::Outcome;
 use wire::spec::{JobSpec, Kind};
 use wire::valid::ValidSpec;
 
 use super::client::Client;
-use super::findings::Renderer;
 use super::follow::{self, ProgramOutput};
 use super::program::Program;
+use super::report::{self, Output, Reported, Suppress};
 use super::{Usage, printable};
 use crate::data_dir::access_file;
 use crate::launch::local;
+use crate::model::State;
+
+/// The name under which a job gets the caller's stdin.
+const STDIN_UPLOAD: &str = "gatherboard-stdin";
 
 #[derive(Debug, clap::Args)]
 pub struct Trace {
     #[command(flatten)]
     program: Program,
-    /// Write the report to stdout as JSON, and the program's output to stderr
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    suppress: Suppress,
+    /// The launcher of the program's MPI, where it cannot be found
+    #[arg(long, value_name = "PATH")]
+    mpiexec: Option<PathBuf>,
     /// Let the program go on after a call that would overrun a buffer or crash
     #[arg(long)]
     keep_going: bool,
@@ -42,13 +51,10 @@ pub struct Trace {
 
 impl Trace {
     pub fn run(self, data_dir: &Path) -> Result<ExitCode> {
-        let advice = "To feed it a file, trace `sh -c './program < input'`.";
-        super::stdin::unread(&self.program.files, advice, || {
-            match self.service(data_dir)? {
-                Some(client) => self.submit(&client),
-                None => self.run_here(),
-            }
-        })
+        match self.service(data_dir)? {
+            Some(client) => self.submit(&client),
+            None => self.run_here(),
+        }
     }
 
     /// A service that the user named, or that the job needs, must be there. Any other is optional.
@@ -78,35 +84,53 @@ impl Trace {
         }
     }
 
-    fn with_options(&self, spec: JobSpec) -> JobSpec {
-        JobSpec {
+    fn with_options(&self, spec: JobSpec) -> Result<JobSpec> {
+        let find = |name: &PathBuf| {
+            let path = which::which(name)
+                .ok()
+                .and_then(|path| std::path::absolute(path).ok());
+            let path = path.and_then(|path| path.into_os_string().into_string().ok());
+            path.ok_or_else(|| Usage(format!("--mpiexec: `{}` is not a program", name.display())))
+        };
+        Ok(JobSpec {
             keep_going: self.keep_going,
             stall_s: self.stall,
+            suppress: self.suppress.read()?,
+            mpiexec: self.mpiexec.as_ref().map(find).transpose()?,
             ..spec
-        }
+        })
     }
 
     fn submit(&self, client: &Client) -> Result<ExitCode> {
-        let mut spec = self.with_options(self.program.spec(Kind::Trace, client)?);
+        let mut spec = self.with_options(self.program.spec(Kind::Trace, client)?)?;
         if spec.launcher.as_deref().is_none_or(|name| name == "local") {
             caller::add_environment(&mut spec)?;
         }
-        let output = if self.json {
-            ProgramOutput::Stderr
-        } else {
-            ProgramOutput::Stdout
+        if input::is_given() {
+            spec.files
+                .push(client.upload_as("-".as_ref(), STDIN_UPLOAD)?);
+            spec.stdin = Some(STDIN_UPLOAD.into());
+        }
+        let output = match self.output.takes_stdout() {
+            true => ProgramOutput::Stderr,
+            false => ProgramOutput::Stdout,
         };
-        let job = follow::follow(client, client.submit(&spec)?, output)?;
-        let report = client.get(&format!("/jobs/{}/report", job.id))?;
-        self.show(
-            &report,
-            &client.get(&format!("/jobs/{}/sites", job.id))?,
-            &match report.passed_with_gaps() {
-                true => format!("{}\n{}", client.page_of(&job), printable(&job.summary)),
-                false => follow::conclusion(client, &job),
-            },
-        )?;
-        Ok(follow::exit_code(&job))
+        let advice =
+            "A job takes what has begun to arrive within a second. Give a file, or --local.";
+        let job = super::stdin::unread([], advice, || {
+            follow::follow(client, client.submit(&spec)?, output)
+        })?;
+        let outcome = Outcome {
+            report: client.get(&format!("/jobs/{}/report", job.id))?,
+            profile: client.get(&format!("/jobs/{}/sites", job.id))?,
+            succeeded: job.state == State::Succeeded,
+            summary: job.summary.clone(),
+        };
+        let conclusion = match outcome.report.passed_with_gaps() {
+            true => format!("{}\n{}", client.page_of(&job), printable(&job.summary)),
+            false => follow::conclusion(client, &job),
+        };
+        self.show(&outcome, conclusion)
     }
 
     fn run_here(&self) -> Result<ExitCode> {
@@ -122,25 +146,10 @@ impl Trace {
             ),
             timeout_s: self.program.timeout,
             ..JobSpec::default()
-        });
+        })?;
         let spec = spec.validate().map_err(|error| Usage(error.to_string()))?;
-        let Outcome {
-            report,
-            profile,
-            succeeded,
-            summary,
-        } = self.collect(&spec)?;
-        self.show(
-            &report,
-            &profile,
-            &match report.passed_with_gaps() {
-                true => printable(&summary),
-                false => format!("{}: {}", report.verdict, printable(&summary)),
-            },
-        )?;
-        Ok(ExitCode::from(u8::from(
-            !succeeded || report.verdict == Verdict::Errors,
-        )))
+        let outcome = self.collect(&spec)?;
+        self.show(&outcome, report::conclusion(&outcome))
     }
 
     /// Runs the collector under a supervisor, as the service would.
@@ -155,6 +164,7 @@ impl Trace {
         );
         std::fs::write(&spec_file, serde_json::to_vec(spec)?)?;
         let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+        let input = input::inheritable()?;
         let mut command = Command::new(std::env::current_exe()?);
         command
             .args(["supervise", "--grace-ms", "3000", "--remove"])
@@ -162,14 +172,19 @@ impl Trace {
             .arg("--");
         command
             .arg(std::env::current_exe()?)
-            .args(["collect", "--local"])
+            .args([
+                "collect",
+                "--stdin",
+                &input.as_raw_fd().to_string(),
+                "--local",
+            ])
             .args([&spec_file, &outcome_file])
             .arg("--");
         command
             .args(local::mpiexec(self.program.ranks))
             .envs(local::mpi_env(scratch.path()))
             .current_dir(scratch.path());
-        if self.json {
+        if self.output.takes_stdout() {
             command.stdout(io::stderr());
         }
         // Ctrl-C reaches this process alone. It closes the supervisor's stdin to stop it, and still prints what was found.
@@ -185,19 +200,12 @@ impl Trace {
         Ok(serde_json::from_slice(&outcome)?)
     }
 
-    fn show(&self, report: &Report, profile: &Profile, conclusion: &str) -> Result<()> {
-        if self.json {
-            // A reader that has gone must not turn errors into exit code 0.
-            match writeln!(io::stdout(), "{}", serde_json::to_string_pretty(report)?) {
-                Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
-                _ => {}
-            }
-        }
-        let _ = writeln!(
-            io::stderr(),
-            "{}{conclusion}",
-            Renderer::new(&io::stderr()).trace(report, profile)
-        );
-        Ok(())
+    fn show(&self, outcome: &Outcome, conclusion: String) -> Result<ExitCode> {
+        self.output.show(&Reported {
+            outcome,
+            command: &self.program.command,
+            is_running: false,
+            conclusion,
+        })
     }
 }

@@ -16,6 +16,7 @@ use trace::analysis::{Ending, LiveAnalysis};
 use wire::frame::Stream;
 
 use super::launch::Launch;
+use super::mpiexec::LastWords;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
@@ -29,6 +30,22 @@ pub trait Outlet {
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> Result<()>;
     /// Each outcome replaces the one before.
     fn outcome(&mut self, outcome: &Outcome) -> Result<()>;
+}
+
+struct WithoutLastWords<'a> {
+    outlet: &'a mut dyn Outlet,
+    filters: [(Stream, LastWords); 2],
+}
+
+impl Outlet for WithoutLastWords<'_> {
+    fn output(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
+        let mut own = self.filters.iter_mut().filter(|(own, _)| *own == stream);
+        own.try_for_each(|(_, words)| self.outlet.output(stream, &words.filter(bytes)))
+    }
+
+    fn outcome(&mut self, outcome: &Outcome) -> Result<()> {
+        self.outlet.outcome(outcome)
+    }
 }
 
 struct Launcher {
@@ -91,9 +108,22 @@ impl Launcher {
 
     /// Asks the launcher to end its ranks, since only it can reach other hosts. What it leaves is the supervisor's.
     fn end(&mut self, outlet: &mut dyn Outlet) -> Result<()> {
-        if self.child.try_wait()?.is_none() {
-            signal(self.child.id() as i32, Signal::TERM);
+        if self.child.try_wait()?.is_some() {
+            return self.drain(outlet);
         }
+        // What the program has written by now is all its own.
+        self.relay(SHORTEST_PAUSE, outlet)?;
+        signal(self.child.id() as i32, Signal::TERM);
+        let streams = [Stream::Stdout, Stream::Stderr];
+        let mut filtered = WithoutLastWords {
+            outlet,
+            filters: streams.map(|stream| (stream, LastWords::new(self.child.id()))),
+        };
+        self.drain(&mut filtered)?;
+        (streams.into_iter()).try_for_each(|stream| filtered.output(stream, &[]))
+    }
+
+    fn drain(&mut self, outlet: &mut dyn Outlet) -> Result<()> {
         if self.relay(GRACE, outlet)? {
             // A slow reader must not cost the output that is already in the pipes.
             for (stream, bytes) in
@@ -128,7 +158,9 @@ pub fn collect(launch: &Launch, outlet: &mut dyn Outlet) -> Result<Outcome> {
         .cwd
         .canonicalize()
         .unwrap_or_else(|_| launch.cwd.clone());
-    let mut analysis = LiveAnalysis::new(launch.folder.clone(), base, stall);
+    let mut analysis = LiveAnalysis::new(launch.folder.clone(), base, stall)
+        .suppressing(launch.spec.suppress.clone())
+        .with_uploads(launch.uploads.clone());
     let mut launcher = Launcher::start(launch)
         .map_err(|error| analysis.refuse(format!("{error:#}")))
         .ok();
@@ -167,6 +199,7 @@ fn follow(
             .map(|status| status.code())
             .or_else(|| hang.check().map(|code| Some(code.into())));
         analysis.read();
+        analysis.release_suppressed();
         let ending = match exited {
             _ if interrupted.load(Relaxed) && !analysis.is_halted() => Ending::Interrupted,
             Some(_) if analysis.is_halted() => Ending::Halted,

@@ -1,8 +1,9 @@
 //! Unpacks the probe and builds the command that runs a program under it.
 
 use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,9 +11,12 @@ use process_tree::access;
 use trace_format::environment as env;
 use wire::valid::TraceSpec;
 
+use super::mpiexec;
 use crate::launch::local;
 
-const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
+/// AddressSanitizer would refuse to start behind another preloaded library.
+pub const ASAN_DEFAULT: (&str, &str) = ("ASAN_OPTIONS", "verify_asan_link_order=0");
+pub const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
 const PROBE_NAME: &str = "libgatherboard_probe.so";
 
 /// One program to trace.
@@ -25,6 +29,11 @@ pub struct Launch {
     pub cwd: PathBuf,
     /// For the probe and its records. Every host must see it.
     pub folder: PathBuf,
+    /// The files that were sent along with the job.
+    pub uploads: PathBuf,
+    /// All ranks are on this host.
+    pub is_local: bool,
+    pub stdin: Option<OwnedFd>,
 }
 
 impl Launch {
@@ -40,8 +49,7 @@ impl Launch {
     }
 
     /// Looks where a launcher would: along PATH, then in the working folder.
-    fn program(&self) -> Result<PathBuf> {
-        let name = &self.spec.program.command[0];
+    fn program(&self, name: &str) -> Result<PathBuf> {
         let search = self.variable("PATH").filter(|_| !name.contains('/'));
         let search = search.unwrap_or_default();
         let mut folders = std::env::split_paths(&search).chain([PathBuf::new()]);
@@ -65,6 +73,8 @@ impl Launch {
 
     /// The dynamic loader splits LD_PRELOAD at spaces and colons, but its search path only at colons.
     fn preload(&self) -> Result<Vec<String>> {
+        std::fs::write(self.folder.join(PROBE_NAME), PROBE)
+            .with_context(|| format!("The probe cannot be written to {}", self.folder.display()))?;
         let folder = self
             .folder
             .to_str()
@@ -88,6 +98,42 @@ impl Launch {
         })
     }
 
+    /// On this host each rank gets a watcher, which learns how it ends. Other hosts may have no `gatherboard`.
+    fn settings(&self) -> Result<Vec<String>> {
+        std::fs::create_dir_all(&self.folder)
+            .with_context(|| format!("The folder {} cannot be made", self.folder.display()))?;
+        let folder = self.folder.display();
+        let mut settings = match self.is_local {
+            true => vec![
+                format!("{}={}", env::WATCHER, std::env::current_exe()?.display()),
+                format!("{}={folder}", env::RECORDING),
+            ],
+            false => [self.preload()?, vec![format!("{}={folder}", env::FOLDER)]].concat(),
+        };
+        settings.extend([
+            format!("{}={}", env::HOST, env::host_name()),
+            format!("{}={}", env::KEEP_GOING, u8::from(self.spec.keep_going)),
+            format!("{}=0", env::WORLD),
+        ]);
+        Ok(settings)
+    }
+
+    /// The launcher's file, and the name to start it by. An operator's own command stays as it is.
+    fn launcher(&self, given: &str, program: &Path) -> (PathBuf, PathBuf) {
+        let usual = which::which_global(given).unwrap_or_else(|_| given.into());
+        let found = || {
+            let on_jobs_path = || which::which_in(given, self.variable("PATH"), &self.cwd).ok();
+            mpiexec::of_program(program, self.variable("LD_LIBRARY_PATH")).or_else(on_jobs_path)
+        };
+        let chosen = (self.spec.mpiexec.as_ref().map(PathBuf::from))
+            .or_else(|| (self.is_local && given == "mpiexec").then(found)?);
+        match chosen.filter(|path| path.canonicalize().ok() != usual.canonicalize().ok()) {
+            Some(path) => (path.clone(), path),
+            // Open MPI takes an absolute name for an installation prefix, and puts that ahead on the ranks' PATH.
+            None => (usual, given.into()),
+        }
+    }
+
     /// An error says, to the user, why the program cannot be traced.
     pub fn prepare(&self) -> Result<Command> {
         ensure!(
@@ -97,31 +143,27 @@ impl Launch {
         if let Some(why) = access::folder_problem(&self.cwd) {
             bail!("The folder {} {why}.", self.cwd.display());
         }
-        let program = self.program()?;
-        std::fs::create_dir_all(&self.folder)
-            .and_then(|()| std::fs::write(self.folder.join(PROBE_NAME), PROBE))
-            .with_context(|| format!("The probe cannot be written to {}", self.folder.display()))?;
-
-        let mut settings = self.preload()?;
-        settings.extend([
-            format!("{}={}", env::FOLDER, self.folder.display()),
-            format!("{}={}", env::HOST, env::host_name()),
-            format!("{}={}", env::KEEP_GOING, u8::from(self.spec.keep_going)),
-            format!("{}=0", env::WORLD),
-        ]);
-        let (launcher, options) = self
+        let (words, settings) = (&self.spec.program.command, self.settings()?);
+        let (given, options) = self
             .prefix
             .split_first()
             .context("No launcher was given.")?;
-        // The job's PATH is for its program. The launcher must be the one that goes with the probe.
-        let mut command =
-            Command::new(which::which_global(launcher).unwrap_or_else(|_| launcher.into()));
-        // Open MPI takes an absolute name for an installation prefix, and puts that ahead on the ranks' PATH.
-        command.arg0(launcher);
-        command
-            .args(options)
-            .args(env::command_with(&settings, &program.to_string_lossy()))
-            .args(&self.spec.program.command[1..]);
+        let (launcher, name) = self.launcher(given, &self.program(&words[0])?);
+        let mut command = Command::new(&launcher);
+        command.arg0(name).args(options);
+        let programs = mpiexec::programs(words)?;
+        for (index, word) in words.iter().enumerate() {
+            match programs.contains(&index) {
+                true => command.args(env::command_with(
+                    &settings,
+                    &self.program(word)?.to_string_lossy(),
+                )),
+                false => command.arg(word),
+            };
+        }
+        if let Some(stdin) = &self.stdin {
+            command.stdin(stdin.try_clone()?);
+        }
         command
             .current_dir(&self.cwd)
             .envs(&self.inherited)
@@ -145,10 +187,12 @@ impl Launch {
             // Otherwise Open MPI sleeps for two seconds whenever it ends a job.
             ("OMPI_MCA_odls_base_sigkill_timeout", Some("0".into())),
             ("PYTHONUNBUFFERED", Some("1".into())),
-            // AddressSanitizer would refuse to start behind another preloaded library.
-            ("ASAN_OPTIONS", Some("verify_asan_link_order=0".into())),
+            (ASAN_DEFAULT.0, Some(ASAN_DEFAULT.1.into())),
         ];
-        for (name, value) in defaults {
+        let of_mpi = mpiexec::defaults(&launcher)
+            .into_iter()
+            .filter(|_| self.is_local);
+        for (name, value) in defaults.into_iter().chain(of_mpi) {
             command.envs(
                 value
                     .filter(|_| self.variable(name).is_none())

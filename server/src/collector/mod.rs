@@ -5,17 +5,25 @@
 mod follow;
 mod launch;
 mod local;
+mod mpiexec;
 mod service;
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
+use trace::Outcome;
 use wire::plan::Plan;
 use wire::uplink::Uplink;
-use wire::valid::{Program, TraceSpec, ValidSpec};
+use wire::valid::{TraceSpec, ValidSpec};
 
+use self::follow::Outlet;
 use self::launch::Launch;
+pub use self::launch::{ASAN_DEFAULT, PROBE};
+use crate::imports::archive;
 
 const NOT_A_TRACE: &str = "The collector runs only traces.";
 
@@ -24,36 +32,44 @@ pub struct Collect {
     /// Trace with no service: read the job's spec from one file, and write its outcome to another
     #[arg(long, num_args = 2, value_names = ["SPEC", "OUTCOME"])]
     local: Vec<PathBuf>,
+    /// An inherited descriptor that is to be the program's stdin
+    #[arg(long)]
+    stdin: Option<RawFd>,
     /// The launcher and its arguments
     #[arg(last = true, required = true)]
     launcher: Vec<String>,
 }
 
-/// A cluster has its own environment, so the caller's counts only under the local launcher: the one that keeps
-/// MPI's shared memory in the scratch folder.
-fn take_inherited(program: &mut Program, scratch: &Path) -> BTreeMap<String, String> {
-    let is_local = std::env::var_os("OMPI_MCA_btl_vader_backing_directory")
+/// The local launcher is the one that keeps MPI's shared memory in the scratch folder.
+fn is_local(scratch: &Path) -> bool {
+    std::env::var_os("OMPI_MCA_btl_vader_backing_directory")
         .and_then(|folder| Path::new(&folder).canonicalize().ok())
-        .is_some_and(|folder| folder == scratch);
-    let packed = program.env.remove(trace::CALLER_ENV).filter(|_| is_local);
-    packed
-        .and_then(|json| serde_json::from_str(&json).ok())
-        .unwrap_or_default()
+        .is_some_and(|folder| folder == scratch)
+}
+
+/// Reads nothing but the archive: the files that a recording names are another machine's.
+fn judge_import(archive: &Path, folder: &Path, spec: TraceSpec) -> Result<Outcome, String> {
+    let stall = Duration::from_secs_f64(spec.stall_s);
+    let recording = archive::unpack(archive, folder)?;
+    Ok(recording.judge(stall, spec.suppress, false).outcome)
 }
 
 impl Collect {
     pub fn run(self) -> Result<()> {
         let scratch = std::env::current_dir()?;
-        let files = scratch.join("files");
-        let launch = |mut spec: TraceSpec| Launch {
-            inherited: take_inherited(&mut spec.program, &scratch),
+        let (files, is_local) = (scratch.join("files"), is_local(&scratch));
+        let launch = |mut spec: TraceSpec, stdin: Option<OwnedFd>| Launch {
+            // A cluster has its own environment, so the caller's counts only under the local launcher.
+            inherited: (spec.program.env.remove(trace::CALLER_ENV))
+                .filter(|_| is_local)
+                .and_then(|json| serde_json::from_str::<BTreeMap<_, _>>(&json).ok())
+                .unwrap_or_default(),
             prefix: self.launcher,
-            cwd: spec
-                .program
-                .cwd
-                .as_ref()
-                .map_or_else(|| files.clone(), Into::into),
+            cwd: (spec.program.cwd.as_ref()).map_or_else(|| files.clone(), Into::into),
             folder: scratch.join("trace"),
+            uploads: files.clone(),
+            is_local,
+            stdin,
             spec,
         };
         match &self.local[..] {
@@ -61,8 +77,14 @@ impl Collect {
                 let ValidSpec::Trace(spec) = serde_json::from_slice(&std::fs::read(spec)?)? else {
                     bail!(NOT_A_TRACE)
                 };
+                // SAFETY: `trace` left this descriptor open for the collector, and nothing else here uses it.
+                let inherited = self
+                    .stdin
+                    .map(|number| unsafe { OwnedFd::from_raw_fd(number) });
+                // The copy is one that programs do not inherit.
+                let stdin = inherited.map(|own| own.try_clone()).transpose()?;
                 follow::collect(
-                    &launch(spec),
+                    &launch(spec, stdin),
                     &mut local::Local {
                         file: outcome.into(),
                     },
@@ -77,7 +99,22 @@ impl Collect {
                 std::fs::create_dir_all(&files)?;
                 uplink.fetch_files(&uploads, &files)?;
                 let mut outlet = service::Service::new(&uplink, spec.program.ranks);
-                let outcome = follow::collect(&launch(spec), &mut outlet)?;
+                let outcome = match spec.recording.as_ref().map(|name| files.join(name)) {
+                    Some(archive) => match judge_import(&archive, &scratch.join("trace"), spec) {
+                        Ok(outcome) => outlet.outcome(&outcome).map(|()| outcome)?,
+                        Err(why) => {
+                            uplink.end(false, &format!("The recording cannot be read. {why}"));
+                            return Ok(());
+                        }
+                    },
+                    None => {
+                        let stdin = spec.stdin.as_ref().map(|name| File::open(files.join(name)));
+                        follow::collect(
+                            &launch(spec, stdin.transpose()?.map(Into::into)),
+                            &mut outlet,
+                        )?
+                    }
+                };
                 outlet.finish(&outcome);
             }
         }

@@ -6,10 +6,10 @@ mod output;
 mod process;
 mod recipe;
 pub mod slurm;
+mod worker;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
 use clap::Args;
 use sha2::{Digest, Sha256};
 use wire::SpecError;
@@ -20,6 +20,7 @@ use self::file::{File, LOCAL};
 pub use self::file::{Kind as LauncherKind, Launcher, StartWorkers};
 pub use self::process::{Event, Process};
 use self::recipe::Task;
+pub use self::worker::find_worker;
 use crate::model::Launch;
 
 #[derive(Clone, Debug, Args)]
@@ -53,13 +54,6 @@ pub struct Request<'a> {
     pub data_dir: &'a Path,
 }
 
-/// The worker binary: beside this one, or else on PATH.
-pub fn find_worker() -> anyhow::Result<PathBuf> {
-    let beside = std::env::current_exe()?.with_file_name("gatherboard-worker");
-    let found = which::which(beside).or_else(|_| which::which("gatherboard-worker"));
-    found.context("gatherboard-worker is neither beside gatherboard nor on PATH; install both")
-}
-
 /// The data folder tells a job from those of other services on the host, which count from 1 too.
 fn scratch_prefix(data_dir: &Path, id: i64) -> String {
     let owner = Sha256::digest(data_dir.as_os_str().as_encoded_bytes());
@@ -89,7 +83,8 @@ impl Launchers {
 
     fn choose(&self, spec: &JobSpec) -> Result<(&str, &Launcher), SpecError> {
         let name = spec.launcher.as_ref().or(self.file.default.as_ref());
-        let name = name.map_or(LOCAL, String::as_str);
+        // Judging a recording takes no cluster.
+        let name = (name.filter(|_| spec.recording.is_none())).map_or(LOCAL, String::as_str);
         let refuse = |message| SpecError::new("launcher", message);
         let (name, launcher) = self.all().find(|known| known.0 == name).ok_or_else(|| {
             let names = Vec::from_iter(self.all().map(|known| known.0)).join(", ");
@@ -98,6 +93,12 @@ impl Launchers {
             ))
         })?;
         let is_remote = launcher.kind != LauncherKind::Local;
+        if spec.mpiexec.is_some() && is_remote {
+            let message = format!(
+                "The launcher `{name}` has its own command. Leave this out, or choose `{LOCAL}`."
+            );
+            return Err(SpecError::new("mpiexec", message));
+        }
         if spec.kind == Kind::Trace && is_remote && launcher.shared_dir.is_none() {
             return Err(refuse(format!(
                 "A trace needs a folder that every host shares, and the launcher `{name}` has none. \

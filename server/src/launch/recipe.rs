@@ -137,8 +137,8 @@ impl Task {
     }
 }
 
-/// The `gatherboard` that collects a trace. Its probe is built for one MPI, as a worker is, so the one
-/// that was installed with the launcher's worker is preferred.
+/// The `gatherboard` that collects a trace. The one that was installed with the launcher's worker is
+/// preferred, since the cluster's hosts have that.
 fn collector(worker: &Path) -> Result<PathBuf> {
     match worker.canonicalize() {
         Ok(worker) => Ok(which::which(worker.with_file_name("gatherboard"))

@@ -16,6 +16,7 @@ mod fix;
 mod form;
 mod frame;
 mod grid;
+mod import;
 mod job;
 mod job_list;
 mod layout_map;
@@ -34,6 +35,7 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 
 use self::frame::Frame;
+pub use self::job::saved_trace;
 use crate::app::App;
 use crate::error::{Problem, Result};
 use crate::words;
@@ -46,6 +48,10 @@ pub fn router() -> Router<App> {
     Router::new()
         .route("/", get(job_list::show))
         .route("/jobs/new", get(new_job::show).merge(submit))
+        .route(
+            "/jobs/import",
+            post(import::submit).layer(DefaultBodyLimit::disable()),
+        )
         .route("/jobs/replay", post(actions::replay))
         .route("/jobs/diff", get(diff::pick))
         .route("/jobs/{id}/diff/{other}", get(diff::show))

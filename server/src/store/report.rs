@@ -51,12 +51,12 @@ async fn joined(executor: impl PgExecutor<'_>, id: i64) -> Result<Report> {
         .await?
         .ok_or(StoreError::NoSuchJob(id))?;
     let (mut findings, mut checks, mut fixed) = (Vec::new(), Vec::<Check>::new(), None);
-    let mut coverage = None;
+    let (mut coverage, mut suppressed) = (None, None);
     let mut doubted = named::<State>(row.state)? != State::Succeeded;
     if let Some(Json(report)) = row.master {
         doubted |= report.verdict == Verdict::Unchecked;
         (findings, checks, fixed) = (report.findings, report.checks, report.fixed);
-        coverage = report.coverage;
+        (coverage, suppressed) = (report.coverage, report.suppressed);
     }
     if let Some(Json(report)) = row.own {
         findings.extend(report.findings);
@@ -71,6 +71,7 @@ async fn joined(executor: impl PgExecutor<'_>, id: i64) -> Result<Report> {
     let mut report = Report {
         fixed,
         coverage,
+        suppressed,
         ..Report::new(findings, checks)
     };
     if doubted && report.verdict == Verdict::Passed {

@@ -47,10 +47,14 @@ pub fn at_exit(handler: extern "C" fn()) {
     unsafe { libc::atexit(handler) };
 }
 
-/// Flushes the program's output, waits, and ends the process.
-pub fn exit_after(delay: Duration) -> ! {
+pub fn flush_streams() {
     // SAFETY: flushes the program's C streams.
     unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// Flushes the program's output, waits, and ends the process.
+pub fn exit_after(delay: Duration) -> ! {
+    flush_streams();
     std::thread::sleep(delay);
     // SAFETY: ends the process without running exit handlers, which might call MPI.
     unsafe { libc::_exit(1) }

@@ -130,12 +130,12 @@ pub fn leave() {
     }
 }
 
-/// Holds this thread back from a harmful call for good, unless the user chose to go on. It must hold no lock.
+/// Holds this thread back from a harmful call for good, unless the user chose to go on or has suppressed its finding. It must hold no lock.
 pub fn halt() {
     if std::env::var(environment::KEEP_GOING).as_deref() != Ok("1") {
-        log().status.set(Word::Halted, 1);
-        log().flush();
         // Dying now would end the other ranks before they reach this call and give their side of it.
-        process::exit_after(HALT);
+        if !log().hold(HALT, process::flush_streams) {
+            process::exit_after(Duration::ZERO);
+        }
     }
 }

@@ -9,19 +9,11 @@ use crate::abi::query::info_value;
 use crate::abi::spawn::{self, Commands};
 use crate::abi::{Handle, Invocation};
 
-const INHERITED: [&str; 5] = [
-    "LD_PRELOAD",
-    "LD_LIBRARY_PATH",
-    environment::FOLDER,
-    environment::HOST,
-    environment::KEEP_GOING,
-];
-
 /// Rewrites the root's arguments so that the new processes are traced as `world`.
 /// A program that is not found is left for MPI to complain of.
 pub fn carry_probe(call: &mut Invocation, world: WorldKey) -> Option<Commands> {
-    let inherited =
-        (INHERITED.iter()).filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?)));
+    let inherited = (environment::INHERITED.iter())
+        .filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?)));
     let settings = Vec::from_iter(inherited.chain([format!("{}={}", environment::WORLD, world.0)]));
     spawn::rewrite(call, |name, info| {
         Some(environment::command_with(

@@ -7,14 +7,16 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::mem::{Discriminant, discriminant};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use mpi_model::function::Function;
 use mpi_model::{Contents, Violation};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
+use trace_format::watched::CODE_EXTENSION;
 use trace_format::{
-    DatatypeId, Fault, Place, PlaceId, Record, SEGMENT_BYTES, STATUS_EXTENSION, SiteId, StackId,
-    Word,
+    DatatypeId, Fault, LOST_AT_LIMIT, Place, PlaceId, Record, SEGMENT_BYTES, STATUS_EXTENSION,
+    SiteId, StackId, Word, environment, packed, release_path,
 };
 
 use self::mapping::Mapping;
@@ -34,7 +36,11 @@ pub struct Log {
     pub status: StatusFile,
     /// The files' path, less the extension.
     stem: PathBuf,
+    /// Set if the recording is kept: what the packed logs of this process's world may take.
+    max_bytes: Option<u64>,
     end: Mutex<End>,
+    /// Held by the thread that is halted: the value of `End::to_judge` when one was last let go on.
+    released: Mutex<Option<u64>>,
     places: Mutex<FxHashMap<Place, u32>>,
     stacks: Mutex<FxHashMap<Vec<PlaceId>, u32>>,
     sites: Mutex<FxHashMap<(&'static str, PlaceId), u32>>,
@@ -48,6 +54,12 @@ struct End {
     segment: Option<Mapping>,
     written: usize,
     encoded: Vec<u8>,
+    world_size: u32,
+    packed_bytes: u64,
+    /// Set once another segment might not fit in this process's share of the limit.
+    is_full: bool,
+    /// Counts the records that can give a new finding.
+    to_judge: u64,
 }
 
 impl Log {
@@ -59,7 +71,11 @@ impl Log {
         Some(Self {
             status: StatusFile::create(&stem.with_extension(STATUS_EXTENSION), remote)?,
             stem,
+            max_bytes: std::env::var(environment::MAX_BYTES)
+                .ok()
+                .and_then(|bytes| bytes.parse().ok()),
             end: Mutex::default(),
+            released: Mutex::default(),
             places: Mutex::default(),
             stacks: Mutex::default(),
             sites: Mutex::default(),
@@ -70,10 +86,24 @@ impl Log {
 
     pub fn write(&self, record: &Record) {
         let mut end = lock(&self.end);
+        match record {
+            Record::Header(header) => end.world_size = header.world_size,
+            Record::Call { .. } | Record::Fault { .. } => end.to_judge += 1,
+            _ => {}
+        }
+        if self.max_bytes.is_some() && record.names_code() {
+            let mut encoded = Vec::new();
+            record.encode(&mut encoded);
+            // Without it the recording is whole still, but needs its binary.
+            let _ = packed::append(&self.stem.with_extension(CODE_EXTENSION), &encoded);
+        }
         if self.status.get(Word::Lost) == 0 {
-            match self.append(&mut end, record) {
-                Some(()) => self.status.set(Word::Committed, end.written as u64),
-                None => self.status.set(Word::Lost, 1),
+            match end.is_full {
+                true => self.status.set(Word::Lost, LOST_AT_LIMIT),
+                false => match self.append(&mut end, record) {
+                    Some(()) => self.status.set(Word::Committed, end.written as u64),
+                    None => self.status.set(Word::Lost, 1),
+                },
             }
         }
     }
@@ -86,6 +116,13 @@ impl Log {
         while !rest.is_empty() {
             let (number, at) = (end.written / SEGMENT_BYTES, end.written % SEGMENT_BYTES);
             if at == 0 {
+                if let Some((most, mut full)) = self.max_bytes.zip(end.segment.take()) {
+                    let bytes =
+                        packed::move_segment(&self.stem, number - 1, full.bytes_mut()).ok()?;
+                    end.packed_bytes += bytes;
+                    end.is_full =
+                        end.packed_bytes + 2 * bytes > most / u64::from(end.world_size.max(1));
+                }
                 let path = self.stem.with_extension(number.to_string());
                 end.segment = Mapping::create(&path, SEGMENT_BYTES, self.status.mapping.remote);
             }
@@ -94,6 +131,30 @@ impl Log {
             end.written += part.len();
         }
         Some(())
+    }
+
+    /// Shows the process as halted, for at most `timeout`, and tells whether the log's reader let it go on.
+    /// That holds until there is something new to judge, so a suppressed call in a loop waits only once.
+    pub fn hold(&self, timeout: Duration, before_waiting: fn()) -> bool {
+        let mut released = lock(&self.released);
+        let to_judge = lock(&self.end).to_judge;
+        if *released == Some(to_judge) {
+            return true;
+        }
+        before_waiting();
+        self.status.set(Word::Halted, to_judge + 1);
+        self.flush();
+        let (release, began) = (release_path(&self.stem, to_judge + 1), Instant::now());
+        while !release.exists() {
+            if began.elapsed() > timeout {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        self.status.set(Word::Halted, 0);
+        self.flush();
+        *released = Some(to_judge);
+        true
     }
 
     pub fn flush(&self) {

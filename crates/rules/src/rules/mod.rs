@@ -40,6 +40,7 @@ mod split_mismatch;
 mod stall;
 mod type_mismatch;
 mod unmatched_message;
+mod unused_suppression;
 
 use crate::model::Model;
 use crate::{Check, Finding, Report, Severity};
@@ -93,6 +94,7 @@ mpi_model::named_enum! {
         Imbalance "imbalance",
         InputRewritten "input-rewritten",
         ProgramChanged "program-changed",
+        UnusedSuppression "unused-suppression",
     }
 }
 
@@ -102,7 +104,9 @@ impl Rule {
             Self::BufferingDeadlock => Severity::Warning,
             Self::MessageRace | Self::ResourceLeak => Severity::Note,
             Self::ReadOverlap | Self::LargeMessage | Self::ProgramChanged => Severity::Warning,
-            Self::Gap | Self::Imbalance | Self::InputRewritten => Severity::Note,
+            Self::Gap | Self::Imbalance | Self::InputRewritten | Self::UnusedSuppression => {
+                Severity::Note
+            }
             _ => Severity::Error,
         }
     }
@@ -141,6 +145,7 @@ impl Rule {
             Self::Imbalance => &imbalance::DOC,
             Self::InputRewritten => &input_rewritten::DOC,
             Self::ProgramChanged => &program_changed::DOC,
+            Self::UnusedSuppression => &unused_suppression::DOC,
         }
     }
 

@@ -9,7 +9,8 @@ use mpi_model::function::{Function, Kind, Pattern};
 use crate::{Frame, Language, Location};
 
 /// A place in a program's code.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Place {
     pub location: Option<Location>,
     /// `solver.c:50`, or `solver+0x11f3`.

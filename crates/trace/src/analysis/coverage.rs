@@ -81,6 +81,7 @@ pub fn coverage(
         bounds: share(|gaps| gaps.bounds),
         signatures: share(|gaps| gaps.signatures),
         declared_types: share(|gaps| gaps.declared_types),
+        missing: None,
         unseen: unseen.into_iter().map(String::from).collect(),
     }
 }

@@ -237,7 +237,11 @@ struct Stuck {
 
 /// Times the processes that are stuck, by their own clocks.
 #[derive(Default)]
-pub struct StallTimer(BTreeMap<LogId, Stuck>);
+pub struct StallTimer {
+    stuck: BTreeMap<LogId, Stuck>,
+    /// For a recording, which is first looked at late: a wait counts from the start of its call.
+    pub counts_from_entry: bool,
+}
 
 impl StallTimer {
     /// Whether the same processes have now been stuck for longer than any message could be on its way.
@@ -247,21 +251,29 @@ impl StallTimer {
         let epochs = stuck.iter().map(|&log| (log, word(log, Word::Epoch)));
         if !epochs
             .clone()
-            .eq(self.0.iter().map(|(&log, seen)| (log, seen.epoch)))
+            .eq(self.stuck.iter().map(|(&log, seen)| (log, seen.epoch)))
         {
+            let so_far = |log| match graph.process(log).waiting() {
+                _ if !self.counts_from_entry => Duration::ZERO,
+                // Each test is a call of its own. Such a rank is stuck only in a call that can never complete.
+                Some(waiting) if waiting.polling => timeout,
+                _ => Duration::from_nanos(
+                    word(log, Word::Clock).saturating_sub(word(log, Word::Entered)),
+                ),
+            };
             let start = |(log, epoch)| {
                 (
                     log,
                     Stuck {
                         epoch,
                         clock: word(log, Word::Clock),
-                        waited: Duration::ZERO,
+                        waited: so_far(log),
                     },
                 )
             };
-            self.0 = epochs.map(start).collect();
+            self.stuck = epochs.map(start).collect();
         }
-        for (&log, seen) in &mut self.0 {
+        for (&log, seen) in &mut self.stuck {
             let step = word(log, Word::Clock).saturating_sub(seen.clock);
             seen.clock += step;
             seen.waited += Duration::from_nanos(step).min(LONGEST_STEP);
@@ -272,12 +284,12 @@ impl StallTimer {
             .max()
             .unwrap_or(0);
         let needed = timeout.saturating_add(Duration::from_secs(bytes / SLOWEST_BYTES_PER_SECOND));
-        !stuck.is_empty() && self.0.values().all(|seen| seen.waited >= needed)
+        !stuck.is_empty() && self.stuck.values().all(|seen| seen.waited >= needed)
     }
 
     /// What the processes that were stuck at the last look wait for.
     pub fn stall(&self, graph: &WaitGraph) -> Stall {
-        let stuck: BTreeSet<LogId> = self.0.keys().copied().collect();
+        let stuck: BTreeSet<LogId> = self.stuck.keys().copied().collect();
         let finished = graph.processes.iter().filter(|process| process.finalized);
         Stall {
             waits: stuck

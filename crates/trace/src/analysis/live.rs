@@ -1,12 +1,14 @@
 //! Follows a trace folder while the program is writing it.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use trace_format::{Reader, STATUS_EXTENSION};
+use rules::{Finding, Severity, Suppression};
+use trace_format::watched::END;
+use trace_format::{Reader, STATUS_EXTENSION, Word, release_path};
 
+use super::folder;
 use super::operations::LogId;
 use super::process::Process;
 use super::state::{Analysis, Ending};
@@ -14,17 +16,23 @@ use crate::Outcome;
 
 /// Once one rank is halted, how long the others get to reach the same call and give their side of it.
 const HALT_GRACE: Duration = Duration::from_secs(2);
+/// A log with more operations that wait for their counterparts is read only when no other has records.
+const MAX_LEAD: usize = 4096;
 
 pub struct LiveAnalysis {
-    analysis: Analysis,
+    pub(super) analysis: Analysis,
     folder: PathBuf,
     stall_timeout: Duration,
-    status_files: HashSet<OsString>,
-    readers: Vec<(LogId, Reader)>,
+    deletes: bool,
+    status_files: HashSet<PathBuf>,
+    pub(super) readers: Vec<(LogId, Reader)>,
     first_halt: Option<Instant>,
+    /// The halts that have been let go on.
+    released: HashSet<PathBuf>,
 }
 
 impl LiveAnalysis {
+    /// It deletes the segments that it has read.
     pub fn new(folder: PathBuf, working_folder: PathBuf, stall_timeout: Duration) -> Self {
         Self {
             analysis: Analysis::new(working_folder),
@@ -33,7 +41,27 @@ impl LiveAnalysis {
             status_files: HashSet::new(),
             readers: Vec::new(),
             first_halt: None,
+            deletes: true,
+            released: HashSet::new(),
         }
+    }
+
+    pub fn keeping_files(self) -> Self {
+        Self {
+            deletes: false,
+            ..self
+        }
+    }
+
+    pub fn suppressing(mut self, suppressions: Vec<Suppression>) -> Self {
+        self.analysis.suppressions = suppressions;
+        self
+    }
+
+    /// A source file that is not where it was compiled is looked for in this folder, by its name.
+    pub fn with_uploads(mut self, folder: PathBuf) -> Self {
+        self.analysis.definitions.sources.uploads = Some(folder);
+        self
     }
 
     /// Records that the program cannot be traced at all.
@@ -53,33 +81,70 @@ impl LiveAnalysis {
 
     /// Takes in what has been written since the last call.
     pub fn read(&mut self) {
-        for entry in self.folder.read_dir().into_iter().flatten().flatten() {
-            let path = entry.path();
-            if path.extension() == Some(STATUS_EXTENSION.as_ref())
-                && self.status_files.insert(entry.file_name())
-            {
-                self.readers
-                    .push((self.analysis.add_log(), Reader::new(path)));
+        for path in folder::with_extension(&self.folder, STATUS_EXTENSION) {
+            if self.status_files.insert(path.clone()) {
+                let reader = Reader::new(path).deleting(self.deletes);
+                self.readers.push((self.analysis.add_log(), reader));
             }
         }
         self.readers
             .iter_mut()
             .for_each(|(_, reader)| reader.refresh());
         // A few records from each in turn, so that few calls wait in memory for their counterparts.
-        let mut more = true;
-        while std::mem::take(&mut more) {
-            for (log, reader) in &mut self.readers {
-                if let Some(records) = reader.read() {
-                    self.analysis.absorb(*log, records);
-                    more = true;
-                }
-            }
-        }
+        while self.read_round(MAX_LEAD) || self.read_round(usize::MAX) {}
         for (log, reader) in &self.readers {
             self.analysis.set_status(*log, reader.status.clone());
             let process = &mut self.analysis.processes[log.0];
             process.is_behind = reader.is_behind();
             process.unreadable = process.unreadable.or(reader.unreadable);
+            if self
+                .released
+                .contains(&release_path(reader.path(), process.status[Word::Halted]))
+            {
+                process.status[Word::Halted] = 0;
+            }
+            let end = || folder::read(&reader.path().with_file_name(END))?.ok();
+            process.end = process.end.or_else(end);
+        }
+    }
+
+    /// Reads from each log that is at most `lead` operations ahead of the others. Tells whether any had records.
+    fn read_round(&mut self, lead: usize) -> bool {
+        let mut has_read = false;
+        for (log, reader) in &mut self.readers {
+            if self.analysis.messages.unbuffered.backlog(*log) <= lead
+                && let Some(records) = reader.read()
+            {
+                self.analysis.absorb(*log, records);
+                has_read = true;
+            }
+        }
+        has_read
+    }
+
+    /// Lets each halted process go on whose errors are all suppressed. Call it after each `read`.
+    pub fn release_suppressed(&mut self) {
+        if self.analysis.suppressions.is_empty() || !self.is_halted() {
+            return;
+        }
+        let report = self.analysis.outcome(&Ending::Running).report;
+        for (log, reader) in &self.readers {
+            let process = &mut self.analysis.processes[log.0];
+            let is_own = |finding: &Finding| {
+                let is_named = process.id().is_some_and(|id| finding.concerns(id));
+                finding.severity == Severity::Error && (is_named || finding.rank_total.is_some())
+            };
+            let mut suppressed = report.suppressed.iter().flatten();
+            let release = release_path(reader.path(), process.status[Word::Halted]);
+            if process.is_halted()
+                && !process.is_cut_off()
+                && suppressed.any(|one| is_own(&one.finding))
+                && !report.findings.iter().any(is_own)
+                && std::fs::write(&release, []).is_ok()
+            {
+                process.status[Word::Halted] = 0;
+                self.released.insert(release);
+            }
         }
     }
 

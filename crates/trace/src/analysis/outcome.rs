@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use mpi_model::function::Kind;
 use mpi_model::{Consequence, ProcessId};
 use rules::traced::Findings;
-use rules::{Check, Finding, RefusedCall, Report, RequestLeak, Rule, Severity, Verdict};
-use trace_format::{Failure, Unreadable, Word};
+use rules::{
+    Check, Finding, RefusedCall, Report, RequestLeak, Rule, Severity, Suppression, Verdict,
+};
+use trace_format::{Failure, LOST_AT_LIMIT, Unreadable, Word};
 
 use super::deadlock::WaitGraph;
 use super::matching::{ACROSS_RANKS, Matcher};
@@ -59,10 +61,10 @@ impl BlindSpot {
             }
             Self::NoCommunication => "No collective call or message was seen.",
             Self::LostRecords => {
-                "Some records were lost. Look for a full disk, or for a command that runs more than one MPI program."
+                "Some records were lost. Look for a full disk, for a command that runs more than one MPI program, or for the launcher of another MPI than the program's."
             }
             Self::SilentProcesses => {
-                "Some processes left no record. Every host must share the job's folder."
+                "Some processes left no record. Every host must share the job's folder, or the hosts' recordings must be copied together."
             }
         }
     }
@@ -98,10 +100,18 @@ impl Analysis {
     /// The outcome so far, or the final one. It may be asked for any number of times.
     pub fn outcome(&self, ending: &Ending) -> Outcome {
         let findings = self.findings_at(ending);
-        let found = findings.finish();
+        let (mut found, mut suppressed) = (findings.finish(), Vec::new());
+        found.retain(|(finding, _)| {
+            let matched = Suppression::apply(&self.suppressions, finding);
+            matched.map(|one| suppressed.push(one)).is_none()
+        });
         let profile = sites::profile(self, &findings, &found);
         let seen = coverage::calls_seen(&profile);
-        let found: Vec<Finding> = found.into_iter().map(|(finding, _)| finding).collect();
+        let mut found: Vec<Finding> = found.into_iter().map(|(finding, _)| finding).collect();
+        // Only a whole run shows that a suppression is not needed.
+        if self.all_finalized() && self.blind_spot(true).is_none() {
+            found.extend((self.suppressions.iter()).filter_map(|one| one.unused(&suppressed)));
+        }
         let checks = self.checks(&findings, &found, ending, seen.is_some());
         let mut report = Report {
             fixed: findings.fixed.clone(),
@@ -111,12 +121,20 @@ impl Analysis {
                 &findings,
                 self.blind_spot(true).is_none(),
             )),
+            suppressed: Some(suppressed),
             ..Report::new(found, checks)
         };
+        if let Some(coverage) = &mut report.coverage {
+            coverage.missing.clone_from(&self.missing);
+        }
 
         let exited_well = *ending == Ending::Exited(Some(0)) && self.refusal.is_none();
         let is_partial = exited_well && self.blind_spot(true) == Some(BlindSpot::SilentProcesses);
-        let succeeded = exited_well && !is_partial && self.all_finalized();
+        // A log that reached its size limit lacks MPI_Finalize, though the program may have called it.
+        let may_have_finalized = |(_, process): (_, &Process)| {
+            process.finalized || process.status[Word::Lost] == LOST_AT_LIMIT
+        };
+        let succeeded = exited_well && !is_partial && self.known().all(may_have_finalized);
         if report.verdict == Verdict::Passed && !succeeded {
             report.verdict = Verdict::Unchecked;
         }
@@ -129,7 +147,9 @@ impl Analysis {
             }
             (_, seen) => summary::summary(self, ending, &report, seen),
         };
-        if is_partial {
+        if let Some(missing) = &self.missing {
+            summary = format!("{missing} Of the rest: {summary}");
+        } else if is_partial {
             summary = format!(
                 "{} Of the others: {summary}",
                 BlindSpot::SilentProcesses.reason()
@@ -165,7 +185,7 @@ impl Analysis {
         for (site, _) in &self.definitions.sites {
             findings.skip_unexamined(site);
         }
-        if *ending == Ending::Stalled {
+        if matches!(ending, Ending::Stalled | Ending::Hung { .. }) {
             let graph = WaitGraph {
                 processes: &self.processes,
                 matcher: &self.matcher,
@@ -286,9 +306,7 @@ impl Analysis {
             Some(BlindSpot::NoCalls)
         } else if !saw_calls {
             Some(BlindSpot::NoCommunication)
-        } else if any(|process| {
-            process.unreadable.is_some() || process.is_behind || process.status[Word::Lost] != 0
-        }) {
+        } else if self.missing.is_some() || any(Process::is_cut_off) {
             Some(BlindSpot::LostRecords)
         } else {
             let is_world_silent = silent.len() < self.definitions.worlds.len();
@@ -305,7 +323,7 @@ impl Analysis {
         saw_calls: bool,
     ) -> Vec<Check> {
         let blind_spot = self.blind_spot(saw_calls).map(BlindSpot::reason);
-        let blind_spot = self.refusal.as_deref().or(blind_spot);
+        let blind_spot = (self.refusal.as_deref().or(self.missing.as_deref())).or(blind_spot);
         let cut_short = match ending {
             Ending::Running => Some("The program is still running."),
             _ => (!self.all_finalized()).then_some("The program did not run to its end."),

@@ -7,6 +7,7 @@ use mpi_model::{Comm, ProcessId, Violation};
 use rules::WrongArgument;
 use rules::traced::{Found, Place, Site, SiteId};
 use rustc_hash::FxHashMap;
+use trace_format::watched::End;
 use trace_format::{
     CallId, CommSlot, Failure, Header, PlaceId, SiteTotals, StackId, Status, Unreadable, Waiting,
     Word,
@@ -52,6 +53,8 @@ pub struct Process {
     pub operations: Operations,
     pub last_wait: Option<Waiting>,
     pub finalized: bool,
+    /// How it ended, if its watcher saw that.
+    pub end: Option<End>,
     /// Where it called MPI_Abort, and with which code.
     pub aborted: Option<(Rc<Place>, i32)>,
 }
@@ -102,7 +105,7 @@ impl Process {
 
     /// The call that it is in.
     pub fn inside(&self) -> Option<&Rc<Site>> {
-        self.site(self.status.current()?)
+        self.site(self.status.current().filter(|_| !self.is_cut_off())?)
     }
 
     pub fn is_finalizing(&self) -> bool {
@@ -118,9 +121,15 @@ impl Process {
     /// It ended of its own accord, and left MPI_Finalize out.
     pub fn left_early(&self) -> bool {
         self.status[Word::Exited] != 0
+            && !self.is_cut_off()
             && !self.finalized
             && self.aborted.is_none()
             && self.inside().is_none()
+    }
+
+    /// Its log stops before the process did, so its status tells of calls that the log lacks.
+    pub fn is_cut_off(&self) -> bool {
+        self.status[Word::Lost] != 0 || self.unreadable.is_some() || self.is_behind
     }
 
     pub fn is_halted(&self) -> bool {

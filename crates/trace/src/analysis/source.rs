@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use rules::{Frame, Location};
+use serde::{Deserialize, Serialize};
 use trace_format::{Address, ObjectFile, Place};
 
 use super::symbols::{self, Symbols};
@@ -14,20 +16,51 @@ const EXCERPT_LINES: usize = 3;
 const MAX_LINE_CHARS: usize = 240;
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
-/// A place in the program, with the source around it.
+/// A place in the program, with the source around it. A recording keeps these.
+#[derive(Serialize, Deserialize)]
 pub struct Source {
     pub place: Rc<rules::traced::Place>,
     pub excerpt: Option<Excerpt>,
     /// The return address, for compiled code.
     address: Option<Address>,
+    /// As the log has it.
+    recorded: Place,
+}
+
+/// Which of this machine's files may be taken for the program's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Disk {
+    Open,
+    /// Binaries with the recorded build id, and source files that have not been written since this time.
+    AsOf(SystemTime),
+    Closed,
 }
 
 pub struct Sources {
     /// Files under it are named from there.
     base: PathBuf,
+    /// The folder of the files that were sent along with the job.
+    pub(super) uploads: Option<PathBuf>,
+    pub(super) disk: Disk,
     objects: HashMap<ObjectFile, Option<Symbols>>,
     files: HashMap<PathBuf, Vec<String>>,
-    known: HashMap<Place, Rc<Source>>,
+    pub(super) known: HashMap<Place, Rc<Source>>,
+    /// By the place that a function returns to, and its name.
+    pub(super) calls: HashMap<(Place, String), Rc<Source>>,
+}
+
+impl Disk {
+    fn has_binary(self, object: &ObjectFile) -> bool {
+        self == Self::Open || (self != Self::Closed && object.build_id.is_some())
+    }
+
+    fn has_source(self, path: &Path) -> bool {
+        let written = || path.metadata().and_then(|file| file.modified());
+        match self {
+            Self::AsOf(time) => written().is_ok_and(|written| written <= time),
+            _ => self == Self::Open,
+        }
+    }
 }
 
 /// `None` for the program itself.
@@ -82,6 +115,9 @@ impl Sources {
             objects: HashMap::new(),
             files: HashMap::new(),
             known: HashMap::new(),
+            calls: HashMap::new(),
+            uploads: None,
+            disk: Disk::Open,
         }
     }
 
@@ -126,12 +162,17 @@ impl Sources {
             place: Rc::new(resolved),
             excerpt,
             address,
+            recorded: place.clone(),
         };
         self.known.entry(place).or_insert(Rc::new(source)).clone()
     }
 
     /// Where `function` was called, given the place that it returns to. They differ after a tail call.
     pub fn call(&mut self, function: &str, returns_to: Rc<Source>) -> Rc<Source> {
+        let key = (returns_to.recorded.clone(), function.to_owned());
+        if let Some(source) = self.calls.get(&key) {
+            return source.clone();
+        }
         let tail_call = returns_to.address.as_ref().and_then(|address| {
             let calls = &mut self.objects.get_mut(&address.object)?.as_mut()?.calls;
             Some(Address {
@@ -139,13 +180,36 @@ impl Sources {
                 offset: calls.tail_call(address.offset, function)?,
             })
         });
-        tail_call.map_or(returns_to, |address| {
+        let source = tail_call.map_or(returns_to, |address| {
             self.resolve(Place::Code(vec![address]))
-        })
+        });
+        self.calls.entry(key).or_insert(source).clone()
+    }
+
+    /// The source files that are here, and no longer have the lines that were kept of them.
+    pub(super) fn changed_files(&self) -> Vec<String> {
+        let mut files = HashMap::new();
+        let changed = self.known.values().filter_map(|source| {
+            let (file, kept) = (
+                &source.place.location.as_ref()?.file,
+                source.excerpt.as_ref()?,
+            );
+            let now = files
+                .entry(file)
+                .or_insert_with(|| read_lines(&self.base.join(file)));
+            let now = now
+                .as_ref()?
+                .iter()
+                .skip((kept.first_line as usize).saturating_sub(1));
+            now.take(kept.lines.len())
+                .ne(&kept.lines)
+                .then(|| file.clone())
+        });
+        changed.collect()
     }
 
     fn symbols(&mut self, object: &ObjectFile) -> Option<&mut Symbols> {
-        (!symbols::is_system_library(object)).then_some(())?;
+        (self.disk.has_binary(object) && !symbols::is_system_library(object)).then_some(())?;
         self.objects
             .entry(object.clone())
             .or_insert_with_key(Symbols::read)
@@ -204,10 +268,18 @@ impl Sources {
     fn at_line(&mut self, file: &str, line: u32) -> (rules::traced::Place, Option<Excerpt>) {
         let file = self.name_of(file);
         let path = self.base.join(&file);
-        let lines = self
-            .files
-            .entry(path)
-            .or_insert_with_key(|path| read_lines(path).unwrap_or_default());
+        let read = |path: &PathBuf| {
+            // An upload has only a name, wherever it was compiled.
+            let uploaded = self.uploads.as_ref().zip(path.file_name());
+            let uploaded = uploaded.map(|(folder, name)| folder.join(name));
+            let path = [path]
+                .into_iter()
+                .chain(&uploaded)
+                .find(|path| path.exists())?;
+            self.disk.has_source(path).then(|| read_lines(path))?
+        };
+        let lines =
+            (self.files.entry(path)).or_insert_with_key(|path| read(path).unwrap_or_default());
         let index = (line as usize)
             .checked_sub(1)
             .filter(|&index| index < lines.len());

@@ -8,7 +8,9 @@ use std::time::Duration;
 use mpi_model::function::Kind;
 use mpi_model::{Consequence, Contents, ProcessId};
 use rules::traced::{Findings, Site, TracedCall};
-use rules::{FreedHandle, FreedReceive, InFlightReuse, RequestLeak, ResourceLeak, Reuse, Rule};
+use rules::{
+    FreedHandle, FreedReceive, InFlightReuse, RequestLeak, ResourceLeak, Reuse, Rule, Suppression,
+};
 use trace_format::{DatatypeId, Fault, Record, SiteTotals, Status, Unreadable};
 
 use super::deadlock::{StallTimer, WaitGraph};
@@ -31,6 +33,12 @@ pub enum Ending {
     Stalled,
     TimedOut(Duration),
     Interrupted,
+    /// A recording shows a stall. Nothing has stopped the program for it.
+    Hung {
+        is_running: bool,
+    },
+    /// A recording ends because its ranks were ended from outside.
+    Killed,
 }
 
 /// Why a program is not traced, and what to do. `found` is its MPI's name for itself.
@@ -54,6 +62,9 @@ pub struct Analysis {
     pub(super) stall_timer: StallTimer,
     /// Why the program cannot be traced at all.
     pub(super) refusal: Option<String>,
+    /// What a recording is known to lack.
+    pub(super) missing: Option<String>,
+    pub(super) suppressions: Vec<Suppression>,
     identified: HashSet<ProcessId>,
     calls_defined: u64,
 }
@@ -70,6 +81,8 @@ impl Analysis {
             findings: Findings::default(),
             stall_timer: StallTimer::default(),
             refusal: None,
+            missing: None,
+            suppressions: Vec::new(),
             identified: HashSet::new(),
             calls_defined: 0,
         }

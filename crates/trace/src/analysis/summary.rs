@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use mpi_model::ProcessId;
 use rules::words::{capital, counted, listed, processes};
 use rules::{Report, Severity};
+use trace_format::watched::End;
 
 use super::state::{Analysis, Ending};
 
-/// Where the unfinished processes were last seen, but for those that exited or aborted.
+/// Where the unfinished processes were last seen, but for those that exited, aborted or were killed.
 fn last_seen(analysis: &Analysis) -> String {
     let mut places: BTreeMap<String, Vec<ProcessId>> = BTreeMap::new();
     let anyone_busy = analysis.known().any(|(_, process)| !process.is_done());
@@ -16,7 +17,13 @@ fn last_seen(analysis: &Analysis) -> String {
         let has_aborted = process.aborted.is_some() && process.inside().is_none();
         // One in MPI_Finalize was only waiting for the rest.
         let has_finished = process.finalized || (anyone_busy && process.is_finalizing());
-        if !process.left_early() && !has_aborted && !has_finished {
+        let is_killed = matches!(process.end, Some(End::Killed(_)));
+        if !process.left_early()
+            && !has_aborted
+            && !has_finished
+            && !is_killed
+            && !process.is_cut_off()
+        {
             let place = process
                 .inside()
                 .map_or("outside MPI".into(), |site| format!("in {site}"));
@@ -51,6 +58,27 @@ fn abort(analysis: &Analysis) -> Option<String> {
     ))
 }
 
+/// The lowest rank that died of a signal of its own, and those that died alike.
+fn killed(analysis: &Analysis) -> Option<String> {
+    let deaths = analysis
+        .known()
+        .filter_map(|(id, process)| match process.end? {
+            End::Killed(signal) => Some((id, (signal, process.inside().map(ToString::to_string)))),
+            _ => None,
+        });
+    let (_, how) = deaths.clone().min()?;
+    let ranks = Vec::from_iter(deaths.filter(|(_, other)| *other == how).map(|(id, _)| id));
+    let verb = if ranks.len() > 1 { "were" } else { "was" };
+    let (signal, site) = how;
+    let name = signal_hook::low_level::signal_name(signal);
+    let name = name.map_or(String::new(), |name| format!(" ({name})"));
+    let place = site.map_or("outside MPI".into(), |site| format!("in {site}"));
+    Some(format!(
+        "{} {verb} killed by signal {signal}{name} {place}",
+        processes(ranks)
+    ))
+}
+
 /// Such as `1 error and 2 warnings in 8 collective calls at 2 sites`.
 fn tally(report: &Report, seen: Option<String>) -> String {
     let count = |severity| {
@@ -68,6 +96,12 @@ fn tally(report: &Report, seen: Option<String>) -> String {
     };
     if warnings > 0 {
         found += &format!(" and {}", counted(warnings, "warning"));
+    }
+    if let Some(suppressed) = report.suppressed.as_ref().filter(|all| !all.is_empty()) {
+        found += &format!(
+            " ({} suppressed)",
+            counted(suppressed.len() as u64, "finding")
+        );
     }
     match seen {
         Some(seen) => format!("{found} in {seen}"),
@@ -87,7 +121,8 @@ pub fn summary(
         return refusal.clone();
     }
     let (mut found, last_seen) = (tally(report, seen), last_seen(analysis));
-    if let (Some(abort), Ending::Exited(_)) = (abort(analysis), ending) {
+    if let (Some(abort), Ending::Exited(_)) = (abort(analysis).or_else(|| killed(analysis)), ending)
+    {
         return capital(format!("{abort}{last_seen}; {found}."));
     }
     let left = analysis.known().filter(|(_, process)| process.left_early());
@@ -115,6 +150,11 @@ pub fn summary(
             "The program was stopped before a harmful call (--keep-going lets it go on)".into()
         }
         Ending::Stalled => "The program hung and was stopped".into(),
+        Ending::Hung { is_running: true } => "The program hangs".into(),
+        Ending::Hung { is_running: false } => "The program hung until it was killed".into(),
+        Ending::Killed => format!(
+            "The recording stops before the program's end, as when a job is killed at its time limit{last_seen}"
+        ),
         Ending::TimedOut(limit) => format!(
             "The program ran past its timeout of {} s{last_seen}",
             limit.as_secs_f64()

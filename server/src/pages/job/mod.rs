@@ -12,8 +12,10 @@ mod replay;
 pub mod result_map;
 mod results;
 pub mod round;
+mod saved_trace;
 mod sites;
 mod speed_up;
+mod suppressed;
 
 use askama::Template;
 use axum::extract::{FromRequestParts, RawPathParams};
@@ -24,6 +26,7 @@ use trace::Profile;
 use wire::spec::{Kind, SplitBy};
 
 use self::head::Head;
+pub use self::saved_trace::saved_trace;
 use super::frame::Frame;
 use super::grid::Grid;
 use super::panel::{Parts, Stats, Subhead};
@@ -240,7 +243,7 @@ pub async fn site(context: Context) -> Page {
         ("Time, over all ranks", words::seconds(site.seconds)),
     ]));
     let on_map = |finding: &_| site.layout.is_some() && layout_map::is_drawable(finding);
-    overview::site(&context, site, &site.findings, on_map, &mut parts);
+    overview::site(&context.frame, site, &site.findings, on_map, &mut parts);
     parts.add(sites::ranks(&context.frame.address, site));
     context.page(&title, parts)
 }

@@ -15,6 +15,7 @@ use crate::model::State;
 use crate::pages::chart::map::PIECES;
 use crate::pages::findings::{self, Checks, Findings, Look};
 use crate::pages::fix::Fix;
+use crate::pages::frame::Frame;
 use crate::pages::grid::Grid;
 use crate::pages::panel::{Banner, ChartCard, Parts};
 use crate::pages::{check_link, layout_map, words};
@@ -24,7 +25,7 @@ use crate::store::{ContributionQuery, Job};
 const FIRST_ROWS: usize = 8;
 const ROUNDS: u64 = 5;
 
-fn banner(job: &Job, report: &Report) -> Banner {
+pub fn banner(job: &Job, report: &Report) -> Banner {
     let (sentence, more) = job.summary.split_once('\n').unwrap_or((&job.summary, ""));
     let mut banner = Banner {
         look: match job.state {
@@ -241,7 +242,7 @@ async fn replayed(context: &Context, report: &Report, parts: &mut Parts) -> Resu
 
 /// A site's source and map, and then `findings`, of which the site's own can be lit on that map.
 pub fn site(
-    context: &Context,
+    frame: &Frame,
     site: &CallSite,
     findings: &[Finding],
     on_map: impl Fn(&Finding) -> bool,
@@ -264,7 +265,7 @@ pub fn site(
     let figure = site
         .layout
         .as_ref()
-        .map(|layout| layout_map::figure(&context.frame.address, layout, &own, &[]));
+        .map(|layout| layout_map::figure(&frame.address, layout, &own, &[]));
     parts.add_any(
         figure
             .and_then(|figure| figure.ok())
@@ -273,18 +274,31 @@ pub fn site(
                 None => figure.at(&site.place),
             }),
     );
-    parts.add(Findings::new(&context.frame, findings, on_map));
-    let (source, fix) = sites::source_and_fix(&context.frame, site);
+    parts.add(Findings::new(frame, findings, on_map));
+    let (source, fix) = sites::source_and_fix(frame, site);
     parts.add(source);
     parts.add_any(fix);
 }
 
 async fn traced(context: &Context, report: &Report, parts: &mut Parts) -> Result<()> {
-    let (job, frame, address) = (&context.job, &context.frame, &context.frame.address);
-    if job.state == State::Queued {
+    if context.job.state == State::Queued {
         return Ok(());
     }
-    let profile: Profile = context.profile().await?;
+    let profile = context.profile().await?;
+    trace_cards(&context.frame, &context.job, report, &profile, parts);
+    parts.add_any(Some(logs::tail(context, None, None).await?).filter(|log| !log.text.is_empty()));
+    Ok(())
+}
+
+/// All of a trace's page that needs no store.
+pub fn trace_cards(
+    frame: &Frame,
+    job: &Job,
+    report: &Report,
+    profile: &Profile,
+    parts: &mut Parts,
+) {
+    let address = &frame.address;
     let site_of = |finding: &Finding| profile.site_of(finding);
     let selected = address
         .get("finding")
@@ -300,19 +314,19 @@ async fn traced(context: &Context, report: &Report, parts: &mut Parts) -> Result
                 layout_map::is_drawable(finding)
                     && site_of(finding).is_some_and(|site| site.layout.is_some())
             };
-            site(context, shown, &report.findings, on_map, parts);
+            site(frame, shown, &report.findings, on_map, parts);
         }
         None => parts.add(Findings::new(frame, &report.findings, |_| false)),
     }
-    parts.add(sites::table(address, &profile, &context.url("/sites/")));
-    let timeline = activity::timeline(sites::lanes(&profile), job.state == State::Succeeded);
+    parts.add_any(super::suppressed::table(report));
+    let site_pages = frame.url(&format!("/jobs/{}/sites/", job.id));
+    parts.add(sites::table(address, profile, &site_pages));
+    let timeline = activity::timeline(sites::lanes(profile), job.state == State::Succeeded);
     parts.add_any(timeline.map(|card| ChartCard {
         title: "Time per rank".into(),
         ..card
     }));
     if !profile.processes.is_empty() {
-        parts.add(sites::processes(address, &profile));
+        parts.add(sites::processes(address, profile));
     }
-    parts.add_any(Some(logs::tail(context, None, None).await?).filter(|log| !log.text.is_empty()));
-    Ok(())
 }

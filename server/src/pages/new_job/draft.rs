@@ -40,14 +40,14 @@ pub struct Draft {
     refused: Vec<Refused>,
 }
 
-fn broken(error: MultipartError) -> Problem {
+pub fn broken(error: MultipartError) -> Problem {
     Problem::new(
         error.status(),
         format!("The form did not arrive whole ({error}). Send it again."),
     )
 }
 
-async fn text(mut field: Field<'_>) -> Result<String> {
+pub async fn text(mut field: Field<'_>) -> Result<String> {
     let mut bytes = Vec::new();
     while let Some(part) = field.chunk().await.map_err(broken)? {
         bytes.extend_from_slice(&part);

@@ -45,6 +45,14 @@ pub const PROGRAM: &[Spec] = &[
     Spec::new("ranks", "Ranks", Code).third(),
     Spec::new("keep_going", "Go on after a call that would overrun", Tick),
     Spec::new("stall_s", "Seconds of waiting that count as a stall", Code).example("Automatic"),
+    Spec::new("stdin", "Upload to read on stdin", Code)
+        .example("in.melt")
+        .half(),
+    Spec::new("mpiexec", "Path of mpiexec", Code)
+        .example("Automatic")
+        .half(),
+    Spec::new("suppress", "Suppressions", Area)
+        .hint("In TOML: [[suppress]] tables, each with rule, in and reason."),
 ];
 
 pub const INPUT: &[Spec] = &[
@@ -122,7 +130,7 @@ pub fn applies(name: &str, form: &Filled) -> bool {
     let traced = form.text("kind") == "trace";
     match name.split('.').next() {
         Some("input" | "split" | "output" | "verify") if traced => false,
-        Some("keep_going" | "stall_s") => traced,
+        Some("keep_going" | "stall_s" | "stdin" | "mpiexec" | "suppress") => traced,
         _ if name == "split.rows" => form.text("split.by") == "dynamic",
         _ if name == "split.grid" => form.text("split.by") == "tiles",
         _ => true,
@@ -147,6 +155,7 @@ fn value(name: &str, text: &str) -> Result<Value, String> {
     let message = |error: LayoutError| error.to_string();
     Ok(match name {
         "command" => json!(command::words(text)?),
+        "suppress" => json!(crate::suppressions::parse(text)?),
         "env" => {
             let lines = text.lines().filter(|line| !line.trim().is_empty());
             Value::Object(lines.map(variable).collect::<Result<_, _>>()?)
@@ -287,6 +296,7 @@ pub fn write(spec: &JobSpec) -> Filled {
         ) {
             (_, Value::Null) => continue,
             ("command", _) => crate::pages::words::command(&spec.command),
+            ("suppress", _) => crate::suppressions::text(&spec.suppress),
             ("env", _) => spec
                 .env
                 .iter()
@@ -338,7 +348,8 @@ mod tests {
     /// What has no field would be dropped, without a word, by "Edit and run again".
     #[test]
     fn every_part_of_a_spec_has_a_field() {
-        const OF_REPLAYS: [&str; 3] = ["layout", "store", "piece_bytes"];
+        // Replays and imports are not edited in this form.
+        const NOT_EDITED: [&str; 4] = ["layout", "store", "piece_bytes", "recording"];
         let schemas = &json!(*crate::api::DESCRIPTION)["components"]["schemas"];
         let parts = [
             ("", "JobSpec"),
@@ -353,7 +364,7 @@ mod tests {
                 let is_part = parts.iter().any(|(path, _)| *path == format!("{name}."));
                 let has_field = specs().any(|spec| spec.name == name);
                 assert!(
-                    has_field || is_part || OF_REPLAYS.contains(&&*name),
+                    has_field || is_part || NOT_EDITED.contains(&&*name),
                     "{name}"
                 );
             }

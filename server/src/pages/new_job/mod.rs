@@ -12,6 +12,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use wire::spec::JobSpec;
 
 use self::draft::Draft;
+pub use self::draft::{broken, text};
 use self::fields::{INPUT, OUTPUT, PROGRAM, READING, SETTING};
 use self::preview::Preview;
 use super::address::{Address, Choice};
@@ -86,8 +87,8 @@ pub async fn show(State(app): State<App>, frame: Frame) -> Result<Response> {
     let (mut draft, about) = match (frame.address.get("from"), frame.address.text("example")) {
         (Some(id), _) => {
             let spec = app.store.job(id).await?.spec;
-            if spec.layout.is_some() {
-                // A layout is edited in Check, to which its job's page leads.
+            if spec.layout.is_some() || spec.recording.is_some() {
+                // A layout is edited in Check, to which its job's page leads. A recording is not edited at all.
                 return Ok(Redirect::to(&frame.url(&format!("/jobs/{id}"))).into_response());
             }
             let mut draft = Draft::of(&app, &spec).await?;
