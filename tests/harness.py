@@ -3,8 +3,11 @@
 import contextlib
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -21,6 +24,13 @@ def clean_env(**extra):
     """The environment without anything that would lead to the developer's own service."""
     own = ("GATHERBOARD_", "DATABASE_URL", "PG")
     return {k: v for k, v in os.environ.items() if not k.startswith(own)} | extra
+
+
+def example_command(name):
+    """The arguments of `gatherboard` that the examples' README gives for one of them."""
+    readme = (EXAMPLES / "README.md").read_text()
+    line = re.search(rf"^\| `{name}` .* `gatherboard (run .*)` \|$", readme, re.M)
+    return [sys.executable if word == "python3" else word for word in shlex.split(line[1])]
 
 
 def until(condition, seconds=60):
@@ -122,6 +132,21 @@ class Service:
 
     def contributions(self, job):
         return self.get(f"/jobs/{job['id']}/contributions").json()["contributions"]
+
+    def attempts(self, job):
+        return self.get(f"/jobs/{job['id']}/attempts").json()["attempts"]
+
+    def findings(self, job):
+        """Each finding's severity, rule and message, as one text."""
+        return ["{severity} {rule}: {message}".format(**one) for one in self.report(job)["findings"]]
+
+    def lines(self, rows, **more):
+        """Uploads a line for each of `rows`, and gives a spec's `input`."""
+        content = "".join(f"{row}\n" for row in rows)
+        return {"file": self.upload("rows.txt", content), "format": "lines"} | more
+
+    def last(self):
+        return json.loads(self.cli("show", "--json").stdout)
 
     def env(self):
         return clean_env(GATHERBOARD_URL=self.url, GATHERBOARD_TOKEN=self.token)

@@ -3,15 +3,13 @@
 import csv
 import io
 import json
-import re
-import shlex
 import socket
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from harness import EXAMPLES
+from harness import EXAMPLES, example_command
 
 PYTHON = sys.executable
 SMALL_ROUNDS = {"GATHERBOARD_TEST_PIECE_BYTES": "512"}
@@ -19,10 +17,7 @@ SMALL_ROUNDS = {"GATHERBOARD_TEST_PIECE_BYTES": "512"}
 
 def example(service, name, *changes):
     """Runs an example by the command in its README, and also alone."""
-    line = re.search(
-        rf"^\| `{name}` .* `gatherboard (run .*)` \|$", (EXAMPLES / "README.md").read_text(), re.M
-    )
-    words = [PYTHON if word == "python3" else word for word in shlex.split(line[1])]
+    words = example_command(name)
     for flag, value in changes:
         words[words.index(flag) + 1] = value
     folder = EXAMPLES / name

@@ -162,11 +162,13 @@ impl From<StoreError> for Problem {
             | Deleted(_)
             | ResultReplaced(_) => StatusCode::CONFLICT,
             QueueFull(_) | BatchEarly(_) | Locked => StatusCode::TOO_MANY_REQUESTS,
-            ResultTooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
-            ChunkEarly(_) | ChunkOutOfOrder { .. } => StatusCode::UNPROCESSABLE_ENTITY,
+            ResultTooLarge(_) | TooManyOutputs => StatusCode::PAYLOAD_TOO_LARGE,
+            OutputName(_) | ChunkEarly(_) | ChunkOutOfOrder { .. } => {
+                StatusCode::UNPROCESSABLE_ENTITY
+            }
             DiskFull => StatusCode::INSUFFICIENT_STORAGE,
             Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
-            Damaged { .. } | Database(_) => return Self::internal(error),
+            Damaged { .. } | OutputDamaged { .. } | Database(_) => return Self::internal(error),
         };
         Self::new(status, error.to_string())
     }

@@ -1,5 +1,6 @@
 //! What users do with jobs, whether by the API or by a page.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use wire::SpecError;
@@ -76,15 +77,41 @@ pub fn beyond_service(app: &App, spec: &JobSpec) -> Vec<SpecError> {
         .collect()
 }
 
-/// Checks a spec against this service and its uploads, and cuts its input. Stores nothing.
+/// Gives a spec that names no input file one: its folder's listing, saved as an upload. The job and
+/// its reruns then have the same rows, whatever becomes of the folder.
+async fn list_folder(app: &App, spec: &mut JobSpec) -> Result<()> {
+    if spec
+        .input
+        .as_ref()
+        .is_none_or(|input| !input.file.is_empty())
+    {
+        return Ok(());
+    }
+    spec.validate()?;
+    let (format, cwd) = (spec.input_format().unwrap_or_default(), spec.cwd.clone());
+    if let Some(input) = &mut spec.input
+        && let Some(folder) = input.folder.clone()
+    {
+        let list = move || input::folder::list(&folder, cwd.as_deref(), format);
+        let listing = tokio::task::spawn_blocking(list).await??;
+        let content = futures_util::stream::iter([Ok::<_, Infallible>(listing.content.into())]);
+        input.file = uploads::save(app, &listing.name, content).await?.id;
+    }
+    Ok(())
+}
+
+/// Checks a spec against this service and its uploads, and cuts its input. Stores no job.
 pub async fn resolve(app: &App, mut spec: JobSpec) -> Result<Resolved> {
+    list_folder(app, &mut spec).await?;
     let source = match &spec.input {
         Some(input) => {
             let file = upload(app, &input.file, "input.file").await?;
+            let sheet = input.sheet.clone();
+            input::settle_list(&file.name, &mut spec);
             Some(input::Upload {
                 path: uploads::path(app, &file),
                 name: file.name,
-                sheet: input.sheet.clone(),
+                sheet,
                 max_bytes: app.config.max_upload,
                 data_dir: app.data_dir.clone(),
             })

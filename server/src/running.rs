@@ -22,17 +22,46 @@ pub struct Running {
     /// Where the plan's files are.
     pub files: Vec<PathBuf>,
     pub input: Option<Input>,
+    pub rerun_of: Option<i64>,
+    /// What is added to the numbers of this master's batches, so that they follow those of earlier launches.
+    pub sequence_base: u64,
     /// The result's heading so far, which tells how to read its chunks.
     pub heading: tokio::sync::Mutex<Heading>,
     /// When the master last spoke.
     pub heard: watch::Sender<Option<Instant>>,
-    /// How the master, or a fault in what it sent, ended the job.
-    pub ending: watch::Sender<Option<Ending>>,
+    /// How the master, or a fault in what it sent, ended this launch.
+    pub ending: watch::Sender<Option<Result<Ending, Lost>>>,
+}
+
+/// A launch that ended before its job did. Another might finish the job.
+#[derive(Clone, Debug)]
+pub struct Lost {
+    /// The job's summary, if there is no other launch.
+    pub why: String,
+    /// Those that fell silent.
+    pub hosts: Vec<String>,
+}
+
+impl Lost {
+    pub fn new(why: impl Into<String>) -> Self {
+        Self {
+            why: why.into(),
+            hosts: Vec::new(),
+        }
+    }
 }
 
 impl Running {
-    /// The first ending stands.
     pub fn end(&self, ending: Ending) {
+        self.settle(Ok(ending));
+    }
+
+    pub fn lose(&self, lost: Lost) {
+        self.settle(Err(lost));
+    }
+
+    /// The first ending stands.
+    fn settle(&self, ending: Result<Ending, Lost>) {
         self.ending.send_modify(|known| {
             known.get_or_insert(ending);
         });

@@ -21,12 +21,18 @@ def test_every_command_in_the_api_docs_works_as_pasted(tab, service, scenes, tmp
     commands = tab.locator(".operation .code pre").all_text_contents()
     assert len(commands) > 20
     changing = [command for command in commands if "${JOB:?" in command]
-    for command in [command for command in commands if command not in changing]:
+    [one_file] = [command for command in commands if "${OUTPUT:?" in command]
+    for command in [command for command in commands if command not in [*changing, one_file]]:
         endless = "/api/v1/events" in command
         done = shell(f"{command} --fail-with-body", tmp_path, 2 if endless else 60)
         assert done.returncode == (124 if endless else 0), (command, done.stdout, done.stderr)
         assert done.stdout or "--remote-name" in command
     assert (tmp_path / "results.npy").read_bytes().startswith(b"\x93NUMPY")
+
+    job = service.run(ranks=1, command=["sh", "-c", "echo kept > a"], keep=["a"])["id"]
+    number = service.get(f"/jobs/{job}/outputs").json()["outputs"][0]["url"].rsplit("/", 1)[1]
+    shell(one_file, tmp_path, JOB=str(job), OUTPUT=number)
+    assert (tmp_path / number).read_text() == "kept\n"
 
     job = str(service.submit(ranks=1, command=["sleep", "60"]))
     for route in ["/cancel", "/rerun", "-X DELETE"]:

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use process_tree::{FORWARDED_ENV, Notice, RankOptions, scratch};
+use wire::frame::Frame;
 use wire::plan::{JOB_TOKEN, JOB_URL, Plan};
 use wire::uplink::Uplink;
 
@@ -72,6 +73,18 @@ fn describe(error: &anyhow::Error) -> String {
 /// Fails the job by telling the service, which first stores all that was sent.
 fn fail(uplink: &Uplink, why: String) -> ! {
     uplink.end(false, &why);
+    await_end(why)
+}
+
+/// Tells the service that this launch has lost `hosts`. It may launch the job again.
+fn give_up(uplink: &Uplink, hosts: Vec<String>, why: String) -> ! {
+    let summary = why.clone();
+    uplink.send(&Frame::Lost { hosts, summary }, &[]);
+    uplink.flush();
+    await_end(why)
+}
+
+fn await_end(why: String) -> ! {
     // The service now ends every process. Exiting first would make the launcher add a message of
     // its own that has nothing to do with the cause.
     std::thread::sleep(Duration::from_secs(10));
@@ -137,7 +150,7 @@ impl Rank {
         let job = || {
             if let Some(timeout) = self.lost_host_timeout() {
                 let uplink = uplink.clone();
-                workers.start_heartbeat(timeout, move |why| fail(&uplink, why))?;
+                workers.start_heartbeat(timeout, move |hosts, why| give_up(&uplink, hosts, why))?;
             }
             workers.broadcast(&serde_json::to_vec(&plan)?)?;
             match &plan {

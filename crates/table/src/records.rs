@@ -249,13 +249,17 @@ pub fn cells(record: &[u8]) -> impl Iterator<Item = Cow<'_, [u8]>> {
 
 /// The column names in a header as [`Splitter`] took it.
 pub fn column_names(header: &[u8]) -> Vec<String> {
-    let header = header.strip_prefix(crate::walk::BOM).unwrap_or(header);
-    iter(Format::Csv, header)
-        .filter(|record| !is_blank(record))
-        .take(1)
+    iter(Format::Csv, header_record(header))
         .flat_map(cells)
         .map(|name| String::from_utf8_lossy(&name).into_owned())
         .collect()
+}
+
+/// Such a header without any byte-order mark or blank lines before it.
+pub fn header_record(header: &[u8]) -> &[u8] {
+    let header = header.strip_prefix(crate::walk::BOM).unwrap_or(header);
+    let mut records = iter(Format::Csv, header);
+    records.find(|record| !is_blank(record)).unwrap_or_default()
 }
 
 /// Each cell as it is spelled, in a record that has lost its line end.

@@ -28,6 +28,29 @@ pub enum Frame {
     },
     /// Adds or replaces the contribution of its slice.
     Contribution(Box<Contribution>),
+    /// Lists an attempt that failed.
+    Attempt(Box<Attempt>),
+    /// Drops a slice's contribution, rows and files, because it is to run again. It ends its batch.
+    Retry {
+        slice: u32,
+    },
+    /// Bytes of a kept file, in the frame's data.
+    OutputPart {
+        of: OutputKey,
+        offset: u64,
+        checksum: Checksum,
+    },
+    /// A kept file whose parts are all sent.
+    Output {
+        key: OutputKey,
+        rank: u32,
+        bytes: u64,
+        checksum: Checksum,
+    },
+    /// Copies the files of a slice from the job that this one reruns.
+    EarlierOutputs {
+        slice: u32,
+    },
     Round(Round),
     /// A program's output, in the frame's data.
     Log {
@@ -48,11 +71,95 @@ pub enum Frame {
         key: i64,
         body: serde_json::Value,
     },
+    /// In place of [`Frame::End`]: these hosts fell silent, so this launch cannot go on.
+    Lost {
+        hosts: Vec<String>,
+        summary: String,
+    },
     /// The last frame. `summary` is one sentence for a person.
     End {
         succeeded: bool,
         summary: String,
     },
+}
+
+/// Which of a job's kept files is meant.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OutputKey {
+    pub slice: u32,
+    /// Where the command runs for each row.
+    pub row: Option<u64>,
+    /// Its path within the folder that the program ran in.
+    pub name: String,
+}
+
+/// A start of a run's program that failed, or a launch that was lost.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Attempt {
+    /// Null, as is `rank`, for a launch that was lost while it ran no slice.
+    pub slice: Option<u32>,
+    /// The input row, from 0, where the command runs for each row.
+    pub row: Option<u64>,
+    /// From 1.
+    pub number: u32,
+    pub rank: Option<u32>,
+    pub host: String,
+    /// Milliseconds from the master's start.
+    pub started_ms: u64,
+    pub ended_ms: u64,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    pub error: String,
+    /// Whether another attempt was to follow.
+    pub retried: bool,
+}
+
+impl Attempt {
+    /// The attempt at a whole slice that `ended` tells of.
+    pub fn of(ended: &Contribution, error: String, retried: bool) -> Self {
+        Self {
+            slice: Some(ended.slice),
+            row: None,
+            number: ended.retries + 1,
+            rank: Some(ended.rank),
+            host: ended.host.clone(),
+            started_ms: ended.started_ms,
+            ended_ms: ended.ended_ms.unwrap_or(ended.started_ms),
+            exit_code: ended.exit_code,
+            signal: ended.signal,
+            error,
+            retried,
+        }
+    }
+}
+
+/// The kind of the detail that holds a [`Remainder`]. Its key is the slice.
+pub const REMAINDER: &str = "remainder";
+
+/// Where the rows that failed belong in the output of a slice whose other rows succeeded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Remainder {
+    pub heading: Option<Heading>,
+    /// In output order.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Step {
+    Written { bytes: u64, rows: u64 },
+    Failed { row: u64 },
+}
+
+impl Remainder {
+    /// Of the output that was written.
+    pub fn bytes(&self) -> u64 {
+        let bytes = |step: &Step| match *step {
+            Step::Written { bytes, .. } => bytes,
+            Step::Failed { .. } => 0,
+        };
+        self.steps.iter().map(bytes).sum()
+    }
 }
 
 /// The kind of the detail that lists a run's [`ProgramFile`]s. Its key is 0.
@@ -74,7 +181,7 @@ pub struct ProgramFile {
 /// What a program's output says of itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Heading {
-    /// The CSV header as the program wrote it, with its line end if it had one.
+    /// The header of CSV, or of lines, as the program wrote it, with its line end if it had one.
     pub csv: Option<Vec<u8>>,
     /// The elements of a binary result.
     pub datatype: Option<Datatype>,
@@ -158,6 +265,10 @@ pub struct Contribution {
     pub error: Option<String>,
     /// The job that computed it, where a rerun kept it.
     pub kept_from: Option<i64>,
+    /// How many attempts at it, or at its rows, failed and were made again.
+    pub retries: u32,
+    /// Where the command runs for each row: how many of its rows failed.
+    pub failed_rows: u64,
 }
 
 /// One round's gather of output, and its scatter of input, as MPI was given them.

@@ -6,9 +6,10 @@ pub mod http;
 pub mod limits;
 pub mod plan;
 pub mod spec;
+pub mod template;
 pub mod uplink;
 pub mod valid;
 mod validate;
 
 pub use checksum::Checksum;
-pub use validate::SpecError;
+pub use validate::{SpecError, is_inside};

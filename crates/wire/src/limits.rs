@@ -16,3 +16,11 @@ pub const MAX_TIMEOUT_S: f64 = 365.0 * 86_400.0;
 pub const MAX_LOG_BYTES: u64 = 4 << 20;
 /// One batch of frames from a master.
 pub const MAX_BATCH_BYTES: usize = 128 << 20;
+/// Further attempts at one slice or row.
+pub const MAX_RETRIES: u32 = 100;
+/// The failed attempts at single rows that one launch lists. The rest are only counted.
+pub const MAX_LISTED_ATTEMPTS: u64 = 10_000;
+/// Entries of `keep`.
+pub const MAX_GLOBS: usize = 100;
+/// The files that one job keeps.
+pub const MAX_OUTPUTS: u64 = 1_000_000;

@@ -1,16 +1,17 @@
 //! What the service tells a job's master: where to report, and what to do.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use mpi_model::Datatype;
 use serde::{Deserialize, Serialize};
 use table::split::{Span, Tile};
 
-use crate::frame::Heading;
+use crate::frame::{Contribution, Heading, Remainder};
 use crate::valid::{Program, ReplaySpec, RunSpec, TraceSpec};
 
 /// The variable that holds the job's own address on the service. Under it are `plan`, `frames`,
-/// `files/{n}`, `input/{slice}` and `output/{slice}`.
+/// `files/{n}`, `input/{slice}`, `output/{slice}` and `earlier-output/{slice}`.
 pub const JOB_URL: &str = "GATHERBOARD_JOB_URL";
 /// The variable that holds the token for that address, which reaches nothing else.
 pub const JOB_TOKEN: &str = "GATHERBOARD_JOB_TOKEN";
@@ -43,11 +44,48 @@ pub struct RunPlan {
     pub columns: Vec<String>,
     /// Set where the input is binary.
     pub array: Option<Array>,
-    /// The slices that an earlier job finished, whose output is already stored.
+    /// What stands ahead of the rows of text input.
+    pub header: Header,
+    /// The slices that an earlier job or launch finished, whose output is already stored.
     pub kept: Vec<Kept>,
+    /// The slices in which only some rows failed in an earlier job. Only those rows are run.
+    pub remainders: BTreeMap<usize, Remainder>,
+    pub earlier: EarlierLaunches,
     /// What those slices wrote ahead of their rows.
     pub heading: Option<Heading>,
     pub tuning: Tuning,
+}
+
+impl RunPlan {
+    /// All that a rank is sent for a slice: any output of an earlier job, and then the slice's input.
+    pub fn input_bytes(&self, slice: usize) -> u64 {
+        let earlier = self.remainders.get(&slice).map_or(0, Remainder::bytes);
+        earlier + self.slices[slice].stdin_bytes
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Header {
+    /// Every slice's input starts with this many bytes of it.
+    pub bytes: u64,
+    /// What the lines of a header start with, in the input and so in the output.
+    pub prefix: Option<String>,
+    /// Its last line, if later lines of the input have that prefix too. In the output, the header ends there.
+    pub last_line: Option<Vec<u8>>,
+}
+
+/// What a job did before it lost its ranks and was launched again.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct EarlierLaunches {
+    pub count: u32,
+    /// The job's clock, round numbers and result go on from these.
+    pub ms: u64,
+    pub rounds: u64,
+    pub rows: u64,
+    /// How many attempts at each slice have failed or been lost.
+    pub attempts: BTreeMap<usize, u32>,
+    /// The slices that failed with no retries left.
+    pub failed: Vec<Contribution>,
 }
 
 impl Program {
@@ -76,7 +114,7 @@ pub struct File {
     pub bytes: u64,
 }
 
-/// One start of the user's program.
+/// The part of the input that a rank is given at one time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slice {
     /// Rows of the input: records, lines, or entries along an array's first axis.

@@ -65,6 +65,25 @@ pub struct JobSpec {
     /// Run again on another split, and report the rows that differ.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub verify: bool,
+    /// Run the command once for each input row. In its words `{NAME}` is a cell, `{}` the row and `{{` a brace.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub each: bool,
+    /// With `each` and `csv` output: put the input row's columns before each row that it gave.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tag: bool,
+    /// With a dynamic split: one process for each rank reads slice after slice, and writes a row for each row.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stream: bool,
+    /// How many more times to run a slice that fails, times out or loses its rank.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(maximum = 100)]
+    pub retries: Option<u32>,
+    /// Fails a slice, or with `each` a row, that has run this long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slice_timeout_s: Option<f64>,
+    /// Globs for the files that the program writes and that are to be stored with the job.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keep: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_s: Option<f64>,
     /// One of the operator's launchers, by name.
@@ -102,8 +121,19 @@ pub struct JobSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Input {
-    /// The id of an upload.
+    /// The id of an upload. With `folder`, leave it empty or out: the service fills in that of the folder's listing.
+    #[serde(default)]
+    #[schema(required = true)]
     pub file: String,
+    /// A folder on the service's host, absolute or under `cwd`. Each file's path is a row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// For `lines`: this many lines are one row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record_lines: Option<u32>,
+    /// For `lines`: the leading lines that start with this go to every slice, and stand once in the result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header_prefix: Option<String>,
     /// `csv` unless the file is an array.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub format: Option<Format>,
@@ -157,7 +187,7 @@ pub enum Reduce {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Output {
-    /// The input's format, or `lines` with no input.
+    /// The input's format, or `lines` with no input or with `each`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub format: Option<Format>,
     /// The elements of binary output. A struct gives records with named columns.
@@ -199,15 +229,27 @@ impl JobSpec {
     }
 
     pub fn split(&self) -> Split {
-        self.split.clone().unwrap_or_default()
+        let by = match self.each && self.input.is_some() {
+            true => SplitBy::Dynamic,
+            false => SplitBy::Block,
+        };
+        self.split.clone().unwrap_or(Split {
+            by,
+            ..Split::default()
+        })
     }
 
-    pub(crate) fn input_format(&self) -> Option<Format> {
+    pub fn input_format(&self) -> Option<Format> {
         let input = self.input.as_ref()?;
         let is_array =
             input.datatype.is_some() || input.shape.is_some() || self.split().by == SplitBy::Tiles;
+        let is_lines = input.record_lines.is_some()
+            || input.header_prefix.is_some()
+            || input.folder.is_some() && !self.each;
         let default = if is_array {
             Format::Binary
+        } else if is_lines {
+            Format::Lines
         } else {
             Format::Csv
         };
@@ -220,7 +262,8 @@ impl JobSpec {
         let is_array =
             self.kind == Kind::Replay || given.datatype.is_some() || given.reduce.is_some();
         let format = given.format.or(is_array.then_some(Format::Binary));
-        let format = format.or(self.input_format()).unwrap_or(Format::Lines);
+        let of_input = self.input_format().filter(|_| !self.each);
+        let format = format.or(of_input).unwrap_or(Format::Lines);
         let datatype = given
             .datatype
             .or_else(|| self.input.as_ref()?.datatype.clone());

@@ -158,7 +158,8 @@ impl Uplink {
         drop(outbox);
         self.shared.changed.notify_all();
         // The service reads each chunk by the heading, so no later batch may overtake it.
-        if matches!(frame, Frame::Heading(_)) {
+        // It applies a retry last, so the next attempt's rows must come in another batch.
+        if matches!(frame, Frame::Heading(_) | Frame::Retry { .. }) {
             self.flush();
         }
     }

@@ -27,9 +27,39 @@ pub struct RunSpec {
     pub halo: u64,
     pub output: OutputForm,
     pub verify: bool,
+    pub mode: Mode,
+    pub records: Records,
+    pub retries: u32,
+    pub slice_timeout_s: Option<f64>,
+    /// Valid globs, for paths inside the program's folder.
+    pub keep: Vec<String>,
+}
+
+/// What one start of a run's program is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    Slice,
+    /// One row, which it gets in its arguments.
+    Each {
+        tag: bool,
+    },
+    /// All the slices of its rank.
+    Stream,
+}
+
+/// How `lines` make up a header and rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Records {
+    /// In each row; at least 1.
+    pub lines: u64,
+    pub header_prefix: Option<String>,
 }
 
 impl RunSpec {
+    pub fn is_each(&self) -> bool {
+        matches!(self.mode, Mode::Each { .. })
+    }
+
     pub fn reads_csv(&self) -> bool {
         matches!(self.input, Some(Input::Text(Format::Csv, _)))
     }

@@ -1,9 +1,13 @@
 //! Turns a spec into a [`ValidSpec`], or refuses it, naming the field and the remedy.
 
+mod tasks;
+
 use mpi_model::{Datatype, LayoutError};
 use table::Format;
+use table::dialect::Overrides;
 use table::element::{Element, Scalar};
 
+pub use self::tasks::is_inside;
 use crate::limits::{
     MAX_COMMAND_BYTES, MAX_FILES, MAX_NAME_CHARS, MAX_RANKS, MAX_SLICES, MAX_TIMEOUT_S,
 };
@@ -116,7 +120,11 @@ impl JobSpec {
                 "Leave out control characters.",
             );
         }
-        for (field, seconds) in [("timeout_s", self.timeout_s), ("stall_s", self.stall_s)] {
+        for (field, seconds) in [
+            ("timeout_s", self.timeout_s),
+            ("slice_timeout_s", self.slice_timeout_s),
+            ("stall_s", self.stall_s),
+        ] {
             let wrong = seconds.is_some_and(|seconds| !(seconds > 0.0 && seconds <= MAX_TIMEOUT_S));
             faults.add(
                 wrong,
@@ -132,6 +140,11 @@ impl JobSpec {
                 halo: self.split().halo,
                 output: self.check_output(faults),
                 verify: self.verify,
+                mode: self.check_mode(faults),
+                records: self.check_records(faults),
+                retries: self.check_retries(faults),
+                slice_timeout_s: self.slice_timeout_s,
+                keep: self.check_keep(faults),
             })),
             Kind::Replay => ValidSpec::Replay(Box::new(self.check_replay()?)),
             Kind::Trace => ValidSpec::Trace(self.check_trace(faults)),
@@ -167,6 +180,12 @@ impl JobSpec {
             ("split", self.split.is_some(), &[Run]),
             ("output", self.output.is_some(), &[Run]),
             ("verify", self.verify, &[Run]),
+            ("each", self.each, &[Run]),
+            ("tag", self.tag, &[Run]),
+            ("stream", self.stream, &[Run]),
+            ("retries", self.retries.is_some(), &[Run]),
+            ("slice_timeout_s", self.slice_timeout_s.is_some(), &[Run]),
+            ("keep", !self.keep.is_empty(), &[Run]),
             ("layout", self.layout.is_some(), &[Replay]),
             ("store", self.store.is_some(), &[Replay]),
             ("piece_bytes", self.piece_bytes.is_some(), &[Replay]),
@@ -280,6 +299,14 @@ impl JobSpec {
 
     fn check_input(&self, faults: &mut Faults) -> Option<Input> {
         let (input, format) = (self.input.clone()?, self.input_format()?);
+        if let Some(folder) = &input.folder {
+            return Some(self.check_folder(folder, format, faults));
+        }
+        faults.add(
+            input.file.is_empty(),
+            "input.file",
+            "Give the id of an upload, or else input.folder.",
+        );
         let dialect = input.dialect.unwrap_or_default();
         if let Err(bad) = dialect.validate(format) {
             faults.add(true, &format!("input.dialect.{}", bad.field), &bad.message);
@@ -312,6 +339,40 @@ impl JobSpec {
             Format::Binary => Input::Array(ArrayInput { datatype, shape }),
             _ => Input::Text(format, dialect),
         })
+    }
+
+    /// The service writes a folder's listing itself, so nothing in it is left to be detected.
+    fn check_folder(&self, folder: &str, format: Format, faults: &mut Faults) -> Input {
+        let is_placed = folder.starts_with('/') || self.cwd.is_some() && !folder.is_empty();
+        faults.add(
+            !is_placed || folder.contains('\0'),
+            "input.folder",
+            "Give an absolute path, such as /home/me/images.",
+        );
+        let has_dialect = self
+            .input
+            .as_ref()
+            .is_some_and(|input| input.dialect.is_some());
+        faults.add(
+            format == Format::Binary || has_dialect,
+            "input.folder",
+            "A folder's rows are its files' paths. Leave out how the input is read.",
+        );
+        let dialect = match format {
+            Format::Csv => Overrides {
+                encoding: Some("utf-8".into()),
+                delimiter: Some(','),
+                decimal: Some('.'),
+                skip_lines: Some(0),
+                quotes: Some(true),
+                verbatim: false,
+            },
+            _ => Overrides {
+                verbatim: true,
+                ..Overrides::default()
+            },
+        };
+        Input::Text(format, dialect)
     }
 
     fn check_split(&self, faults: &mut Faults) -> Split {
@@ -494,6 +555,26 @@ mod tests {
             (run(r#", "output": {"format": "xml"}"#), "output.format"),
             (run(r#", "output": {"reduce": "sum"}"#), "output.datatype"),
             (run(r#", "output": {"index": "i"}"#), "output.index"),
+            (run(r#", "each": true"#), "each"),
+            (
+                run(r#", "input": {"file": "f"}, "each": true, "tag": true"#),
+                "tag",
+            ),
+            (run(r#", "input": {"file": "f"}, "stream": true"#), "stream"),
+            (run(r#", "input": {"folder": "here"}"#), "input.folder"),
+            (
+                run(r#", "input": {"file": "f", "record_lines": 0}"#),
+                "input.record_lines",
+            ),
+            (
+                run(r#", "input": {"file": "f", "header_prefix": ""}"#),
+                "input.header_prefix",
+            ),
+            (run(r#", "retries": 101"#), "retries"),
+            (run(r#", "slice_timeout_s": 0"#), "slice_timeout_s"),
+            (run(r#", "keep": ["../*"]"#), "keep"),
+            (run(r#", "keep": ["/etc/*"]"#), "keep"),
+            (run(r#", "keep": ["a["]"#), "keep"),
         ];
         for (json, field) in cases {
             assert_eq!(parse(json.as_bytes()).unwrap_err().field, field, "{json}");

@@ -21,7 +21,7 @@ use crate::app::App;
 use crate::auth;
 use crate::error::{Problem, Result};
 use crate::model;
-use crate::running::Running;
+use crate::running::{Lost, Running};
 use crate::store::{Ending, Inspected};
 
 const BLOCK_BYTES: u64 = 512 << 10;
@@ -33,6 +33,7 @@ pub fn router() -> Router<App> {
         .route("/master/{id}/files/{index}", get(file))
         .route("/master/{id}/input/{slice}", get(input))
         .route("/master/{id}/output/{slice}", get(output))
+        .route("/master/{id}/earlier-output/{slice}", get(earlier_output))
 }
 
 /// The running job whose token the request holds.
@@ -81,16 +82,17 @@ async fn frames(State(app): State<App>, Master(job): Master, body: Body) -> Resu
 }
 
 async fn store_batch(app: &App, job: &Running, bytes: &[u8]) -> Result<()> {
-    let batch =
+    let mut batch =
         frame::decode(bytes).map_err(|error| Problem::invalid("body", error.to_string()))?;
     // With no frames, it only says that the master lives, and takes no sequence number.
     if batch.frames.is_empty() {
         return Ok(());
     }
+    batch.sequence = batch.sequence.saturating_add(job.sequence_base);
     let has_rows = batch
         .frames
         .iter()
-        .any(|(frame, _)| matches!(frame, Frame::Chunk(_)));
+        .any(|(frame, _)| matches!(frame, Frame::Chunk(_) | Frame::OutputPart { .. }));
     if has_rows && app.config.database_url().is_none() {
         app.data_dir.check_room()?;
     }
@@ -124,6 +126,14 @@ async fn store_batch(app: &App, job: &Running, bytes: &[u8]) -> Result<()> {
     job.heard.send_replace(Some(Instant::now()));
     stored?;
     crate::metrics::INGESTED_BYTES.inc_by(bytes.len() as u64);
+    for (frame, _) in &batch.frames {
+        if let Frame::Lost { hosts, summary } = frame {
+            job.lose(Lost {
+                why: summary.clone(),
+                hosts: hosts.clone(),
+            });
+        }
+    }
     if let Some((Frame::End { succeeded, summary }, _)) = batch.frames.last() {
         let state = if *succeeded {
             model::State::Succeeded
@@ -201,7 +211,25 @@ async fn output(
         return Err(Problem::conflict(message));
     }
     let id = job.id;
-    Ok(Body::from_stream(stream::try_unfold(
+    Ok(stored_rows(app, job, id, slice, from))
+}
+
+/// What a slice wrote in the job that this one reruns, for a rank to add the rows that failed to.
+async fn earlier_output(
+    State(app): State<App>,
+    Master(job): Master,
+    Path((_, slice)): Path<(i64, u32)>,
+    Query(from): Query<Resume>,
+) -> Result<Body> {
+    let earlier = job
+        .rerun_of
+        .ok_or_else(|| Problem::not_found("The job is no rerun."))?;
+    app.store.job(earlier).await?;
+    Ok(stored_rows(app, job, earlier, slice, from))
+}
+
+fn stored_rows(app: App, job: Arc<Running>, id: i64, slice: u32, from: Resume) -> Body {
+    Body::from_stream(stream::try_unfold(
         (app, job, 0, from.offset as usize),
         move |(app, job, row, skip)| async move {
             let Some((first_row, checksum, data)) =
@@ -222,5 +250,5 @@ async fn output(
                 (app, job, first_row + 1, skip - skipped),
             )))
         },
-    )))
+    ))
 }

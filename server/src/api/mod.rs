@@ -6,6 +6,7 @@ mod events;
 mod files;
 mod jobs;
 mod master;
+mod outputs;
 mod records;
 mod results;
 mod trace;
@@ -41,6 +42,7 @@ fn routes() -> Routes {
         .merge(events::routes())
         .merge(results::routes())
         .merge(diff::routes())
+        .merge(outputs::routes())
         .merge(check::routes())
         .merge(trace::routes())
         .routes(routes!(openapi_json));

@@ -1,4 +1,4 @@
-//! What a job recorded beside its result: contributions, rounds, its report and its logs.
+//! What a job recorded beside its result: contributions, failed attempts, rounds, its report and its logs.
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
@@ -6,7 +6,7 @@ use rules::Report;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
-use wire::frame::Round;
+use wire::frame::{Attempt, Round};
 
 use super::Routes;
 use super::types::{ContributionPage, LogPage};
@@ -18,6 +18,7 @@ use crate::store;
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(contributions))
+        .routes(routes!(attempts))
         .routes(routes!(rounds))
         .routes(routes!(report))
         .routes(routes!(logs))
@@ -60,6 +61,57 @@ async fn contributions(
         contributions,
         next,
     }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Paging {
+    /// The `next` of the page before: how many to skip.
+    cursor: Option<u32>,
+    /// 1000 unless given, and at most 10,000.
+    limit: Option<u32>,
+}
+
+impl Paging {
+    pub fn skip(&self) -> u32 {
+        self.cursor.unwrap_or(0)
+    }
+
+    pub fn limit(&self) -> u32 {
+        self.limit.unwrap_or(1000).clamp(1, 10_000)
+    }
+
+    pub fn next(&self, total: u64) -> Option<u32> {
+        self.skip()
+            .checked_add(self.limit())
+            .filter(|&next| u64::from(next) < total)
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct AttemptPage {
+    attempts: Vec<Attempt>,
+    /// The `cursor` of the next page.
+    next: Option<u32>,
+}
+
+/// The failed attempts of a run with `retries` or `each`
+///
+/// Those that were not made again come first, and then they are in input order.
+#[utoipa::path(get, path = "/jobs/{id}/attempts", tag = "jobs", params(("id" = i64, Path), Paging),
+    responses((status = 200, description = "A page of attempts", body = AttemptPage)))]
+async fn attempts(
+    State(app): State<App>,
+    Path(id): Path<i64>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<AttemptPage>> {
+    app.store.job(id).await?;
+    let attempts = app
+        .store
+        .attempts(id, paging.skip(), paging.limit())
+        .await?;
+    let next = paging.next(app.store.attempt_counts(id).await?.all.cast_unsigned());
+    Ok(Json(AttemptPage { attempts, next }))
 }
 
 #[derive(Deserialize, IntoParams)]

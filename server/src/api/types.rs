@@ -5,6 +5,7 @@ use chrono::{DateTime, Utc};
 use rules::Verdict;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use wire::Checksum;
 use wire::frame::{Contribution, Stream};
 use wire::spec::{JobSpec, Kind};
 
@@ -122,6 +123,31 @@ pub struct LogPage {
     pub logs: Vec<LogEntry>,
     /// The `cursor` of the next page, where this one is full.
     pub next: Option<i64>,
+}
+
+/// A file that a run's program wrote, and that its job keeps.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct KeptFile {
+    /// Its path within the folder that the program ran in.
+    pub name: String,
+    pub slice: u32,
+    /// The input row, from 0, where the command ran for each row.
+    pub row: Option<u64>,
+    pub rank: u32,
+    pub bytes: u64,
+    /// CRC-32 of the bytes, taken by the worker.
+    pub checksum: Checksum,
+    /// The path on this service from which it is downloaded.
+    pub url: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct OutputPage {
+    pub outputs: Vec<KeptFile>,
+    /// How many files the job keeps in all.
+    pub total: u64,
+    /// The `cursor` of the next page.
+    pub next: Option<u32>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

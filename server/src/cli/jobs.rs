@@ -103,6 +103,8 @@ pub enum Export {
     Contributions,
     /// The findings as CSV
     Findings,
+    /// The files that a run kept, as a tar archive
+    Outputs,
     /// A trace's call sites as CSV
     Sites,
 }
@@ -117,6 +119,7 @@ impl Export {
             Self::Parquet => "results.parquet",
             Self::Contributions => "contributions.csv",
             Self::Findings => "findings.csv",
+            Self::Outputs => "outputs.tar",
             Self::Sites => "sites.csv",
         }
     }

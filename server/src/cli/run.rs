@@ -16,7 +16,7 @@ use super::client::Client;
 use super::follow::{self, ProgramOutput};
 use super::program::Program;
 use super::{Usage, printable};
-use crate::api::types::Job;
+use crate::api::types::{Job, OutputPage};
 use crate::model::State;
 
 #[derive(Debug, clap::Args)]
@@ -27,8 +27,8 @@ pub struct Run {
     #[arg(long)]
     detach: bool,
 
-    /// The table or array to split; - for stdin
-    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    /// The table or array to split; - for stdin; or a folder, whose files' paths are the rows
+    #[arg(long, value_name = "PATH", help_heading = "Input")]
     input: Option<PathBuf>,
     /// csv, lines or binary [default: csv; binary for an array]
     #[arg(long, value_name = "F", requires = "input", help_heading = "Input")]
@@ -60,6 +60,39 @@ pub struct Run {
     /// Give the program the file's own lines, with no byte changed
     #[arg(long, requires = "input", help_heading = "Input")]
     verbatim: bool,
+    /// N lines are one row, and are never parted: 4 for FASTQ
+    #[arg(long, value_name = "N", requires = "input", help_heading = "Input")]
+    record_lines: Option<u32>,
+    /// The leading lines that start with TEXT go to every slice, and stand once in the result
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "input",
+        allow_hyphen_values = true,
+        help_heading = "Input"
+    )]
+    header_prefix: Option<String>,
+
+    /// Run the command once for each row. In it, {NAME} is that column's cell, {} the row, and {{ a brace
+    #[arg(long, requires = "input", help_heading = "Tasks")]
+    each: bool,
+    /// With csv output: put the input row's columns before each row that it gave
+    #[arg(long, requires = "each", help_heading = "Tasks")]
+    tag: bool,
+    /// Start the program once for each rank, on slice after slice. It must write a row for each row
+    #[arg(
+        long,
+        requires = "dynamic",
+        conflicts_with = "each",
+        help_heading = "Tasks"
+    )]
+    stream: bool,
+    /// Run a slice or row that fails, times out or loses its rank again, up to N more times
+    #[arg(long, value_name = "N", help_heading = "Tasks")]
+    retries: Option<u32>,
+    /// Fail a slice, or with --each a row, once it has run this long
+    #[arg(long, value_name = "SECONDS", help_heading = "Tasks")]
+    slice_timeout: Option<f64>,
 
     /// Give each slice K rows of each neighbour, and trim them from its output
     #[arg(long, value_name = "K", default_value_t = 0, help_heading = "Split")]
@@ -89,6 +122,9 @@ pub struct Run {
     /// How many positions there are
     #[arg(long, value_name = "N", requires = "index", help_heading = "Output")]
     length: Option<u64>,
+    /// Store the files that the program writes and that match GLOB, such as '*.png', with the job
+    #[arg(long, value_name = "GLOB", help_heading = "Output")]
+    keep: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -114,7 +150,7 @@ fn datatype(text: &str) -> Result<Datatype> {
 
 /// A refusal in the words of the command line.
 fn with_flags(error: anyhow::Error) -> anyhow::Error {
-    const FLAGS: [(&str, &str); 18] = [
+    const FLAGS: [(&str, &str); 22] = [
         ("input.dialect.encoding", "--encoding"),
         ("input.dialect.delimiter", "--delimiter"),
         ("input.dialect.decimal", "--decimal"),
@@ -132,15 +168,28 @@ fn with_flags(error: anyhow::Error) -> anyhow::Error {
         ("output.index", "--index"),
         ("split.halo", "--halo"),
         ("split.grid", "--tiles"),
+        ("input.folder", "--input"),
+        ("input.record_lines", "--record-lines"),
+        ("input.header_prefix", "--header-prefix"),
+        ("slice_timeout_s", "--slice-timeout"),
         ("timeout_s", "--timeout"),
     ];
     match error.downcast::<Usage>() {
-        Ok(Usage(text)) => Usage(
-            FLAGS
+        Ok(Usage(mut text)) => {
+            // These are ordinary words too, so they count only where a refusal names its field.
+            if ["each:", "tag:", "stream:", "retries:", "keep:"]
                 .iter()
-                .fold(text, |text, (field, flag)| text.replace(field, flag)),
-        )
-        .into(),
+                .any(|field| text.starts_with(field))
+            {
+                text.insert_str(0, "--");
+            }
+            Usage(
+                FLAGS
+                    .iter()
+                    .fold(text, |text, (field, flag)| text.replace(field, flag)),
+            )
+            .into()
+        }
         Err(other) => other,
     }
 }
@@ -155,6 +204,17 @@ fn delimiter(text: &str) -> Result<char, &'static str> {
 
 fn reduce(text: &str) -> Result<Reduce, &'static str> {
     serde_json::from_value(text.into()).map_err(|_| "give sum, min or max")
+}
+
+/// A program that does not run `here` needs the whole path.
+fn folder_name(path: &Path, here: bool) -> Result<String> {
+    let path = if here {
+        path.into()
+    } else {
+        std::path::absolute(path)?
+    };
+    let name = path.into_os_string().into_string();
+    name.map_err(|_| Usage("the input folder's name is not UTF-8".into()).into())
 }
 
 /// Leaves a part out of the spec where no option set it.
@@ -177,6 +237,9 @@ impl Run {
         let client = Client::find(data_dir)?;
         let mut spec = self.program.spec(Kind::Run, &client)?;
         spec.verify = self.verify;
+        (spec.each, spec.tag, spec.stream) = (self.each, self.tag, self.stream);
+        (spec.retries, spec.slice_timeout_s, spec.keep) =
+            (self.retries, self.slice_timeout, self.keep);
         let by = match (&self.dynamic, &self.tiles) {
             (Some(_), _) => SplitBy::Dynamic,
             (_, Some(_)) => SplitBy::Tiles,
@@ -204,8 +267,15 @@ impl Run {
                 quotes: self.quotes,
                 verbatim: self.verbatim,
             };
+            let folder = file.is_dir().then(|| folder_name(file, spec.cwd.is_some()));
             spec.input = Some(Input {
-                file: client.upload(file)?,
+                file: match folder {
+                    Some(_) => String::new(),
+                    None => client.upload(file)?,
+                },
+                folder: folder.transpose()?,
+                record_lines: self.record_lines,
+                header_prefix: self.header_prefix,
                 format: self.input_format,
                 dialect: given(dialect),
                 sheet: self.sheet,
@@ -253,6 +323,16 @@ pub fn finish(client: &Client, job: Job) -> Result<ExitCode> {
             "Get the rows that were kept with `gatherboard export {} --partial`.",
             job.id
         );
+    }
+    if !job.spec.keep.is_empty() {
+        let kept: OutputPage = client.get(&format!("/jobs/{}/outputs?limit=1", job.id))?;
+        if kept.total > 0 {
+            eprintln!(
+                "Get the {} that it kept with `gatherboard export {} --format outputs | tar x`.",
+                rules::words::counted(kept.total, "file"),
+                job.id
+            );
+        }
     }
     Ok(follow::exit_code(&job))
 }

@@ -4,9 +4,12 @@
 //! done.
 
 mod cache;
+mod each;
 mod error;
 mod finding;
+pub mod folder;
 mod hash;
+mod lines;
 mod source;
 mod stdin;
 mod unpack;
@@ -24,13 +27,14 @@ use table::{
 };
 use wire::{
     limits::MAX_SLICES,
-    plan::{Array, Slice},
+    plan::{Array, Header, Slice},
     spec::JobSpec,
     valid::{self, RunSpec, Split},
 };
 
 pub use self::{
     cache::remove_derived,
+    each::settle_list,
     error::InputError,
     hash::{has_hash, remember_hash},
     source::About,
@@ -45,11 +49,16 @@ use self::{
 /// A compromise for dynamic splits. More slices start the program more often; with fewer, a costly
 /// last slice keeps one rank busy long after the others have finished.
 const SLICES_PER_RANK: u64 = 16;
+/// Where the command runs for each row, a slice starts no program of its own, so there can be more.
+const EACH_SLICES_PER_RANK: u64 = 64;
+/// Progress is shown, and kept if a rank is lost, a slice at a time.
+const MOST_EACH_ROWS: u64 = 1000;
 
 pub struct Input {
     pub about: About,
     pub slices: Vec<Slice>,
     pub array: Option<Array>,
+    pub header: Header,
     source: Source,
     /// Where each slice's rows and halo lie in the file; empty for tiles.
     ranges: Vec<Range<u64>>,
@@ -75,7 +84,7 @@ pub fn settle_format(upload: &Path, spec: &mut JobSpec) -> io::Result<()> {
 
 /// Checks and cleans `upload`, and cuts it as `spec` says.
 fn open(upload: &Path, reading: &valid::Input, spec: &RunSpec) -> Result<Input, InputError> {
-    let (source, about) = match reading {
+    let (source, mut about) = match reading {
         valid::Input::Text(format, dialect) => Source::text(upload, *format, dialect)?,
         valid::Input::Array(given) => Source::array(upload, given)?,
     };
@@ -83,7 +92,28 @@ fn open(upload: &Path, reading: &valid::Input, spec: &RunSpec) -> Result<Input, 
         Rows::Array { array, .. } => Some(array.clone()),
         Rows::Text(_) => None,
     };
+    let (header, header_lines) = match (&source.rows, &spec.records.header_prefix) {
+        (Rows::Text(_), Some(prefix)) => lines::header(&source.path, prefix)?,
+        (Rows::Text(index), None) => (
+            Header {
+                bytes: index.header_bytes,
+                ..Header::default()
+            },
+            0,
+        ),
+        (Rows::Array { .. }, _) => Default::default(),
+    };
+    let each = spec.records.lines;
+    about.rows = lines::rows(about.rows - header_lines, each)?;
+    if spec.is_each() && spec.reads_csv() {
+        let mut names = Vec::new();
+        File::open(&source.path)?
+            .take(header.bytes)
+            .read_to_end(&mut names)?;
+        each::check_columns(&spec.program.command, &table::records::column_names(&names))?;
+    }
     let mut input = Input {
+        header,
         about,
         slices: Vec::new(),
         array,
@@ -110,7 +140,11 @@ fn open(upload: &Path, reading: &valid::Input, spec: &RunSpec) -> Result<Input, 
             .collect();
     } else {
         let spans = spans(spec, input.about.rows)?;
-        input.ranges = input.source.ranges(&spans)?;
+        let in_file = |span: &Span| {
+            let rows = span.with_halo();
+            header_lines + rows.start * each..header_lines + rows.end * each
+        };
+        input.ranges = input.source.ranges(spans.iter().map(in_file))?;
         input.slices = spans
             .into_iter()
             .map(|span| Slice {
@@ -134,7 +168,11 @@ fn spans(spec: &RunSpec, rows: u64) -> Result<Vec<Span>, InputError> {
         return Ok(vec![Span::default()]);
     }
     let least = rows.div_ceil(MAX_SLICES);
-    let each = asked.unwrap_or((rows / (ranks * SLICES_PER_RANK)).max(least));
+    let usual = match spec.is_each() {
+        true => (rows / (ranks * EACH_SLICES_PER_RANK)).min(MOST_EACH_ROWS),
+        false => rows / (ranks * SLICES_PER_RANK),
+    };
+    let each = asked.unwrap_or(usual.max(least));
     if each < least {
         let message =
             format!("{rows} rows would make more than {MAX_SLICES} slices. Give at least {least}.");
@@ -149,6 +187,16 @@ impl Input {
         !self.source.changes.is_empty()
     }
 
+    /// Warns of a well-known kind of file that the job cuts in the wrong places.
+    pub fn misread_warning(&self, spec: &RunSpec) -> io::Result<Option<rules::Finding>> {
+        let is_cut =
+            spec.is_each() || self.slices.iter().filter(|slice| !slice.is_empty()).count() > 1;
+        match is_cut && self.array.is_none() {
+            true => lines::misread_warning(&self.source.path, spec),
+            false => Ok(None),
+        }
+    }
+
     /// All that the program of `slice` reads: its `stdin_bytes`.
     pub fn stdin(&self, slice: usize) -> io::Result<impl Read + Send + use<>> {
         let tile = &self.slices.get(slice).ok_or(io::ErrorKind::NotFound)?.tile;
@@ -161,8 +209,8 @@ impl Input {
                 },
                 Some(tile),
             ) => Box::new(tile_runs(&array.shape, tile, *offset, *item_bytes)),
-            (Rows::Text(index), _) => {
-                Box::new([0..index.header_bytes, self.ranges[slice].clone()].into_iter())
+            (Rows::Text(_), _) => {
+                Box::new([0..self.header.bytes, self.ranges[slice].clone()].into_iter())
             }
             _ => Box::new(std::iter::once(self.ranges[slice].clone())),
         };
@@ -176,7 +224,7 @@ impl Input {
             (Rows::Array { item_bytes, .. }, Some(tile)) => {
                 tile.size_with_halo().iter().product::<u64>() * item_bytes
             }
-            (Rows::Text(index), _) => index.header_bytes + range(),
+            (Rows::Text(_), _) => self.header.bytes + range(),
             _ => range(),
         };
         Ok(self.npy_header(slice)?.len() as u64 + data)

@@ -16,7 +16,6 @@ use table::{
     index::RowIndex,
     npy,
     records::column_names,
-    split::Span,
 };
 use utoipa::ToSchema;
 use wire::{plan::Array, valid::ArrayInput};
@@ -252,13 +251,9 @@ impl Source {
         ))
     }
 
-    /// The bytes of each span, halo included.
-    pub fn ranges(&self, spans: &[Span]) -> io::Result<Vec<Range<u64>>> {
-        let edges: Vec<u64> = spans
-            .iter()
-            .map(Span::with_halo)
-            .flat_map(|rows| [rows.start, rows.end])
-            .collect();
+    /// The bytes of each run of the file's own rows.
+    pub fn ranges(&self, runs: impl Iterator<Item = Range<u64>>) -> io::Result<Vec<Range<u64>>> {
+        let edges: Vec<u64> = runs.flat_map(|rows| [rows.start, rows.end]).collect();
         let offsets = match &self.rows {
             Rows::Text(index) => index.offsets(&mut File::open(&self.path)?, &edges)?,
             Rows::Array {

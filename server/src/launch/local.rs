@@ -26,9 +26,13 @@ const ANYWHERE: [(&str, &str); 6] = [
     ("OMPI_MCA_opal_event_include", "poll"),
 ];
 
-const ONE_HOST: [(&str, &str); 6] = [
+/// Lets a host take more ranks than it has slots.
+pub const OVERSUBSCRIBE: [(&str, &str); 2] = [
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
     ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+];
+
+const ONE_HOST: [(&str, &str); 4] = [
     // A master and its workers talk TCP, even on one host.
     ("OMPI_MCA_oob_tcp_if_include", "lo"),
     ("OMPI_MCA_btl_tcp_if_include", "lo"),
@@ -79,7 +83,13 @@ pub fn scratch_folder(prefix: &str, parent: &Path) -> anyhow::Result<TempDir> {
 pub fn mpi_env(scratch: &Path) -> Env {
     let folders = ["TMPDIR", "OMPI_MCA_btl_vader_backing_directory"]
         .map(|name| (name.into(), scratch.into()));
-    [common_env(), unless_set(ONE_HOST), folders.into()].concat()
+    [
+        common_env(),
+        unless_set(OVERSUBSCRIBE),
+        unless_set(ONE_HOST),
+        folders.into(),
+    ]
+    .concat()
 }
 
 /// Open MPI refuses a list of interfaces to include beside one to exclude, even an empty one. So

@@ -1,6 +1,7 @@
 //! Starts a job's processes, by the launcher that it names.
 
 mod file;
+mod hostfile;
 pub mod local;
 mod output;
 mod process;
@@ -52,6 +53,8 @@ pub struct Request<'a> {
     pub service_url: &'a str,
     pub token: &'a str,
     pub data_dir: &'a Path,
+    /// The hosts that its earlier launches lost.
+    pub lost_hosts: &'a [String],
 }
 
 /// The data folder tells a job from those of other services on the host, which count from 1 too.
@@ -124,6 +127,7 @@ impl Launchers {
             scratch_prefix: scratch_prefix(job.data_dir, job.id),
             ranks: job.spec.worker_ranks(),
             start_workers,
+            lost_hosts: job.lost_hosts.to_vec(),
             job: Some([
                 (
                     JOB_URL,
@@ -162,6 +166,7 @@ impl Launchers {
             scratch_prefix: "gatherboard-doctor-".into(),
             ranks: 2,
             start_workers: Some(way),
+            lost_hosts: Vec::new(),
             job: None,
         };
         Process::start(task.recipe(launcher, &self.worker)?, Launch::default())

@@ -36,6 +36,17 @@ impl Output {
         notice.or(is_ssh_failure.then(|| Notice::Failed("A host could not be reached.".into())))
     }
 
+    /// The hosts that ssh could not find or connect to.
+    pub fn unreachable_hosts(&self) -> Vec<String> {
+        let said = SSH_FAILURES[..2]
+            .iter()
+            .flat_map(|words| self.text.split(words).skip(1));
+        let hosts = said.filter_map(|rest| rest.split_whitespace().next());
+        hosts
+            .map(|host| host.trim_end_matches(':').into())
+            .collect()
+    }
+
     pub fn whole(&self) -> String {
         format!("{}{}", self.text, String::from_utf8_lossy(&self.line))
     }

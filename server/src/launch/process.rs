@@ -30,7 +30,7 @@ pub struct Process {
     /// What the master's first word may take beyond the usual.
     pub slow_start: Duration,
     launch: Launch,
-    master_host: Option<String>,
+    pub master_host: Option<String>,
     failed: Option<String>,
     killed: Option<String>,
     scratch: TempDir,
@@ -166,6 +166,16 @@ impl Process {
     /// Why the cluster ended the job, if it did. It is known once the job is stopped.
     pub fn cause(&self) -> Option<&str> {
         self.killed.as_deref()
+    }
+
+    /// Whether someone cancelled the job on the cluster, and so does not want it launched again.
+    pub fn was_cancelled(&self) -> bool {
+        self.cause()
+            .is_some_and(|why| why.contains(super::slurm::CANCELLED))
+    }
+
+    pub fn unreachable_hosts(&self) -> Vec<String> {
+        self.output.unreachable_hosts()
     }
 
     /// The summary of a job whose master the service has not heard for this long.

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::file::{Kind, Launcher, StartWorkers};
 use super::local::{self, Env};
-use super::slurm;
+use super::{hostfile, slurm};
 
 const LOST_AFTER_S: u32 = 30;
 /// For a collector to report, or for `mpiexec` to end its ranks on other hosts.
@@ -26,6 +26,8 @@ pub struct Task {
     pub ranks: u32,
     /// None for a trace, which has no master.
     pub start_workers: Option<StartWorkers>,
+    /// A host file is used without these.
+    pub lost_hosts: Vec<String>,
     /// The variables that lead to the job. None for the doctor's trial.
     pub job: Option<[(&'static str, String); 2]>,
 }
@@ -49,6 +51,8 @@ impl Task {
         let shared = launcher.shared_dir.clone().filter(|_| is_trace);
         let parent = shared.unwrap_or_else(std::env::temp_dir);
         let scratch = local::scratch_folder(&self.scratch_prefix, &parent)?;
+        let reduced = self.without_lost_hosts(launcher, scratch.path())?;
+        let launcher = reduced.as_ref().unwrap_or(launcher);
         let worker = launcher.worker.as_deref().unwrap_or(own_worker);
         let mut command = match self.start_workers {
             Some(way) => self.ranks_command(launcher, worker, way),
@@ -84,6 +88,28 @@ impl Task {
             },
             slurm: launcher.kind == Kind::Slurm && self.job.is_some(),
         })
+    }
+
+    /// The launcher with a host file in `scratch`, whose hosts take on the ranks of those that were lost.
+    fn without_lost_hosts(&self, launcher: &Launcher, scratch: &Path) -> Result<Option<Launcher>> {
+        let Some(path) = launcher
+            .hostfile
+            .as_ref()
+            .filter(|_| !self.lost_hosts.is_empty())
+        else {
+            return Ok(None);
+        };
+        let Some(left) = hostfile::without(&std::fs::read_to_string(path)?, &self.lost_hosts)
+        else {
+            return Ok(None);
+        };
+        let (mut reduced, path) = (launcher.clone(), scratch.join("hosts"));
+        std::fs::write(&path, left)?;
+        reduced.hostfile = Some(path);
+        for (name, value) in local::OVERSUBSCRIBE {
+            reduced.env.entry(name.into()).or_insert(value.into());
+        }
+        Ok(Some(reduced))
     }
 
     fn ranks_command(

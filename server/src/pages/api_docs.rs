@@ -171,7 +171,9 @@ fn command(curl: &Curl, method: &str, target: &str, about: &Value) -> String {
         None if method != "get" => format!("{request} -X {}", method.to_uppercase()),
         None if only_gives("text/event-stream") => request + " --no-buffer",
         // curl does not write binary data to a terminal.
-        None if only_gives("application/octet-stream") => request + " --remote-name",
+        None if only_gives("application/octet-stream") || only_gives("application/x-tar") => {
+            request + " --remote-name"
+        }
         None => request,
     }
 }
@@ -242,6 +244,10 @@ impl ApiDocs {
                 let job = job_word(method, &path, samples);
                 let other = job.replace("JOB", "OTHER");
                 let target = path.replace("{id}", &job).replace("{other}", &other);
+                let target = target.replace(
+                    "{output}",
+                    "${OUTPUT:?set it to the number that ends a url}",
+                );
                 let command = command(&curl, method, &target, about);
                 let found = operation(method, path.clone(), about, command);
                 match groups.iter_mut().find(|(name, _)| *name == tag) {

@@ -3,6 +3,7 @@
 mod cache;
 mod export;
 mod form;
+pub mod outputs;
 mod overview;
 mod page;
 mod placement;

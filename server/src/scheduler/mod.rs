@@ -12,7 +12,7 @@ pub use self::verify::Verification;
 use crate::app::App;
 use crate::error::Result;
 use crate::results;
-use crate::store::Ending;
+use crate::store::{Ending, Loss};
 
 const RENEW: Duration = Duration::from_secs(3);
 
@@ -64,7 +64,8 @@ async fn keep_leases(app: App) {
     }
 }
 
-/// Fails the running jobs that no service runs. If `alone`, that is every one that this does not.
+/// Fails the running jobs that no service runs, or queues them again if they have retries left. If
+/// `alone`, that is every one that this service does not run.
 pub async fn fail_abandoned(app: &App, alone: bool) -> Result<()> {
     let ending = Ending::failed(
         "The service that ran this job was killed or lost its database. What was stored is kept; rerun the failed slices.",
@@ -72,11 +73,22 @@ pub async fn fail_abandoned(app: &App, alone: bool) -> Result<()> {
     for id in app.store.abandoned(alone).await? {
         if !app.running.held().contains(&id) {
             tracing::warn!(job = id, "abandoned");
-            let app = app.clone();
-            app.store.finish(id, &ending).await?;
+            // First, since the job's next launch has a scratch folder of the same kind of name.
+            let owner = app.clone();
             tokio::task::spawn_blocking(move || {
-                app.launchers.remove_scratch(app.data_dir.path(), id)
-            });
+                owner.launchers.remove_scratch(owner.data_dir.path(), id)
+            })
+            .await?;
+            let loss = Loss {
+                why: &ending.summary,
+                ran_ms: 0,
+                retries: app.store.job(id).await?.spec.retries.unwrap_or(0),
+                requeue: true,
+                unless_leased: !alone,
+            };
+            if loss.retries == 0 || !app.store.relaunch(id, &loss).await? {
+                app.store.finish(id, &ending).await?;
+            }
         }
     }
     Ok(())

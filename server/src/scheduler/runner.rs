@@ -1,5 +1,6 @@
 //! Runs one claimed job to its end.
 
+mod prepare;
 mod provenance;
 
 use std::sync::Arc;
@@ -7,20 +8,18 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, timeout};
-use wire::plan::{self, Kept, Plan, RunPlan, Tuning};
+use wire::plan::Plan;
 use wire::spec::Kind;
-use wire::valid::{Program, ValidSpec};
 
+use self::prepare::prepare;
 use super::outage::despite_outage;
 use super::verify;
 use crate::app::App;
-use crate::data_dir::random_token;
 use crate::error::{Problem, Result};
 use crate::launch::{Event, Process, Request};
 use crate::model::State;
-use crate::running::Running;
-use crate::store::{Ending, Job, StoreError};
-use crate::{jobs, uploads};
+use crate::running::{Held, Lost, Running};
+use crate::store::{Ending, Job, Loss, StoreError};
 
 /// How long a master may send nothing. It sends a request every few seconds from the moment it starts.
 const SILENCE: Duration = Duration::from_secs(90);
@@ -28,13 +27,48 @@ const SILENCE: Duration = Duration::from_secs(90);
 const TIMEOUT_GRACE: Duration = Duration::from_secs(20);
 /// How long MPI gets to shut down by itself.
 const EXIT_GRACE: Duration = Duration::from_secs(10);
+/// After a launch that was lost sooner than this, the next waits as long.
+const RELAUNCH_PAUSE: Duration = Duration::from_secs(2);
 
 /// Boxed, since a verification runs a second job from inside the first.
 fn run_boxed(app: App, job: Job) -> BoxFuture<'static, ()> {
     Box::pin(run(app, job))
 }
 
-pub async fn run(app: App, job: Job) {
+/// A job's processes, from their start.
+struct Launched {
+    running: Arc<Running>,
+    process: Process,
+    /// When the cluster started them; None while they wait in its queue.
+    since: Option<Instant>,
+}
+
+async fn launch(app: &App, job: &Job, held: &Held<'_>, lost_hosts: &[String]) -> Result<Launched> {
+    let running = Arc::new(despite_outage(app, || prepare(app, job)).await?);
+    held.open(running.clone());
+    let request = Request {
+        id: job.id,
+        spec: &job.spec,
+        service_url: &app.url,
+        token: &running.token,
+        data_dir: app.data_dir.path(),
+        lost_hosts,
+    };
+    let (process, launch) = app
+        .launchers
+        .start(&request)
+        .map_err(|error| Problem::internal(format!("{error:#}")))?;
+    let _ = app.store.set_launch(job.id, &launch, "Running.").await;
+    let since = launch.waiting.is_none().then(Instant::now);
+    Ok(Launched {
+        running,
+        process,
+        since,
+    })
+}
+
+/// Launches the job, and launches it again for as long as it loses its ranks and has retries left.
+pub async fn run(app: App, mut job: Job) {
     let held = app.running.hold(job.id);
     tracing::info!(
         job = job.id,
@@ -42,57 +76,113 @@ pub async fn run(app: App, job: Job) {
         ranks = job.ranks,
         "started"
     );
-    let started = async {
-        let running = Arc::new(despite_outage(&app, || prepare(&app, &job)).await?);
-        held.open(running.clone());
-        let request = Request {
-            id: job.id,
-            spec: &job.spec,
-            service_url: &app.url,
-            token: &running.token,
-            data_dir: app.data_dir.path(),
+    let mut lost_hosts = Vec::new();
+    loop {
+        let mut launched = match launch(&app, &job, &held, &lost_hosts).await {
+            Ok(launched) => launched,
+            Err(problem) => {
+                let ending = Ending::failed(format!("The job could not start. {problem}"));
+                return finish(&app, job.id, ending).await;
+            }
         };
-        let (process, launch) = app
-            .launchers
-            .start(&request)
-            .map_err(|error| Problem::internal(format!("{error:#}")))?;
-        let _ = app.store.set_launch(job.id, &launch, "Running.").await;
-        Ok::<_, Problem>((running, process, launch.waiting.is_some()))
+        let limit = job.spec.timeout_s.map(Duration::from_secs_f64);
+        let ending = watch(&app, &mut launched, limit).await;
+        let ran = launched
+            .since
+            .map(|since| since.elapsed())
+            .unwrap_or_default();
+        let lost = match clear_up(&app, &job, &mut launched.process, ending).await {
+            Ok(ending) => return conclude(&app, &job, launched, ending).await,
+            Err(lost) => lost,
+        };
+        let loss = Loss {
+            why: &lost.why,
+            ran_ms: ran.as_millis() as u64,
+            retries: job.spec.retries.unwrap_or(0),
+            requeue: app.stopping.is_cancelled(),
+            unless_leased: false,
+        };
+        let next = match ready_next_launch(&app, job.id, &loss).await {
+            Some(_) if loss.requeue => return,
+            Some(next) => next,
+            None => return conclude(&app, &job, launched, Ending::failed(lost.why)).await,
+        };
+        tracing::warn!(job = job.id, why = lost.why, "launching again");
+        lost_hosts.extend(lost.hosts);
+        job = next;
+        if ran < RELAUNCH_PAUSE {
+            let _ = timeout(RELAUNCH_PAUSE, app.stopping.cancelled()).await;
+        }
+    }
+}
+
+/// The job as its next launch finds it, if it is to have one.
+async fn ready_next_launch(app: &App, id: i64, loss: &Loss<'_>) -> Option<Job> {
+    if loss.retries == 0
+        || !despite_outage(app, || app.store.relaunch(id, loss))
+            .await
+            .ok()?
+    {
+        return None;
+    }
+    despite_outage(app, || app.store.job(id)).await.ok()
+}
+
+/// Ends the processes of a launch that did not succeed, and adds what they tell of the cause.
+async fn clear_up(
+    app: &App,
+    job: &Job,
+    process: &mut Process,
+    mut ending: Result<Ending, Lost>,
+) -> Result<Ending, Lost> {
+    let mut summary = match &mut ending {
+        Ok(Ending {
+            state: State::Succeeded,
+            ..
+        }) => return ending,
+        Ok(Ending {
+            state: State::Failed,
+            summary,
+        })
+        | Err(Lost { why: summary, .. }) => Some(summary),
+        Ok(_) => None,
     };
-    let (running, mut process, waiting) = match started.await {
-        Ok(started) => started,
-        Err(problem) => {
-            return finish(
-                &app,
-                job.id,
-                Ending::failed(format!("The job could not start. {problem}")),
-            )
-            .await;
+    // A run's ranks tell this themselves. A traced program only dies, often of SIGBUS.
+    if job.kind == Kind::Trace
+        && let (Some(summary), Some(full)) = (&mut summary, process.full_scratch())
+    {
+        **summary = format!("{full} {summary}");
+    }
+    process.stop().await;
+    if let (Some(summary), Some(cause)) = (summary, process.cause()) {
+        cause.clone_into(summary);
+    }
+    if !process.output().trim().is_empty() {
+        let output = process.output();
+        let _ = despite_outage(app, || app.store.add_launcher_log(job.id, &output)).await;
+    }
+    match ending {
+        Err(lost) if process.was_cancelled() => Ok(Ending::failed(lost.why)),
+        Err(mut lost) => {
+            lost.hosts.extend(process.unreachable_hosts());
+            Err(lost)
         }
-    };
-    let limit = job.spec.timeout_s.map(Duration::from_secs_f64);
-    let mut ending = watch(&app, &running, &mut process, limit, waiting).await;
-    if ending.state != State::Succeeded {
-        // A run's ranks tell this themselves. A traced program only dies, often of SIGBUS.
-        if job.kind == Kind::Trace
-            && ending.state == State::Failed
-            && let Some(full) = process.full_scratch()
-        {
-            ending = Ending::failed(format!("{full} {}", ending.summary));
-        }
-        process.stop().await;
-        if let Some(cause) = process.cause().filter(|_| ending.state == State::Failed) {
-            ending = Ending::failed(cause);
-        }
-        if !process.output().trim().is_empty() {
-            let output = process.output();
-            let _ = despite_outage(&app, || app.store.add_launcher_log(job.id, &output)).await;
-        }
-    } else if let Plan::Run(plan) = &running.plan
+        ended => ended,
+    }
+}
+
+async fn conclude(app: &App, job: &Job, launched: Launched, mut ending: Ending) {
+    let Launched {
+        running,
+        mut process,
+        ..
+    } = launched;
+    if let Plan::Run(plan) = &running.plan
         && plan.spec.verify
+        && ending.state == State::Succeeded
     {
         let _ = timeout(EXIT_GRACE, process.exited()).await;
-        ending = verify::verify(&app, &job, plan, ending, run_boxed).await;
+        ending = verify::verify(app, job, plan, ending, run_boxed).await;
     }
     // The verdict must not be told without these findings, so this too waits for the database.
     let succeeded = ending.state == State::Succeeded;
@@ -103,7 +193,7 @@ pub async fn run(app: App, job: Job) {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     // A success is told at once: the result is whole, and MPI takes a while to shut down.
-    finish(&app, job.id, ending).await;
+    finish(app, job.id, ending).await;
     let _ = timeout(EXIT_GRACE, process.exited()).await;
     process.stop().await;
 }
@@ -122,88 +212,20 @@ async fn finish(app: &App, id: i64, ending: Ending) {
     }
 }
 
-async fn prepare(app: &App, job: &Job) -> Result<Running> {
-    let resolved = jobs::resolve(app, app.store.secret_spec(job).await?).await?;
-    let (slices, input) = (resolved.slices(), resolved.input);
-    let files = Vec::from_iter(resolved.files.iter().map(|file| plan::File {
-        name: file.name.clone(),
-        bytes: file.bytes.cast_unsigned(),
-    }));
-    let plan = match resolved.valid {
-        ValidSpec::Run(spec) => Plan::Run(Box::new(RunPlan {
-            files,
-            slices,
-            columns: Vec::from_iter(input.iter().flat_map(|input| input.about.columns.clone())),
-            array: input.as_ref().and_then(|input| input.array.clone()),
-            kept: kept_slices(app, job).await?,
-            heading: Some(job.heading.clone()).filter(|heading| *heading != Default::default()),
-            tuning: match app.config.test_hooks {
-                true => test_tuning(&spec.program),
-                false => Tuning::default(),
-            },
-            spec: *spec,
-        })),
-        ValidSpec::Replay(spec) => Plan::Replay(spec),
-        ValidSpec::Trace(spec) => Plan::Trace(spec, files),
-    };
-    Ok(Running {
-        id: job.id,
-        token: random_token(),
-        kind: job.kind,
-        plan,
-        output: resolved.spec.output(),
-        files: Vec::from_iter(resolved.files.iter().map(|file| uploads::path(app, file))),
-        input,
-        heading: job.heading.clone().into(),
-        heard: Default::default(),
-        ending: Default::default(),
-    })
-}
-
-async fn kept_slices(app: &App, job: &Job) -> Result<Vec<Kept>> {
-    if job.rerun_of.is_none() {
-        return Ok(Vec::new());
-    }
-    let kept = |(slice, rank): (i32, i32)| Kept {
-        slice: slice.cast_unsigned(),
-        rank: rank.cast_unsigned(),
-    };
-    Ok(app
-        .store
-        .kept_slices(job.id)
-        .await?
-        .into_iter()
-        .map(kept)
-        .collect())
-}
-
-fn test_tuning(program: &Program) -> Tuning {
-    let piece_bytes = program
-        .env
-        .get("GATHERBOARD_TEST_PIECE_BYTES")
-        .and_then(|bytes| bytes.parse().ok());
-    let fault = program
-        .env
-        .get("GATHERBOARD_TEST_FAULT")
-        .and_then(|name| serde_json::from_value(name.as_str().into()).ok());
-    Tuning {
-        piece_bytes: piece_bytes.unwrap_or(Tuning::default().piece_bytes),
-        fault,
-    }
-}
-
-/// Waits for whatever ends the job first.
+/// Waits for whatever ends the launch first.
 async fn watch(
     app: &App,
-    running: &Running,
-    process: &mut Process,
+    launched: &mut Launched,
     limit: Option<Duration>,
-    mut waiting: bool,
-) -> Ending {
+) -> Result<Ending, Lost> {
+    let Launched {
+        running,
+        process,
+        since,
+    } = launched;
     let mut endings = running.ending.subscribe();
     let mut stop_asked = std::pin::pin!(stop_asked(app, running.id));
     let mut ticks = tokio::time::interval(Duration::from_secs(1));
-    let mut since = Instant::now();
     loop {
         if let Some(ending) = endings.borrow_and_update().clone() {
             return ending;
@@ -212,30 +234,29 @@ async fn watch(
             biased;
             _ = endings.changed() => {}
             () = app.stopping.cancelled() => {
-                return Ending::failed("The service was stopped while this job ran. What was stored is kept; rerun the failed slices.");
+                return Err(Lost::new("The service was stopped while this job ran. What was stored is kept; rerun the failed slices."));
             }
-            ending = &mut stop_asked => return ending,
+            ending = &mut stop_asked => return Ok(ending),
             event = process.next() => match event {
-                Event::Exited(how) => return Ending::failed(how),
+                Event::Exited(how) => return Err(Lost::new(how)),
                 Event::Changed(launch) => {
-                    if waiting {
-                        since = Instant::now();
-                    }
-                    waiting = launch.waiting.is_some();
+                    *since = launch.waiting.is_none().then(|| since.unwrap_or_else(Instant::now));
                     let summary = launch.waiting.as_ref().map_or("Running.".into(), |why| format!("Waiting for the cluster: {why}"));
                     let _ = app.store.set_launch(running.id, &launch, &summary).await;
                 }
             },
-            _ = ticks.tick(), if !waiting => {
+            _ = ticks.tick() => {
+                let Some(since) = *since else { continue };
                 if let Some(limit) = limit.filter(|&limit| since.elapsed() > limit + TIMEOUT_GRACE) {
-                    return Ending::failed(format!("The job ran past its timeout of {} s. Raise timeout_s.", limit.as_secs_f64()));
+                    return Ok(Ending::failed(format!("The job ran past its timeout of {} s. Raise timeout_s.", limit.as_secs_f64())));
                 }
                 let (heard, allowed) = match *running.heard.borrow() {
                     Some(at) => (at.max(since), SILENCE),
                     None => (since, SILENCE + process.slow_start),
                 };
                 if heard.elapsed() > allowed {
-                    return Ending::failed(process.silent(allowed.as_secs()));
+                    let hosts = Vec::from_iter(process.master_host.clone());
+                    return Err(Lost { why: process.silent(allowed.as_secs()), hosts });
                 }
             }
         }

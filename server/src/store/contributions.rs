@@ -147,10 +147,10 @@ impl Store {
         Ok(query.fetch_all(&self.pool).await?)
     }
 
-    /// The slices that a job holds before it starts, with their ranks.
+    /// The slices that have succeeded before a job's master starts, with their ranks.
     pub async fn kept_slices(&self, id: i64) -> Result<Vec<(i32, i32)>> {
         let query = sqlx::query!(
-            "SELECT slice, rank FROM contributions WHERE job_id = $1 AND kept_from IS NOT NULL",
+            "SELECT slice, rank FROM contributions WHERE job_id = $1 AND state = 'succeeded'",
             id
         );
         Ok(query
@@ -182,6 +182,19 @@ pub(super) async fn load(
         "FROM contributions WHERE job_id = $1 AND slice = ANY($2)",
         id,
         slices
+    );
+    Ok(query.fetch_all(tx).await?)
+}
+
+pub(super) async fn in_state(
+    tx: &mut PgConnection,
+    id: i64,
+    state: SliceState,
+) -> Result<Vec<Contribution>> {
+    let query = select_contributions!(
+        "FROM contributions WHERE job_id = $1 AND state = $2 ORDER BY slice",
+        id,
+        state.as_str()
     );
     Ok(query.fetch_all(tx).await?)
 }

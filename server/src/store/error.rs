@@ -24,6 +24,17 @@ pub enum StoreError {
     ResultReplaced(i64),
     #[error("The result passed the limit of {}. Write less, or raise --max-result.", crate::size::text(*.0))]
     ResultTooLarge(u64),
+    #[error(
+        "The job has more than {} files to keep. Give a narrower glob, or pack them into archives.",
+        wire::limits::MAX_OUTPUTS
+    )]
+    TooManyOutputs,
+    #[error("The file `{0}` lies outside the folder that its program ran in.")]
+    OutputName(String),
+    #[error(
+        "job {id}'s file {name:?} no longer matches its checksum. Restore a backup, or run the job again."
+    )]
+    OutputDamaged { id: i64, name: String },
     #[error("The batch before {0} has not come yet.")]
     BatchEarly(u64),
     #[error("A chunk of slice {0} came before its contribution.")]

@@ -14,7 +14,9 @@ use wire::spec::Kind;
 use super::chunks::{self, NewChunk};
 use super::connection::FLUSH_LOG;
 use super::error::{Result, StoreError};
-use super::{Store, changes, contributions, details, json, ledger, logs, queue, report};
+use super::{
+    Store, attempts, changes, contributions, details, json, ledger, logs, outputs, queue, report,
+};
 
 /// While a job runs, its strip is redrawn only if that is cheap.
 const LIVE_STRIP_SLICES: i32 = 256;
@@ -168,7 +170,7 @@ impl Store {
                 .await?;
             let job = sqlx::query_as!(
                 Progress,
-                r#"SELECT last_sequence, version + 1 AS "version!", result_bytes, slices FROM jobs
+                r#"SELECT last_sequence, version + 1 AS "version!", result_bytes + output_bytes AS "stored_bytes!", slices FROM jobs
                    WHERE id = $1 AND state = 'running' FOR NO KEY UPDATE"#,
                 id
             );
@@ -200,7 +202,8 @@ struct Progress {
     last_sequence: i64,
     /// The job's version once this batch is in.
     version: i64,
-    result_bytes: i64,
+    /// Of its result and its kept files.
+    stored_bytes: i64,
     slices: i32,
 }
 
@@ -213,7 +216,7 @@ async fn apply(
 ) -> Result<()> {
     let Progress {
         version,
-        result_bytes: stored_bytes,
+        stored_bytes,
         slices,
         ..
     } = job;
@@ -235,6 +238,7 @@ async fn apply(
     };
     let (mut chunks, mut rounds, mut lines, mut assembled) =
         (Vec::new(), Vec::new(), Vec::new(), None);
+    let (mut failed, mut retried) = (Vec::new(), Vec::new());
     let mut inspected = inspected.iter();
     for (frame, data) in &batch.frames {
         match frame {
@@ -280,16 +284,21 @@ async fn apply(
                 report::update_verdict(tx, id).await?;
             }
             Frame::Assembled { displacements } => assembled = Some(displacements),
-            Frame::Discard { .. } | Frame::End { .. } => {}
+            Frame::Attempt(attempt) => failed.push(&**attempt),
+            Frame::Retry { slice } => retried.push(slice.cast_signed()),
+            Frame::OutputPart { .. } | Frame::Output { .. } | Frame::EarlierOutputs { .. } => {}
+            Frame::Discard { .. } | Frame::Lost { .. } | Frame::End { .. } => {}
         }
     }
-    if stored_bytes.cast_unsigned() + tally.bytes > max_result_bytes {
+    let file_bytes = outputs::add(tx, id, &batch.frames).await?;
+    if stored_bytes.cast_unsigned() + tally.bytes + file_bytes > max_result_bytes {
         return Err(StoreError::ResultTooLarge(max_result_bytes));
     }
 
     chunks::add(tx, id, &chunks).await?;
     details::add_rounds(tx, id, &rounds).await?;
     logs::add(tx, id, &lines).await?;
+    attempts::add(tx, id, &failed).await?;
     let changed: Vec<_> = tally.slices.into_values().collect();
     contributions::save(tx, id, version, &changed).await?;
     for finding in tally.findings {
@@ -300,6 +309,9 @@ async fn apply(
              WHERE id = $1", id, tally.ended, tally.input_rows.cast_signed(), tally.rows.cast_signed(), tally.bytes.cast_signed(), rounds.len() as i64, changed.last().map(|last| last.slice.cast_signed().saturating_add(1)))
         .execute(&mut *tx)
         .await?;
+    if !retried.is_empty() {
+        attempts::drop_slices(tx, id, &retried).await?;
+    }
     for (frame, _) in &batch.frames {
         if let Frame::Discard { slice } = frame {
             ledger::discard(tx, id, version, slice.cast_signed()).await?;

@@ -3,7 +3,7 @@
 use sqlx::PgConnection;
 
 use super::error::{Result, StoreError};
-use super::{contributions, json};
+use super::{contributions, json, outputs};
 
 /// Past this many slices, a run of a job's strip joins several, whose ranks may differ.
 pub const STRIP_RUNS: usize = 64;
@@ -101,7 +101,7 @@ pub(super) async fn adopt_assembled(
     Ok(())
 }
 
-/// Copies the slices that succeeded in job `from`, with their rows, into the new job `to`.
+/// Copies the slices that succeeded in job `from`, with their rows and files, into the new job `to`.
 pub(super) async fn keep_good_slices(tx: &mut PgConnection, from: i64, to: i64) -> Result<()> {
     let query = sqlx::query!("SELECT id FROM jobs WHERE id = $1 FOR KEY SHARE", from);
     if query.fetch_optional(&mut *tx).await?.is_none() {
@@ -122,7 +122,10 @@ pub(super) async fn keep_good_slices(tx: &mut PgConnection, from: i64, to: i64) 
          UPDATE jobs SET (slices_done, input_rows_done, result_rows, result_bytes) = (
                  SELECT count(*), coalesce(sum((body -> 'input' ->> 'count')::bigint), 0),
                         coalesce(sum(count), 0), coalesce(sum(bytes), 0) FROM kept),
-             heading = (SELECT heading FROM jobs WHERE id = $1 AND EXISTS (SELECT FROM kept WHERE count > 0))
+             reruns_failed = true, heading = (SELECT heading FROM jobs WHERE id = $1 AND EXISTS (SELECT FROM kept WHERE count > 0))
          WHERE id = $2", from, to).execute(&mut *tx).await?;
+    let kept = sqlx::query_scalar!("SELECT slice FROM contributions WHERE job_id = $1", to);
+    let kept = kept.fetch_all(&mut *tx).await?;
+    outputs::copy(tx, from, to, &kept).await?;
     place(tx, to).await
 }

@@ -3,6 +3,7 @@
 //! The compiler checks each query against its description in `.sqlx/`. After changing a query or
 //! adding a migration, run `scripts/describe-queries.sh`.
 
+mod attempts;
 mod changes;
 mod chunks;
 mod compression;
@@ -15,6 +16,7 @@ mod ingest;
 mod jobs;
 mod ledger;
 mod logs;
+mod outputs;
 mod queue;
 mod report;
 mod results;
@@ -23,6 +25,7 @@ mod retention;
 use serde::Serialize;
 use sqlx::{Connection, PgPool, Postgres, Transaction};
 
+pub use self::attempts::{FIRST_LAUNCH, Loss};
 pub use self::changes::Changes;
 pub use self::compression::compress;
 pub use self::contributions::{ContributionQuery, Totals};
@@ -33,6 +36,7 @@ pub use self::ingest::Inspected;
 pub use self::jobs::{Job, JobFilter};
 pub use self::ledger::STRIP_RUNS;
 pub use self::logs::{LogEntry, LogQuery};
+pub use self::outputs::Output;
 pub use self::queue::{Ending, NewJob};
 pub use self::results::{ChunkEntry, StoredChunk};
 use crate::postgres::Server;

@@ -152,7 +152,11 @@ impl Store {
         let mut tx = self.pool.begin().await?;
         match lock(&mut tx, id).await? {
             State::Queued => {
-                let summary = "Cancelled before it started.".into();
+                let summary = match read(&mut *tx, id).await?.started_at {
+                    Some(_) => "Cancelled before it was launched again. What was stored is kept as a partial result.",
+                    None => "Cancelled before it started.",
+                }
+                .into();
                 end(
                     &mut tx,
                     id,
@@ -198,7 +202,7 @@ async fn lock(tx: &mut PgConnection, id: i64) -> Result<State> {
 }
 
 async fn start(tx: &mut PgConnection, id: i64, service: &str) -> Result<()> {
-    sqlx::query!("UPDATE jobs SET state = 'running', summary = 'Starting.', started_at = clock_timestamp(), service = $2,
+    sqlx::query!("UPDATE jobs SET state = 'running', summary = 'Starting.', started_at = coalesce(started_at, clock_timestamp()), service = $2,
              lease_until = now() + make_interval(secs => $3) WHERE id = $1", id, service, LEASE_S).execute(tx).await?;
     Ok(())
 }

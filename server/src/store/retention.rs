@@ -4,13 +4,13 @@ use super::Store;
 use super::error::Result;
 
 impl Store {
-    /// Ended jobs older than `days`, and the oldest ended ones beyond `bytes` of results. The
+    /// Ended jobs older than `days`, and the oldest ended ones beyond `bytes` of results and kept files. The
     /// newest ended job stays whatever its size, so that its user can fetch it.
     pub async fn expired_jobs(&self, days: Option<f64>, bytes: Option<u64>) -> Result<Vec<i64>> {
         let bytes = bytes.map(|bytes| i64::try_from(bytes).unwrap_or(i64::MAX));
         let query = sqlx::query_scalar!(
             "SELECT id FROM (
-                 SELECT id, finished_at, sum(result_bytes) OVER newer AS total, count(finished_at) OVER newer AS place
+                 SELECT id, finished_at, sum(result_bytes + output_bytes) OVER newer AS total, count(finished_at) OVER newer AS place
                  FROM jobs WINDOW newer AS (ORDER BY finished_at DESC NULLS FIRST, id DESC)) jobs
              WHERE extract(epoch FROM now() - finished_at) > $1::float8 * 86400 OR (place > 1 AND total > $2::bigint)
              ORDER BY finished_at", days, bytes
@@ -34,7 +34,7 @@ impl Store {
     /// Lets new results use the space of deleted ones at once, and returns free space at the end
     /// of the table to the file system.
     pub async fn reclaim(&self) -> Result<()> {
-        sqlx::raw_sql("VACUUM (SKIP_LOCKED) blocks, chunks, logs")
+        sqlx::raw_sql("VACUUM (SKIP_LOCKED) blocks, chunks, logs, output_parts")
             .execute(&self.pool)
             .await?;
         Ok(())

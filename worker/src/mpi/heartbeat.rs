@@ -78,11 +78,11 @@ impl Clock {
 }
 
 impl Workers {
-    /// Calls `lost`, with a sentence that names the hosts, once a worker is silent for `timeout`.
+    /// Calls `lost`, with the hosts and a sentence that names them, once a worker is silent for `timeout`.
     pub fn start_heartbeat(
         &mut self,
         timeout: Duration,
-        lost: impl FnOnce(String) + Send + 'static,
+        lost: impl FnOnce(Vec<String>, String) + Send + 'static,
     ) -> Result<()> {
         let hosts = self.gather_bytes()?;
         self.broadcast(host_name().as_bytes())?;
@@ -100,7 +100,8 @@ impl Workers {
                     let silent = (0..hosts.len()).filter(|&rank| now - heard[rank] > timeout / 2);
                     let silent =
                         silent.map(|rank| (String::from_utf8_lossy(&hosts[rank]).into(), rank));
-                    return lost(lost_hosts_message(silent, &host_name(), timeout));
+                    let names = silent.clone().map(|(host, _)| host).collect();
+                    return lost(names, lost_hosts_message(silent, &host_name(), timeout));
                 }
             }
         }));

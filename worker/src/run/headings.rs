@@ -6,13 +6,16 @@
 
 use std::collections::BTreeSet;
 
-use table::records::column_names;
+use table::Format;
+use table::records::{self, column_names, trim_end};
 use wire::frame::Heading;
+use wire::plan::RunPlan;
+use wire::valid::Split;
 
 use super::output_checks::TAKE_LINES;
 
-pub struct Headings {
-    is_tiled: bool,
+pub struct Headings<'a> {
+    plan: &'a RunPlan,
     /// The heading, and whose it was.
     current: Option<(Heading, String)>,
     /// Whether a slice that wrote it has succeeded.
@@ -33,10 +36,11 @@ pub enum Comparison {
     Differs(String),
 }
 
-impl Headings {
-    pub fn new(kept: Option<Heading>, is_tiled: bool) -> Self {
+impl<'a> Headings<'a> {
+    pub fn new(plan: &'a RunPlan) -> Self {
+        let kept = plan.heading.clone();
         Self {
-            is_tiled,
+            plan,
             is_final: kept.is_some(),
             current: kept.map(|heading| (heading, "a slice that was kept".into())),
             running: BTreeSet::new(),
@@ -49,18 +53,17 @@ impl Headings {
     }
 
     pub fn compare(&mut self, heading: &Heading, slice: u32, rank: usize) -> Comparison {
-        let key = |heading: &Heading| {
-            let shape = heading.shape.as_ref().filter(|_| !self.is_tiled);
-            let rest = shape.map(|shape| shape.get(1..).unwrap_or_default().to_vec());
-            (
-                heading.csv.as_deref().map(column_names),
-                heading.datatype.clone(),
-                heading.npy,
-                rest,
-            )
-        };
+        let format = self.plan.spec.output.format;
         let comparison = match &self.current {
-            Some((current, _)) if key(current) == key(heading) => Comparison::Agrees,
+            Some((current, _)) if agree(current, heading, self.plan) => Comparison::Agrees,
+            Some((current, whose)) if self.is_final && format == Format::Lines => {
+                let [own, other] = [heading, current]
+                    .map(|heading| lines(heading.csv.as_deref().unwrap_or_default()));
+                let [own, other] = first_difference(own, other);
+                return Comparison::Differs(format!(
+                    "{own} in its header, where {whose} wrote {other}. Make every slice write the same header lines"
+                ));
+            }
             Some((current, whose)) if self.is_final => {
                 let or_else = heading
                     .csv
@@ -78,6 +81,8 @@ impl Headings {
             Some(_) if !self.running.is_empty() => return Comparison::Waits,
             _ => {
                 self.current = Some((heading.clone(), format!("rank {rank}")));
+                // Where the command runs for each row, only a program that has succeeded gives a heading.
+                self.is_final = self.plan.spec.is_each();
                 Comparison::Adopted {
                     discard: std::mem::take(&mut self.failed),
                 }
@@ -94,9 +99,54 @@ impl Headings {
             false => {}
         }
     }
+
+    /// Forgets an attempt that is to be made again. True if its heading, which no other slice
+    /// wrote, is no longer the result's.
+    pub fn forget(&mut self, slice: u32) -> bool {
+        self.running.remove(&slice);
+        let is_unused = !self.is_final && self.running.is_empty() && self.failed.is_empty();
+        self.current.take_if(|_| is_unused).is_some()
+    }
 }
 
-fn describe(heading: &Heading) -> String {
+/// Whether rows under one heading can stand under the other.
+pub fn agree(one: &Heading, other: &Heading, plan: &RunPlan) -> bool {
+    let is_tiled = matches!(plan.spec.split, Split::Tiles { .. });
+    let key = |heading: &Heading| {
+        let shape = heading.shape.as_ref().filter(|_| !is_tiled);
+        let rest = shape.map(|shape| shape.get(1..).unwrap_or_default().to_vec());
+        let names = heading
+            .csv
+            .as_deref()
+            .map(|header| match plan.spec.output.format {
+                Format::Lines => lines(header)
+                    .map(|line| line.escape_ascii().to_string())
+                    .collect(),
+                _ => column_names(header),
+            });
+        (names, heading.datatype.clone(), heading.npy, rest)
+    };
+    one == other || key(one) == key(other)
+}
+
+fn lines(header: &[u8]) -> impl Iterator<Item = &[u8]> {
+    records::iter(Format::Lines, header).map(trim_end)
+}
+
+fn first_difference<'a>(
+    mut one: impl Iterator<Item = &'a [u8]>,
+    mut other: impl Iterator<Item = &'a [u8]>,
+) -> [String; 2] {
+    let mut pairs = std::iter::repeat_with(|| [one.next(), other.next()]);
+    let pair = pairs.find(|[one, other]| one != other || one.is_none());
+    pair.unwrap_or_default().map(|line| {
+        line.map_or("no more".into(), |line| {
+            format!("`{}`", table::excerpt(line))
+        })
+    })
+}
+
+pub fn describe(heading: &Heading) -> String {
     match (&heading.csv, &heading.datatype) {
         (Some(header), _) => format!("the header `{}`", table::excerpt(header)),
         (_, Some(datatype)) if heading.npy => format!(

@@ -8,8 +8,9 @@ use mpi_model::Collective;
 use wire::Checksum;
 use wire::frame::{self, Frame, PROGRAM_FILES, Round};
 use wire::plan::RunPlan;
-use wire::uplink::{Download, Uplink};
+use wire::uplink::Uplink;
 
+use super::folder::LeftBehind;
 use super::program_files::ProgramFiles;
 use super::protocol::{Grant, Offer, flag, gathered_as};
 use super::slices::Slices;
@@ -45,7 +46,7 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &RunPlan) -> Result<()> 
         input: Vec::new(),
         feeds: (0..workers.size()).map(|_| None).collect(),
         turn: 0,
-        recorded: 0,
+        recorded: plan.earlier.rounds,
         last_work: Instant::now(),
     };
     let finished = rounds.run().and_then(|()| {
@@ -53,6 +54,12 @@ pub fn master(workers: &Workers, uplink: &Uplink, plan: &RunPlan) -> Result<()> 
             slices, validator, ..
         } = &mut rounds;
         slices.add_findings(&record_program_files(workers, uplink)?, validator);
+        let mut left = LeftBehind::default();
+        for json in workers.gather_bytes()? {
+            left.add(serde_json::from_slice(&json)?);
+        }
+        left.findings(&plan.spec.keep, slices.kept_no_file())
+            .for_each(|finding| validator.find(finding));
         if let Some(failure) = slices.failure() {
             bail!(failure);
         }
@@ -83,7 +90,7 @@ fn record_program_files(workers: &Workers, uplink: &Uplink) -> Result<ProgramFil
 
 /// The rest of one slice's input.
 struct Feed {
-    source: Download,
+    source: Box<dyn Read>,
     left: u64,
 }
 
@@ -118,7 +125,7 @@ impl Rounds<'_> {
                 grants.iter_mut().for_each(|grant| grant.flags = flag::STOP);
                 return self.grant(&grants);
             }
-            self.assign(&mut grants);
+            self.assign(&offers, &mut grants);
             let mut round = Round {
                 number: self.recorded,
                 at_ms: self.slices.now_ms(),
@@ -142,17 +149,21 @@ impl Rounds<'_> {
     }
 
     /// Gives each free rank its next slice, or ends the programs when time is up.
-    fn assign(&mut self, grants: &mut [Grant]) {
+    fn assign(&mut self, offers: &[Offer], grants: &mut [Grant]) {
         let kill = self.slices.just_timed_out();
         for (rank, grant) in grants.iter_mut().enumerate() {
             if kill {
                 grant.flags |= flag::KILL;
-            } else if let Some(slice) = self.slices.start_next(rank) {
+            } else if let Some(slice) = self.slices.start_next(rank, offers[rank].wants_slice == 1)
+            {
                 (grant.flags, grant.slice) = (flag::START, slice as u64);
-                let left = self.plan.slices[slice].stdin_bytes;
+                let download = |what| self.uplink.download(format!("{what}/{slice}"));
                 self.feeds[rank] = Some(Feed {
-                    source: self.uplink.download(format!("input/{slice}")),
-                    left,
+                    source: match self.plan.remainders.contains_key(&slice) {
+                        true => Box::new(download("earlier-output").chain(download("input"))),
+                        false => Box::new(download("input")),
+                    },
+                    left: self.plan.input_bytes(slice),
                 });
             }
             self.feeds[rank].take_if(|feed| feed.left == 0 || !self.slices.is_busy(rank));
@@ -234,6 +245,7 @@ impl Rounds<'_> {
             .as_micros() as u64;
         for (rank, grant) in grants.iter_mut().enumerate() {
             grant.flags |= transfers
+                | when(self.slices.none_waits(), flag::CLOSE)
                 | when(note_bytes[rank] > 0, flag::SEND_NOTES)
                 | when(row_bytes[rank] > 0, flag::SEND_PIECE);
             grant.pause_us = pause_us;

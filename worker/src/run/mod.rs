@@ -4,21 +4,31 @@
 //! of three transfers the grants call for: input down, notes up, rows up. Every worker joins every
 //! collective, with zero if idle, so all start them in one order.
 
+mod child;
 mod cutter;
+mod each;
 mod environment;
+mod failures;
+mod feed;
+mod folder;
 mod guard;
 mod headings;
 mod master;
+mod mirror;
 mod output_checks;
 mod pipes;
 mod program;
 mod program_files;
 mod protocol;
+mod row;
+mod sink;
 mod slices;
 mod stderr;
+mod stream;
 mod test_faults;
 mod transport;
 mod validator;
+mod whole;
 mod worker;
 
 pub use self::master::master;

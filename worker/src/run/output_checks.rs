@@ -8,8 +8,12 @@ use wire::Checksum;
 use wire::frame::Heading;
 use wire::plan::RunPlan;
 use wire::spec::{Assembly, Reduce};
+use wire::valid::Split;
 
 use super::protocol::Outcome;
+
+/// A start that is quicker than this is no fault of the program's.
+const SLOW_START_MS: u64 = 50;
 
 /// What the slices' outputs have had in common so far.
 #[derive(Default)]
@@ -28,6 +32,9 @@ pub struct OutputChecks {
     first_checksum: Option<Checksum>,
     /// How many slices read nothing, and wrote the same rows as the first.
     copies: u64,
+    /// The programs' time, and the part of it before they first read their input.
+    elapsed_ms: u64,
+    startup_ms: u64,
 }
 
 impl OutputChecks {
@@ -61,10 +68,35 @@ impl OutputChecks {
         let is_same = *self.first_checksum.get_or_insert(outcome.checksum) == outcome.checksum;
         self.copies += u64::from(read.is_some() && outcome.ignored_stdin && written > 0 && is_same);
         self.slices += 1;
+        self.elapsed_ms += outcome.elapsed_ms.saturating_sub(outcome.waited_ms);
+        self.startup_ms += outcome.startup_ms;
         self.one_fewer += u64::from(read == Some(written + 1));
         self.as_many += u64::from(read == Some(written));
         self.no_rows += u64::from(written == 0);
         self.one_more += u64::from(read.is_some_and(|read| read + 1 == written));
+    }
+
+    /// Says so if a dynamic split spent most of its time, and a second or more that it need not
+    /// have, on starting the program.
+    pub fn startup_note(&self, plan: &RunPlan) -> Option<Finding> {
+        let (ranks, starts) = (u64::from(plan.spec.program.ranks), self.slices);
+        let each_ms = self.startup_ms.checked_div(starts)?;
+        let is_slow = 2 * self.startup_ms > self.elapsed_ms
+            && each_ms >= SLOW_START_MS
+            && each_ms * starts.saturating_sub(ranks) / ranks >= 1000;
+        let remedy = match plan.array.is_none() && plan.spec.output.format != Format::Binary {
+            true => {
+                "If it writes a row for each row that it reads, --stream starts it once for each rank; if not, give --dynamic more rows."
+            }
+            false => "Give --dynamic more rows.",
+        };
+        let message = format!(
+            "Start-up took {}% of the program's time: it was started {starts} times, and took {:.1} s on average to read its first row. {remedy}",
+            (100 * self.startup_ms / self.elapsed_ms.max(1)).min(100),
+            each_ms as f64 / 1000.0
+        );
+        (is_slow && matches!(plan.spec.split, Split::Dynamic { .. }))
+            .then(|| Finding::new(Rule::SlowStart, Vec::new(), message))
     }
 
     /// Text that was taken for binary numbers, because its length happened to fit.
@@ -104,8 +136,10 @@ impl OutputChecks {
                 self.slices
             ),
             (Some(header), _)
-                if all(self.one_fewer) && (self.header_is_also_a_row || are_numbers(&names))
-                    || all(self.no_rows) && are_numbers(&names) && names != plan.columns =>
+                if plan.spec.output.format == Format::Csv
+                    && (all(self.one_fewer)
+                        && (self.header_is_also_a_row || are_numbers(&names))
+                        || all(self.no_rows) && are_numbers(&names) && names != plan.columns) =>
             {
                 format!(
                     "Each slice's first line, `{}`, was taken for its header and kept once, but it looks like a row. \

@@ -34,13 +34,23 @@ pub fn widen(pipe: &impl AsRawFd) {
 
 /// Whether `event` comes within that many milliseconds; -1 waits for ever.
 pub fn poll(file: &impl AsRawFd, event: i16, milliseconds: i32) -> bool {
-    let mut wanted = libc::pollfd {
-        fd: file.as_raw_fd(),
+    poll_all([Some(file)], event, milliseconds)[0]
+}
+
+/// For each of the files, whether `event` has come, once it has for any.
+pub fn poll_all<const N: usize>(
+    files: [Option<&impl AsRawFd>; N],
+    event: i16,
+    milliseconds: i32,
+) -> [bool; N] {
+    let mut wanted = files.map(|file| libc::pollfd {
+        fd: file.map_or(-1, AsRawFd::as_raw_fd),
         events: event,
         revents: 0,
-    };
-    // SAFETY: `wanted` is one valid entry.
-    unsafe { libc::poll(&mut wanted, 1, milliseconds) != 0 }
+    });
+    // SAFETY: `wanted` holds N valid entries.
+    unsafe { libc::poll(wanted.as_mut_ptr(), N as libc::nfds_t, milliseconds) };
+    wanted.map(|entry| entry.revents != 0)
 }
 
 impl Write for StdinWriter {
@@ -61,13 +71,26 @@ impl Write for StdinWriter {
 }
 
 impl ReadCheck {
-    pub fn nothing_was_read(self) -> bool {
+    /// The bytes in the pipe, and all that were written to it.
+    fn counts(&self) -> Option<(u64, u64)> {
         let written = self.1.lock().unwrap_or_else(PoisonError::into_inner);
         let mut waiting: libc::c_int = 0;
         // SAFETY: FIONREAD writes one int.
-        unsafe {
-            libc::ioctl(self.0.as_raw_fd(), libc::FIONREAD, &mut waiting) == 0
-                && waiting as u64 == *written
-        }
+        let code = unsafe { libc::ioctl(self.0.as_raw_fd(), libc::FIONREAD, &mut waiting) };
+        (code == 0).then_some((waiting as u64, *written))
+    }
+
+    pub fn nothing_was_read(&self) -> bool {
+        self.counts()
+            .is_some_and(|(waiting, written)| waiting == written)
+    }
+
+    /// Whether more may yet be written.
+    pub fn is_open(&self) -> bool {
+        Arc::strong_count(&self.1) > 1
+    }
+
+    pub fn all_was_read(&self) -> bool {
+        self.counts().is_none_or(|(waiting, _)| waiting == 0)
     }
 }

@@ -47,10 +47,7 @@ impl ProgramFiles {
             .flat_map(|&argument| possible_paths(argument))
             .map(String::from)
             .collect();
-        let program = search_path(command)
-            .into_iter()
-            .find(|path| regular_file(path).as_ref().is_some_and(is_executable))
-            .map(|path| (name, path));
+        let program = executable(command).map(|path| (name, path));
         let wrappers = program
             .iter()
             .map(|(_, path)| path.clone())
@@ -159,6 +156,12 @@ pub fn search_path(command: &Command) -> Vec<PathBuf> {
     std::env::split_paths(search.and_then(|path| path.1).unwrap_or_default())
         .map(|folder| cwd.join(folder).join(command.get_program()))
         .collect()
+}
+
+/// The file that the command would run.
+pub fn executable(command: &Command) -> Option<PathBuf> {
+    let mut places = search_path(command).into_iter();
+    places.find(|path| regular_file(path).as_ref().is_some_and(is_executable))
 }
 
 fn is_executable(file: &Metadata) -> bool {

@@ -5,7 +5,7 @@ use mpi_model::{Datatype, Field};
 use rules::Finding;
 use serde::{Deserialize, Serialize};
 use wire::Checksum;
-use wire::frame::Heading;
+use wire::frame::{Heading, Remainder};
 use wire::plan::RunPlan;
 
 use crate::mpi::Element;
@@ -33,7 +33,7 @@ macro_rules! words {
 
 words! {
     /// What a worker has ready, and whether it can take more.
-    Offer[6] {
+    Offer[7] {
         note_bytes,
         note_checksum,
         /// One piece of its program's output.
@@ -42,6 +42,8 @@ words! {
         piece_checksum,
         /// 1 if it has room for input.
         wants_input,
+        /// 1 if its program is streamed, and has read all that it was given.
+        wants_slice,
     }
 }
 
@@ -71,6 +73,8 @@ pub mod flag {
     pub const KILL: u64 = 64;
     /// There is no further round.
     pub const STOP: u64 = 128;
+    /// No slice waits, so a streamed program's stdin is to be closed.
+    pub const CLOSE: u64 = 256;
 }
 
 impl Grant {
@@ -95,8 +99,48 @@ pub enum Note {
     Heading(Heading),
     /// The input did not arrive as it was sent.
     Damage(Box<Finding>),
+    /// Bytes of a kept file, in the frame's data.
+    FilePart {
+        row: Option<u64>,
+        name: String,
+        offset: u64,
+        checksum: Checksum,
+    },
+    /// It follows the file's last part.
+    File {
+        row: Option<u64>,
+        name: String,
+        bytes: u64,
+        checksum: Checksum,
+    },
+    RowFailed(Box<RowFailure>),
     /// It follows the slice's last piece, and all of its stderr.
-    End(Outcome),
+    End(Box<Outcome>),
+}
+
+/// How one start of the program ended.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Exit {
+    pub code: Option<i32>,
+    pub signal: Option<i32>,
+    pub cpu_ms: Option<u64>,
+    pub peak_memory_bytes: Option<u64>,
+    pub stderr_end: String,
+}
+
+/// An attempt at one row, where the command runs for each.
+#[derive(Serialize, Deserialize)]
+pub struct RowFailure {
+    pub row: u64,
+    pub cells: String,
+    /// From 1.
+    pub number: u32,
+    pub retried: bool,
+    /// From the slice's start.
+    pub started_ms: u64,
+    pub ended_ms: u64,
+    pub exit: Exit,
+    pub failure: Failure,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -105,18 +149,21 @@ pub struct Outcome {
     pub rows: u64,
     pub bytes: u64,
     pub checksum: Checksum,
+    /// The time behind other slices of a streamed program, and from then on.
+    pub queued_ms: u64,
     pub elapsed_ms: u64,
     pub waited_ms: u64,
-    pub cpu_ms: Option<u64>,
-    pub peak_memory_bytes: Option<u64>,
-    pub exit_code: Option<i32>,
-    pub signal: Option<i32>,
+    /// Until the program first read its stdin.
+    pub startup_ms: u64,
+    pub exit: Exit,
     pub ignored_stdin: bool,
     pub failure: Option<Failure>,
-    pub stderr_end: String,
+    /// If a streamed program did not write a row for each row, every slice that it answered before.
+    pub miscounted: Option<Vec<usize>>,
+    pub remainder: Option<Remainder>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Failure {
     /// What the rank did, such as "exited with code 3".
     pub what: String,

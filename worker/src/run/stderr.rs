@@ -15,6 +15,14 @@ struct Log {
     kept: u64,
 }
 
+/// The end of one program's stderr so far.
+#[derive(Default)]
+pub struct End {
+    bytes: Vec<u8>,
+    /// How much did not fit in the log.
+    dropped: usize,
+}
+
 #[derive(Clone, Default)]
 pub struct Stderr(Arc<Mutex<Log>>);
 
@@ -24,27 +32,63 @@ impl Stderr {
     }
 
     /// Reads one program's stderr until it closes, and gives its last lines for a summary.
-    pub fn collect(&self, mut source: impl Read) -> String {
-        let (mut buffer, mut end, mut dropped) = (vec![0; ENTRY_BYTES], Vec::new(), 0);
-        while let Ok(len @ 1..) = source.read(&mut buffer) {
-            end.extend_from_slice(&buffer[..len]);
-            end.drain(..end.len().saturating_sub(END_BYTES));
-            let mut log = self.log();
-            let room = len.min(MAX_LOG_BYTES.saturating_sub(log.kept) as usize);
-            log.unsent.extend_from_slice(&buffer[..room]);
-            log.kept += room as u64;
-            dropped += len - room;
-        }
+    pub fn collect(&self, source: impl Read) -> String {
+        self.collect_rest(source, End::default())
+    }
+
+    pub fn collect_rest(&self, mut source: impl Read, mut end: End) -> String {
+        while self.read(&mut source, &mut end) {}
+        self.close(end)
+    }
+
+    /// Reads once. False at the end.
+    pub fn read(&self, source: &mut impl Read, end: &mut End) -> bool {
+        let mut buffer = [0; 8192];
+        let len = source.read(&mut buffer).unwrap_or(0);
+        self.add(&buffer[..len], end);
+        len > 0
+    }
+
+    fn add(&self, bytes: &[u8], end: &mut End) {
+        end.bytes.extend_from_slice(bytes);
+        end.bytes.drain(..end.bytes.len().saturating_sub(END_BYTES));
         let mut log = self.log();
-        if dropped > END_BYTES {
+        let room = bytes
+            .len()
+            .min(MAX_LOG_BYTES.saturating_sub(log.kept) as usize);
+        log.unsent.extend_from_slice(&bytes[..room]);
+        log.kept += room as u64;
+        end.dropped += bytes.len() - room;
+    }
+
+    /// Gives the program's last lines, for a summary.
+    pub fn close(
+        &self,
+        End {
+            bytes: end,
+            dropped,
+        }: End,
+    ) -> String {
+        let mut log = self.log();
+        // Without a limit of their own, the ends of a million programs would be as long as any log.
+        if log.kept < 2 * MAX_LOG_BYTES {
+            let before = log.unsent.len();
+            if dropped > END_BYTES {
+                log.unsent.extend(
+                    format!("\n[{} bytes of stderr left out]\n", dropped - END_BYTES).bytes(),
+                );
+            }
             log.unsent
-                .extend(format!("\n[{} bytes of stderr left out]\n", dropped - END_BYTES).bytes());
-        }
-        log.unsent
-            .extend_from_slice(&end[end.len() - dropped.min(end.len())..]);
-        // The next slice's text starts on a line of its own, and no half character is left waiting.
-        if end.last().is_some_and(|&last| last != b'\n') {
-            log.unsent.push(b'\n');
+                .extend_from_slice(&end[end.len() - dropped.min(end.len())..]);
+            // The next slice's text starts on a line of its own, and no half character is left waiting.
+            if end.last().is_some_and(|&last| last != b'\n') {
+                log.unsent.push(b'\n');
+            }
+            log.kept += (log.unsent.len() - before) as u64;
+            if log.kept >= 2 * MAX_LOG_BYTES {
+                log.unsent
+                    .extend(b"[the rest of this rank's stderr is left out]\n");
+            }
         }
         last_lines(&String::from_utf8_lossy(&end))
     }

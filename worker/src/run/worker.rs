@@ -1,5 +1,7 @@
 //! A worker's rounds: offer what its program has written, and do as granted.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,12 +11,12 @@ use wire::Checksum;
 use wire::frame;
 use wire::plan::RunPlan;
 
-use super::environment;
+use super::environment::Setting;
 use super::guard::Guarded;
-use super::program::{Output, Program};
+use super::program::Program;
 use super::program_files::ProgramFiles;
 use super::protocol::{Failure, Grant, Note, Offer, Piece, flag, gathered_as};
-use super::stderr::Stderr;
+use super::sink::Output;
 use super::validator::guard_finding;
 use crate::files;
 use crate::mpi::{self, Element, Master};
@@ -24,46 +26,48 @@ pub fn worker(master: &Master, plan: &RunPlan) -> Result<()> {
     let scratch = tempfile::TempDir::with_prefix("gatherboard-rank-")
         .context("Cannot make a scratch folder")?;
     files::receive(master, plan, scratch.path())?;
+    let setting = Setting::new(plan, master.rank(), scratch.path());
+    let setting = Arc::new(setting.context("Cannot prepare the folder to run in")?);
     // Only a worker sees the files as the program does. No program starts until rank 0 has looked.
     let mut program_files = (master.rank() == 0).then(|| {
-        let command = environment::command(plan, 0, 0, scratch.path());
+        let command = setting.command(&setting.words, None);
         ProgramFiles::find(&plan.spec.program.command[0], &command)
     });
     send_program_files(master, program_files.as_ref())?;
     let (element, byte) = (gathered_as(plan)?, Element::byte()?);
-    let stderr = Stderr::default();
-    let (mut outbox, mut input, mut program) =
-        (Outbox::default(), Guarded::default(), None::<Program>);
+    let (mut outbox, mut input) = (Outbox::default(), Guarded::default());
+    // Output comes from the oldest, and input goes to the newest. There are two only if a streamed
+    // program exits just as it is granted a slice.
+    let mut programs = VecDeque::<Program>::new();
     loop {
-        if let Some(program) = &program {
-            outbox.fill(program, &stderr);
-        }
-        master.send_words(
-            outbox
-                .offer(program.as_ref().is_some_and(Program::wants_input))
-                .into(),
-        )?;
+        programs.iter().for_each(Program::tick);
+        outbox.fill(programs.front_mut(), &setting);
+        programs.pop_front_if(|program| program.unended == 0);
+        master.send_words(outbox.offer(programs.back()).into())?;
         let grant = Grant::from(master.receive_words()?);
         if grant.has(flag::STOP) {
             program_files.iter_mut().for_each(ProgramFiles::look_again);
-            return send_program_files(master, program_files.as_ref());
+            send_program_files(master, program_files.as_ref())?;
+            return master.send_bytes(&serde_json::to_vec(&setting.folder().left_behind())?);
         }
-        if grant.has(flag::START) {
-            program = Some(Program::start(
-                plan,
-                grant.slice as usize,
-                master.rank(),
-                scratch.path(),
-                &stderr,
-            ));
-        }
-        if grant.has(flag::KILL)
-            && let (Some(program), Some(limit)) = (&mut program, plan.spec.program.timeout_s)
+        let slice = grant.slice as usize;
+        if grant.has(flag::START)
+            && !programs
+                .back_mut()
+                .is_some_and(|program| program.add_slice(slice))
         {
-            program.kill(Failure::new(
-                format!("ran past the job's timeout of {limit} s"),
-                "",
-            ));
+            programs.push_back(Program::start(&setting, slice));
+        }
+        if let Some(limit) = plan
+            .spec
+            .program
+            .timeout_s
+            .filter(|_| grant.has(flag::KILL))
+        {
+            let why = Failure::new(format!("ran past the job's timeout of {limit} s"), "");
+            programs
+                .iter_mut()
+                .for_each(|program| program.kill(why.clone()));
         }
 
         let notes = if grant.has(flag::SEND_NOTES) {
@@ -93,17 +97,22 @@ pub fn worker(master: &Master, plan: &RunPlan) -> Result<()> {
             .into_iter()
             .flatten()
             .try_for_each(|transfer| transfer?.wait())?;
-        if let Some(program) = &program {
+        if let Some(program) = programs.front() {
             program.recycle(piece);
         }
 
-        if let Some(program) = program.as_mut().filter(|_| grant.input_bytes > 0) {
-            match check_input(&mut input, &grant, master.rank()) {
-                None => program.feed(input.bytes().to_vec()),
-                Some(finding) => {
-                    frame::append(&mut outbox.notes, &Note::Damage(Box::new(finding)), &[]);
-                    program.kill(Failure::new("received damaged input", ""));
+        if let Some(program) = programs.back_mut() {
+            if grant.input_bytes > 0 {
+                match check_input(&mut input, &grant, master.rank()) {
+                    None => program.feed(input.bytes()),
+                    Some(finding) => {
+                        frame::append(&mut outbox.notes, &Note::Damage(Box::new(finding)), &[]);
+                        program.kill(Failure::new("received damaged input", ""));
+                    }
                 }
+            }
+            if grant.has(flag::CLOSE) {
+                program.close();
             }
         }
         std::thread::sleep(Duration::from_micros(grant.pause_us));
@@ -147,41 +156,53 @@ fn check_input(input: &mut Guarded, grant: &Grant, rank: u32) -> Option<Finding>
 #[derive(Default)]
 struct Outbox {
     notes: Vec<u8>,
-    /// Whether `notes` holds a heading. The rows after it wait until the master has seen it.
-    has_heading: bool,
+    /// Whether `notes` holds a heading or a slice's end. The rows after it wait until the master has seen it.
+    holds_rows_back: bool,
     piece: Option<Piece>,
     /// Held back until the slice's stderr has all been sent.
     end: Option<Note>,
 }
 
 impl Outbox {
-    fn fill(&mut self, program: &Program, stderr: &Stderr) {
-        self.has_heading &= !self.notes.is_empty();
-        while self.piece.is_none()
-            && !self.has_heading
-            && let Some(output) = program.next_output()
-        {
-            match output {
-                Output::Piece(piece) => self.piece = Some(piece),
-                Output::Note(end @ Note::End(_)) => self.end = Some(end),
-                Output::Note(heading) => {
-                    frame::append(&mut self.notes, &heading, &[]);
-                    self.has_heading = true;
-                }
-            }
-        }
+    fn fill(&mut self, program: Option<&mut Program>, setting: &Setting) {
+        self.holds_rows_back &= !self.notes.is_empty();
         if self.notes.is_empty() {
-            let text = stderr.take();
+            let text = setting.stderr.take();
             if !text.is_empty() {
                 frame::append(&mut self.notes, &Note::Stderr, &text);
             }
         }
-        if let Some(end) = self.end.take_if(|_| stderr.is_empty()) {
+        if let Some(program) = program {
+            self.take_output(program, setting.plan.tuning.piece_bytes);
+        }
+        if let Some(end) = self.end.take_if(|_| setting.stderr.is_empty()) {
             frame::append(&mut self.notes, &end, &[]);
+            self.holds_rows_back = true;
         }
     }
 
-    fn offer(&self, wants_input: bool) -> Offer {
+    fn take_output(&mut self, program: &mut Program, most_note_bytes: usize) {
+        while self.piece.is_none()
+            && self.end.is_none()
+            && !self.holds_rows_back
+            && self.notes.len() < most_note_bytes
+            && let Some(output) = program.next_output()
+        {
+            match output {
+                Output::Piece(piece) => self.piece = Some(piece),
+                Output::Note(end @ Note::End(_), _) => {
+                    self.end = Some(end);
+                    program.unended -= 1;
+                }
+                Output::Note(note, data) => {
+                    frame::append(&mut self.notes, &note, &data);
+                    self.holds_rows_back = matches!(note, Note::Heading(_));
+                }
+            }
+        }
+    }
+
+    fn offer(&self, newest: Option<&Program>) -> Offer {
         let nothing = Piece::default();
         let piece = self.piece.as_ref().unwrap_or(&nothing);
         Offer {
@@ -190,7 +211,8 @@ impl Outbox {
             piece_bytes: piece.bytes.len() as u64,
             piece_rows: piece.rows,
             piece_checksum: piece.checksum.0.into(),
-            wants_input: wants_input.into(),
+            wants_input: newest.is_some_and(Program::wants_input).into(),
+            wants_slice: newest.is_some_and(Program::wants_slice).into(),
         }
     }
 }

@@ -13,6 +13,7 @@ mod collective;
 mod count_mismatch;
 mod doc;
 mod epoch_misuse;
+mod files_left_behind;
 mod gap;
 mod guard_damaged;
 mod imbalance;
@@ -36,6 +37,7 @@ mod rma_race;
 mod root_mismatch;
 mod sequence_mismatch;
 mod signature;
+mod slow_start;
 mod split_mismatch;
 mod stall;
 mod type_mismatch;
@@ -95,6 +97,8 @@ mpi_model::named_enum! {
         InputRewritten "input-rewritten",
         ProgramChanged "program-changed",
         UnusedSuppression "unused-suppression",
+        FilesLeftBehind "files-left-behind",
+        SlowStart "slow-start",
     }
 }
 
@@ -107,6 +111,8 @@ impl Rule {
             Self::Gap | Self::Imbalance | Self::InputRewritten | Self::UnusedSuppression => {
                 Severity::Note
             }
+            Self::FilesLeftBehind => Severity::Warning,
+            Self::SlowStart => Severity::Note,
             _ => Severity::Error,
         }
     }
@@ -146,6 +152,8 @@ impl Rule {
             Self::InputRewritten => &input_rewritten::DOC,
             Self::ProgramChanged => &program_changed::DOC,
             Self::UnusedSuppression => &unused_suppression::DOC,
+            Self::FilesLeftBehind => &files_left_behind::DOC,
+            Self::SlowStart => &slow_start::DOC,
         }
     }
 

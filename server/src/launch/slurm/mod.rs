@@ -13,6 +13,7 @@ use anyhow::{Result, bail};
 use process_tree::Notice;
 
 use self::job::Job;
+pub use self::status::CANCELLED;
 use self::status::COMMENT;
 use super::file::Launcher;
 

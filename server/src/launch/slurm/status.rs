@@ -6,6 +6,8 @@ use process_tree::Notice;
 
 /// Starts the comment that the script leaves. Its exit code follows.
 pub const COMMENT: &str = "gatherboard exit ";
+/// Why a job ended that someone gave to `scancel`.
+pub const CANCELLED: &str = "it was cancelled outside Gatherboard";
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Status {
@@ -73,7 +75,7 @@ impl Status {
                 "it reached its time limit of {}. Raise the launcher's time",
                 self.limit
             ),
-            "CANCELLED" => "it was cancelled outside Gatherboard".into(),
+            "CANCELLED" => CANCELLED.into(),
             "OUT_OF_MEMORY" => {
                 "it ran out of memory. Ask for more in the launcher's sbatch_options".into()
             }

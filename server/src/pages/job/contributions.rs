@@ -30,6 +30,10 @@ fn status(one: &Contribution) -> Cell {
     );
     let (look, text) = match (one.state, one.signal, one.exit_code) {
         _ if !failed.is_empty() => (Verdict::Errors.into(), failed.join(", ")),
+        (SliceState::Failed, ..) if one.failed_rows > 0 => (
+            Verdict::Errors.into(),
+            format!("{} failed", words::counted(one.failed_rows, "row")),
+        ),
         (SliceState::Failed, Some(signal), _) => {
             (Verdict::Errors.into(), format!("signal {signal}"))
         }
@@ -52,6 +56,13 @@ fn status(one: &Contribution) -> Cell {
     };
     match one.kept_from {
         Some(job) => Cell::Status(look, format!("kept from job {job}")),
+        None if one.retries > 0 => Cell::Status(
+            look,
+            format!(
+                "{text}, after {}",
+                words::counted(one.retries, "failed attempt")
+            ),
+        ),
         None => Cell::Status(look, text),
     }
 }

@@ -30,6 +30,11 @@ fn split(job: &Job) -> Option<String> {
     if split.halo > 0 {
         text += &format!(", with a halo of {}", words::number(split.halo));
     }
+    if job.spec.each {
+        text += "; the command runs for each row";
+    } else if job.spec.stream {
+        text += "; the program starts once for each rank";
+    }
     Some(text)
 }
 
@@ -145,12 +150,19 @@ pub async fn facts(context: &Context) -> Result<Facts> {
         ),
         ("Input", input),
         (
+            "Input folder",
+            spec.input.as_ref().and_then(|input| input.folder.clone()),
+        ),
+        (
             "Detected",
             job.input.as_ref().map(|about| about.detected.clone()),
         ),
         ("Split", split(job)),
         ("Result", (job.result_rows > 0).then_some(result)),
         ("Time limit", spec.timeout_s.map(words::seconds)),
+        ("Slice time limit", spec.slice_timeout_s.map(words::seconds)),
+        ("Retries", spec.retries.map(words::number)),
+        ("Files to keep", Some(spec.keep.join(", "))),
         ("Launcher", Some(launch.launcher)),
         ("Slurm job", launch.slurm_id),
         ("Workers started", start),

@@ -2,10 +2,12 @@
 
 mod activity;
 mod assembled;
+mod attempts;
 mod contributions;
 mod details;
 pub mod head;
 pub mod logs;
+mod outputs;
 mod overview;
 mod rank;
 mod replay;

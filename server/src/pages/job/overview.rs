@@ -8,7 +8,8 @@ use wire::spec::Kind;
 
 use super::head::{has_result, noun};
 use super::{
-    Context, activity, contributions, details, logs, replay, result_map, results, sites, speed_up,
+    Context, activity, attempts, contributions, details, logs, outputs, replay, result_map,
+    results, sites, speed_up,
 };
 use crate::error::Result;
 use crate::model::State;
@@ -142,6 +143,8 @@ async fn run(context: &Context, report: &Report, parts: &mut Parts) -> Result<()
         mapped && result_map::is_drawable(finding)
     }));
     parts.add_any(details::verification(context).await?);
+    parts.add_any(attempts::table(context).await?);
+    parts.add_any(outputs::table(context).await?);
     parts.add_any(results::picture(context, &frame.address).await?);
     parts.add(contribution_table(context).await?);
     let totals = app.store.totals(job.id, false).await?;

@@ -156,7 +156,8 @@ impl Draft {
         for id in &spec.files {
             draft.keep(app, "files", id, id).await?;
         }
-        if let Some(input) = &spec.input {
+        // A folder is listed anew.
+        if let Some(input) = spec.input.as_ref().filter(|input| input.folder.is_none()) {
             draft
                 .keep(app, "input.file", &input.file, &input.file)
                 .await?;
@@ -263,7 +264,7 @@ impl Draft {
     /// The split can be shown whatever is wrong with the rest of the job.
     pub async fn preview(&mut self, app: &App, spec: &JobSpec) -> Result<Option<Preview>> {
         let matters = |mistake: &Mistake| {
-            ["ranks", "input", "split"]
+            ["ranks", "input", "split", "each"]
                 .iter()
                 .any(|part| mistake.is_in(part))
         };
@@ -272,7 +273,16 @@ impl Draft {
         }
         let split_alone = JobSpec {
             ranks: spec.ranks,
-            command: vec!["true".into()],
+            // A command for each row has a say in how the input is read.
+            command: match spec.each
+                && self.form.mistake("command").is_empty()
+                && !spec.command.is_empty()
+            {
+                true => spec.command.clone(),
+                false => vec!["true".into()],
+            },
+            each: spec.each,
+            cwd: spec.cwd.clone(),
             input: spec.input.clone(),
             split: spec.split.clone(),
             ..JobSpec::default()

@@ -59,6 +59,13 @@ pub const INPUT: &[Spec] = &[
     Spec::new("input.file", "Table or array", File).hint(
         "Optional. Each rank's program reads its slice on stdin, and writes its rows on stdout.",
     ),
+    Spec::new("input.folder", "Or a folder on the service's host", Code)
+        .example("/data/images")
+        .hint("Each file's path is a row."),
+    Spec::new("each", "Once for each row", Tick).hint(
+        "The command runs for each row, on whichever rank is free. In it, {NAME} is that column's cell, {} the whole row, and {{ a brace.",
+    ),
+    Spec::new("tag", "Tag: put each input row before the csv rows that it gave", Tick),
     Spec::new("split.by", "Split", Select(SPLITS)).third(),
     Spec::new("split.halo", "Halo", Code).example("0").third(),
     Spec::new("split.rows", "Rows per slice", Code)
@@ -67,6 +74,8 @@ pub const INPUT: &[Spec] = &[
     Spec::new("split.grid", "Grid", Code)
         .example("2, 2")
         .third(),
+    Spec::new("stream", "Stream: start the program once for each rank", Tick)
+        .hint("For a program that is slow to start. It must write a row for each row that it reads."),
     Spec::new(
         "verify",
         "Verify: run again on another split, and compare",
@@ -96,6 +105,12 @@ pub const READING: &[Spec] = &[
     Spec::new("input.sheet", "Sheet of a workbook", Text)
         .example("The only one with data")
         .half(),
+    Spec::new("input.record_lines", "Lines in each row", Code)
+        .example("1; 4 for FASTQ")
+        .half(),
+    Spec::new("input.header_prefix", "Header lines start with", Code)
+        .example("# for VCF")
+        .half(),
     Spec::new("input.dialect.verbatim", "Verbatim", Tick)
         .hint("The program gets the file's own lines, with no byte changed."),
 ];
@@ -106,6 +121,14 @@ pub const OUTPUT: &[Spec] = &[
     Spec::new("output.datatype", "Datatype of binary output", Area).example("MPI_DOUBLE"),
     Spec::new("output.index", "Place rows by column", Code).half(),
     Spec::new("output.length", "Positions", Code).half(),
+];
+
+pub const TASKS: &[Spec] = &[
+    Spec::new("keep", "Files to keep", Area)
+        .example("*.png")
+        .hint("One glob on each line. The files that the program writes and that match are stored with the job."),
+    Spec::new("retries", "Retries", Code).example("0").half(),
+    Spec::new("slice_timeout_s", "Time limit of a slice or row, seconds", Code).half(),
 ];
 
 pub const SETTING: &[Spec] = &[
@@ -120,7 +143,7 @@ pub const SETTING: &[Spec] = &[
 ];
 
 pub fn specs() -> impl Iterator<Item = &'static Spec> {
-    [PROGRAM, INPUT, READING, OUTPUT, SETTING]
+    [PROGRAM, INPUT, READING, OUTPUT, TASKS, SETTING]
         .into_iter()
         .flatten()
 }
@@ -129,9 +152,13 @@ pub fn specs() -> impl Iterator<Item = &'static Spec> {
 pub fn applies(name: &str, form: &Filled) -> bool {
     let traced = form.text("kind") == "trace";
     match name.split('.').next() {
-        Some("input" | "split" | "output" | "verify") if traced => false,
+        Some("input" | "split" | "output" | "verify" | "each" | "tag" | "stream") if traced => {
+            false
+        }
+        Some("keep" | "retries" | "slice_timeout_s") => !traced,
+        Some("tag") => !form.text("each").is_empty(),
         Some("keep_going" | "stall_s" | "stdin" | "mpiexec" | "suppress") => traced,
-        _ if name == "split.rows" => form.text("split.by") == "dynamic",
+        _ if name == "split.rows" || name == "stream" => form.text("split.by") == "dynamic",
         _ if name == "split.grid" => form.text("split.by") == "tiles",
         _ => true,
     }
@@ -160,17 +187,28 @@ fn value(name: &str, text: &str) -> Result<Value, String> {
             let lines = text.lines().filter(|line| !line.trim().is_empty());
             Value::Object(lines.map(variable).collect::<Result<_, _>>()?)
         }
-        "verify" | "keep_going" | "input.dialect.verbatim" | "input.dialect.quotes" => {
+        "keep" => json!(Vec::from_iter(
+            text.lines().map(str::trim).filter(|glob| !glob.is_empty())
+        )),
+        "verify"
+        | "each"
+        | "tag"
+        | "stream"
+        | "keep_going"
+        | "input.dialect.verbatim"
+        | "input.dialect.quotes" => {
             json!(text != "false")
         }
-        "timeout_s" | "stall_s" => {
+        "timeout_s" | "slice_timeout_s" | "stall_s" => {
             let seconds = text
                 .parse()
                 .ok()
                 .filter(|seconds: &f64| seconds.is_finite());
             json!(seconds.ok_or("Give a number of seconds, such as 600.")?)
         }
-        "ranks" => json!(natural(parse_number(text).map_err(message)?)?.min(u32::MAX.into())),
+        "ranks" | "retries" | "input.record_lines" => {
+            json!(natural(parse_number(text).map_err(message)?)?.min(u32::MAX.into()))
+        }
         "split.halo" | "split.rows" | "output.length" | "input.dialect.skip_lines" => {
             json!(natural(parse_number(text).map_err(message)?)?)
         }
@@ -222,7 +260,14 @@ pub fn read(form: &Filled, files: Vec<&str>, input: Option<&str>) -> (JobSpec, V
             },
         }
     }
-    if spec["input"].is_object() && input.is_none() {
+    let has_folder = spec.pointer("/input/folder").is_some();
+    if has_folder && input.is_some() {
+        mistakes.push(Mistake::new(
+            "input.folder",
+            "Give a file or a folder, not both.",
+        ));
+    }
+    if spec["input"].is_object() && input.is_none() && !has_folder {
         spec["input"]["file"] = json!("");
         mistakes.push(Mistake::new(
             "input.file",
@@ -302,6 +347,7 @@ pub fn write(spec: &JobSpec) -> Filled {
                 .iter()
                 .map(|(name, value)| format!("{name}={value}\n"))
                 .collect(),
+            ("keep", _) => spec.keep.join("\n"),
             ("split.by", by) if by == "block" => continue,
             ("input.dialect.delimiter", tab) if tab == "\t" => "tab".into(),
             ("input.dialect.delimiter", space) if space == " " => "space".into(),
@@ -322,7 +368,8 @@ mod tests {
     fn a_spec_survives_the_form() {
         let json = br#"{"kind": "run", "name": "a b", "ranks": 4, "command": ["sh", "-c", "echo 'it''s' \"$X\""],
             "files": ["f"], "env": {"X": "a=b"}, "input": {"file": "i", "datatype": "MPI_DOUBLE", "shape": [61, 81]},
-            "split": {"by": "tiles", "grid": [2, 2], "halo": 1}, "verify": true, "timeout_s": 1.5}"#;
+            "split": {"by": "tiles", "grid": [2, 2], "halo": 1}, "verify": true, "timeout_s": 1.5,
+            "retries": 2, "slice_timeout_s": 0.5, "keep": ["*.png", "out/a b"]}"#;
         let spec = JobSpec::read(json).unwrap();
         assert_eq!(
             read(&write(&spec), vec!["f"], Some("i")),

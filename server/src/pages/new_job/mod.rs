@@ -13,7 +13,7 @@ use wire::spec::JobSpec;
 
 use self::draft::Draft;
 pub use self::draft::{broken, text};
-use self::fields::{INPUT, OUTPUT, PROGRAM, READING, SETTING};
+use self::fields::{INPUT, OUTPUT, PROGRAM, READING, SETTING, TASKS};
 use self::preview::Preview;
 use super::address::{Address, Choice};
 use super::curl::Curl;

@@ -1,14 +1,14 @@
-//! What the service adds to a run's report as it ends: how its input was rewritten, and whether the
-//! slices that a rerun kept came from the same program.
+//! What the service adds to a run's report as it ends: how its input was read, and whether the
+//! slices from an earlier job or launch came from the same program.
 
-use rules::{Check, Finding, Rule, Severity};
+use rules::{Check, Finding, Outcome, Rule, Severity};
 use table::Format;
 use wire::frame::{PROGRAM_FILES, ProgramFile};
-use wire::plan::Plan;
+use wire::plan::{Plan, RunPlan};
 
 use crate::error::Result;
 use crate::running::Running;
-use crate::store::{Job, Store};
+use crate::store::{FIRST_LAUNCH, Job, Store};
 
 /// How many of the changed files a finding names.
 const NAMED: usize = 5;
@@ -24,8 +24,23 @@ pub async fn add_findings(store: &Store, running: &Running, succeeded: bool) -> 
             store.add_check(running.id, check, Some(finding)).await?;
         }
     }
-    if matches!(&running.plan, Plan::Run(plan) if !plan.kept.is_empty()) {
-        let (check, finding) = compare_programs(store, running.id).await?;
+    let Plan::Run(plan) = &running.plan else {
+        return Ok(());
+    };
+    if let Some(input) = &running.input
+        && let Some(warning) = tokio::task::block_in_place(|| input.misread_warning(&plan.spec))?
+    {
+        let checks = store.report(running.id).await?.checks;
+        let is_verified =
+            |check: &Check| check.rule == warning.rule && check.outcome == Outcome::Passed;
+        if !checks.iter().any(is_verified) {
+            store
+                .add_check(running.id, Check::failed(warning.rule), Some(warning))
+                .await?;
+        }
+    }
+    if !plan.kept.is_empty() || !plan.remainders.is_empty() {
+        let (check, finding) = compare_programs(store, running, plan).await?;
         store.add_check(running.id, check, finding).await?;
     }
     Ok(())
@@ -37,19 +52,38 @@ fn wrote_nothing(job: &Job) -> bool {
     job.result_rows == 0 || (is_text && job.result_bytes <= job.result_rows)
 }
 
-/// Compares a rerun's program with that of each job whose slices it kept.
-async fn compare_programs(store: &Store, id: i64) -> Result<(Check, Option<Finding>)> {
-    let files_of = |id| store.detail::<Vec<ProgramFile>>(id, PROGRAM_FILES, 0);
+/// Compares a job's program with that of each job whose rows it kept, and of its own first launch.
+async fn compare_programs(
+    store: &Store,
+    running: &Running,
+    plan: &RunPlan,
+) -> Result<(Check, Option<Finding>)> {
+    let id = running.id;
+    let files_of = |id, key| store.detail::<Vec<ProgramFile>>(id, PROGRAM_FILES, key);
     let unknown = |id| {
         let reason = format!("Job {id} has no record of its program to compare.");
         Check::unchecked(Rule::ProgramChanged, reason)
     };
-    let Some(now) = files_of(id).await? else {
+    let Some(now) = files_of(id, 0).await? else {
         return Ok((unknown(id), None));
     };
     let mut check = Check::passed(Rule::ProgramChanged);
-    for (earlier, slices) in store.kept_from(id).await? {
-        let Some(before) = files_of(earlier).await? else {
+    let source = |(job, slices)| {
+        (
+            job,
+            0,
+            format!("{slices} of this job's slices came from that one"),
+        )
+    };
+    let mut sources = Vec::from_iter(store.kept_from(id).await?.into_iter().map(source));
+    let in_part = running.rerun_of.filter(|_| !plan.remainders.is_empty());
+    sources
+        .extend(in_part.map(|job| (job, 0, "some of this job's rows came from that one".into())));
+    sources.extend(
+        (plan.earlier.count > 0).then(|| (id, FIRST_LAUNCH, "it was launched again since".into())),
+    );
+    for (earlier, key, how) in sources {
+        let Some(before) = files_of(earlier, key).await? else {
             check = unknown(earlier);
             continue;
         };
@@ -70,7 +104,7 @@ async fn compare_programs(store: &Store, id: i64) -> Result<(Check, Option<Findi
                 names += &format!(" and {} more", changed.len() - NAMED);
             }
             let message = format!(
-                "{names} changed after job {earlier} started, and {slices} of this job's slices came from that one. \
+                "{names} changed after job {earlier} started, and {how}. \
                  The result mixes old and new rows. For one version's result, use `gatherboard rerun {id}`."
             );
             let finding = Finding::new(Rule::ProgramChanged, Vec::new(), message);

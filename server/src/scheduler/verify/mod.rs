@@ -109,6 +109,7 @@ async fn attempt(
         ranks: Some(ranks),
         split: Some(other),
         verify: false,
+        stream: false,
         ..app.store.secret_spec(first).await?
     };
     let new = NewJob {

@@ -1,20 +1,23 @@
 //! Cuts a program's stdout into whole rows, less its header and its halo.
 
 mod binary;
+mod header_lines;
 mod ready;
 mod text;
 
 use table::Format;
+use table::split::Span;
 use wire::frame::Heading;
 use wire::plan::{RunPlan, Slice};
 
 use self::binary::Binary;
 use self::ready::Ready;
 use self::text::Text;
+pub use self::text::rows_for_each;
 use super::protocol::Failure;
 
 enum Rows {
-    Text(Text),
+    Text(Box<Text>),
     Binary(Box<Binary>),
 }
 
@@ -28,13 +31,29 @@ impl Cutter {
         let is_last = plan.slices[slice + 1..].iter().all(Slice::is_empty);
         let slice = &plan.slices[slice];
         let trimmed = slice.span.filter(|_| plan.spec.halo > 0);
+        Self::of(plan, slice, trimmed, is_last)
+    }
+
+    /// For a program that is not started on one slice: it is streamed, or runs for one row.
+    pub fn without_slice(plan: &RunPlan) -> Self {
+        Self::of(plan, &Slice::default(), None, false)
+    }
+
+    fn of(plan: &RunPlan, slice: &Slice, trimmed: Option<Span>, is_last: bool) -> Self {
         let rows = match plan.spec.output.format {
             Format::Binary => Rows::Binary(Box::new(Binary::new(plan, slice, trimmed))),
-            format => Rows::Text(Text::new(format, trimmed, is_last)),
+            _ => Rows::Text(Box::new(Text::new(plan, trimmed, is_last))),
         };
         Self {
             rows,
             ready: Ready::default(),
+        }
+    }
+
+    /// Takes no more than this many rows of text, counted from the start of the output.
+    pub fn stop_after(&mut self, rows: u64) {
+        if let Rows::Text(text) = &mut self.rows {
+            text.limit = rows;
         }
     }
 
@@ -53,6 +72,10 @@ impl Cutter {
 
     pub fn ready_bytes(&self) -> usize {
         self.ready.bytes.len()
+    }
+
+    pub fn ready_rows(&self) -> u64 {
+        self.ready.rows
     }
 
     /// The bytes, and how many rows they are.

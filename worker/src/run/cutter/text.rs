@@ -4,13 +4,18 @@ use table::Format;
 use table::records::Splitter;
 use table::split::Span;
 use wire::frame::Heading;
+use wire::plan::RunPlan;
 
+use super::header_lines::HeaderLines;
 use super::ready::{Ready, not_row_for_row};
 use crate::run::protocol::Failure;
 
 pub struct Text {
     splitter: Splitter,
     wants_header: bool,
+    /// Until the header of `lines` has ended.
+    header_lines: Option<HeaderLines>,
+    pub limit: u64,
     /// The slice, if its halo is to be trimmed.
     trimmed: Option<Span>,
     seen: u64,
@@ -18,9 +23,27 @@ pub struct Text {
     keeps_closing_blanks: bool,
 }
 
+/// The rows that a program writes for each row read, if it keeps step with its input.
+pub fn rows_for_each(plan: &RunPlan) -> u64 {
+    match plan.spec.output.format {
+        Format::Lines => plan.spec.records.lines,
+        _ => 1,
+    }
+}
+
 impl Text {
-    pub fn new(format: Format, trimmed: Option<Span>, is_last: bool) -> Self {
+    pub fn new(plan: &RunPlan, trimmed: Option<Span>, is_last: bool) -> Self {
+        let (format, lines) = (plan.spec.output.format, rows_for_each(plan));
+        let trimmed = trimmed.map(|span| Span {
+            before: span.before * lines,
+            count: span.count * lines,
+            after: span.after * lines,
+            ..span
+        });
+        let has_header = format == Format::Lines && !plan.spec.is_each();
         Self {
+            header_lines: HeaderLines::new(&plan.header).filter(|_| has_header),
+            limit: u64::MAX,
             splitter: Splitter::new(format),
             wants_header: format == Format::Csv,
             trimmed,
@@ -38,14 +61,20 @@ impl Text {
                 (true, span.before + span.count - self.seen)
             }
             Some(_) => (false, u64::MAX),
-            None => (true, u64::MAX),
+            None => (true, self.limit - self.seen),
         }
     }
 
     pub fn take(&mut self, bytes: &[u8], eof: bool, ready: &mut Ready) -> Result<usize, Failure> {
         let mut taken = 0;
-        loop {
-            let (keep, most) = self.next_run();
+        if let Some(header) = &mut self.header_lines {
+            taken = header.take(bytes, eof, ready)?;
+            if !header.has_ended {
+                return Ok(taken);
+            }
+            self.header_lines = None;
+        }
+        while let (keep, most @ 1..) = self.next_run() {
             let scanned = self.splitter.scan(&bytes[taken..], most, eof);
             let good = scanned
                 .as_ref()
