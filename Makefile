@@ -47,7 +47,7 @@ fuzz:
 
 bench: release
 	$(PYTHON) -m pip install -q polars
-	for name in jobs export pages trace_cost; do $(RELEASE) $(PYTHON) bench/$$name.py || exit; done
+	for name in jobs export formats pages trace_cost; do $(RELEASE) $(PYTHON) bench/$$name.py || exit; done
 
 test-setup:
 	@scripts/setup.sh test
