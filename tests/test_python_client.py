@@ -66,6 +66,13 @@ def test_paths_arrays_and_other_fields_of_the_spec(tmp_path, monkeypatch):
     np.testing.assert_array_equal(gatherboard.run("cat", 2, array, spec=tiles).to_numpy(), array)
 
 
+def test_a_sweep_over_a_frame():
+    sweep = pd.DataFrame({"alpha": [0.5, 2.0], "label": ["007", "a b"]})
+    command = ["printf", "echoed\n%s\n", "{alpha}"]
+    job = gatherboard.run(command, 2, sweep, each=True, tag=True, retries=1, output_format="csv")
+    pd.testing.assert_frame_equal(job.to_pandas(), sweep.assign(echoed=sweep["alpha"]))
+
+
 def test_errors_and_warnings_carry_the_services_words(service, tmp_path):
     with pytest.raises(gatherboard.Refused, match="Give a number of ranks") as refused:
         gatherboard.run("true", ranks=0)

@@ -47,6 +47,8 @@ def _as_sent(column: pandas.Series, dtype: Any) -> pandas.Series:
             return narrow if is_exact else column
         elif types.is_numeric_dtype(dtype) and not types.is_numeric_dtype(column.dtype):
             return column
+        elif isinstance(dtype, pandas.CategoricalDtype) and not column.dropna().isin(dtype.categories).all():
+            return column
         typed = column.astype(dtype)
         known = column.notna()
         is_same = typed.notna().equals(known) and (typed[known].astype(object) == column[known]).all()

@@ -77,6 +77,9 @@ def run(
     launcher: str | None = None,
     input_format: str | None = None,
     sheet: str | None = None,
+    each: bool = False,
+    tag: bool = False,
+    retries: int | None = None,
     halo: int | None = None,
     dynamic: bool | int = False,
     verify: bool = False,
@@ -106,6 +109,9 @@ def run(
         "split": {**split, "halo": halo},
         "output": {"format": output_format},
         "verify": verify,
+        "each": each,
+        "tag": tag,
+        "retries": retries,
     }
     job = submit(_merged(_merged({"kind": "run"}, fields), spec or {}), client)
     job._sent = dtypes
