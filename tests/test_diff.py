@@ -113,6 +113,19 @@ def test_a_changed_program_is_named_and_variables_stay_hidden(service, tmp_path)
     assert service.request("GET", f"/jobs/{good['id']}/diff/{running}").status_code == 409
 
 
+def test_kept_files_are_part_of_the_result(service):
+    def run(rows, ranks):
+        given = {"file": service.upload("rows.txt", rows), "format": "lines"}
+        command = ["sh", "-c", 'echo "$0" > out.txt', "{}"]
+        return service.run(ranks=ranks, command=command, input=given, each=True, keep=["*.txt"])
+
+    first = run("a\nb\nc\n", 1)
+    assert diff(service, first, run("a\nb\nc\n", 2))["same_result"] is True
+    found = diff(service, first, run("b\na\nc\n", 1))
+    assert (found["same_result"], found["result"]["differing_files"]) == (False, 2)
+    assert "2 kept files: `out.txt`" in found["summary"]
+
+
 def test_findings_and_sites_are_followed_when_an_edit_moves_their_lines(service, tmp_path):
     def traced(source, *arguments):
         (tmp_path / "samples.c").write_text(source)

@@ -36,6 +36,10 @@ pub struct ResultDiff {
     pub columns: Vec<ColumnDiff>,
     /// Up to 4 cells of each of the first 10 rows that differ.
     pub first: Vec<CellDiff>,
+    /// The kept files that only one job has, or whose sizes or checksums differ.
+    pub differing_files: u64,
+    /// The names of the first 10.
+    pub first_files: Vec<String>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -79,6 +83,7 @@ impl ResultDiff {
             && self.unshared_columns.iter().all(Vec::is_empty)
             && !self.columns_moved
             && self.shapes.is_none()
+            && self.differing_files == 0
     }
 
     pub(super) fn first_rows(&self) -> Vec<u64> {
@@ -116,13 +121,10 @@ impl ResultDiff {
         }
         for (id, names) in ids.iter().zip(&self.unshared_columns) {
             if !names.is_empty() {
-                let quoted = |name: &String| format!("`{}`", table::excerpt(name.as_bytes()));
-                let mut listed: Vec<String> = names.iter().take(5).map(quoted).collect();
-                listed.extend((names.len() > 5).then(|| format!("and {} more", names.len() - 5)));
                 let plural = rules::words::plural(names.len() as i128);
                 facts.push(format!(
                     "Only job {id} has the column{plural} {}.",
-                    listed.join(", ")
+                    listed(names, names.len() as u64)
                 ));
             }
         }
@@ -135,6 +137,13 @@ impl ResultDiff {
                 .iter()
                 .map(|[a, b]| format!("The shapes are {a:?} and {b:?}.")),
         );
+        if self.differing_files > 0 {
+            let files = words::counted(self.differing_files, "kept file");
+            facts.push(format!(
+                "They differ in {files}: {}.",
+                listed(&self.first_files, self.differing_files)
+            ));
+        }
         facts.join(" ")
     }
 
@@ -203,6 +212,14 @@ impl ResultDiff {
     }
 }
 
+/// The first few of `total` names.
+fn listed(names: &[String], total: u64) -> String {
+    let quoted = |name: &String| format!("`{}`", table::excerpt(name.as_bytes()));
+    let mut shown: Vec<String> = names.iter().take(5).map(quoted).collect();
+    shown.extend((total > 5).then(|| format!("and {} more", words::number(total - 5))));
+    shown.join(", ")
+}
+
 /// The part of two texts in which they first differ.
 fn excerpts(texts: [&[u8]; 2]) -> [String; 2] {
     let same = texts[0]
@@ -239,6 +256,8 @@ pub(super) async fn compare(
         one.advance();
         two.advance();
     }
+    (found.differing_files, found.first_files) =
+        store.differing_outputs(jobs.map(|job| job.id)).await?;
     found.rows = [one.read, two.read];
     found
         .columns

@@ -185,7 +185,7 @@ impl Store {
                  linked (id) AS (
                      SELECT id FROM earlier UNION SELECT jobs.id FROM jobs JOIN linked ON rerun_of = linked.id)
                  SELECT id FROM linked))
-                 AND state = 'succeeded'
+                 AND state = 'succeeded' AND NOT reruns_failed
                  AND (rerun_of IS NULL OR NOT EXISTS (SELECT FROM contributions WHERE job_id = id AND kept_from IS NOT NULL))
              ORDER BY id DESC LIMIT 64",
             job.id

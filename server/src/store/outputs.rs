@@ -100,6 +100,24 @@ impl Store {
         Ok(query.fetch_one(&self.pool).await?)
     }
 
+    /// How many files only one of two jobs kept, or have other sizes or checksums, and the first ten names.
+    pub async fn differing_outputs(&self, [a, b]: [i64; 2]) -> Result<(u64, Vec<String>)> {
+        let query = sqlx::query!(
+            r#"SELECT name, count(*) OVER () AS "total!" FROM (
+                   SELECT DISTINCT input_row, name FROM outputs WHERE job_id IN ($1, $2)
+                   GROUP BY input_row, name, bytes, checksum
+                   HAVING count(*) FILTER (WHERE job_id = $1) <> count(*) FILTER (WHERE job_id = $2)) differing
+               ORDER BY input_row, name LIMIT 10"#,
+            a,
+            b
+        );
+        let rows = query
+            .fetch_all(&mut *self.without_kept_plans().await?)
+            .await?;
+        let total = rows.first().map_or(0, |row| row.total.cast_unsigned());
+        Ok((total, rows.into_iter().map(|row| row.name).collect()))
+    }
+
     /// The part of a file that starts at `offset`, checked against its checksum.
     pub async fn output_part(&self, id: i64, key: &OutputKey, offset: u64) -> Result<Vec<u8>> {
         let (slice, row, name) = columns(key);
