@@ -10,6 +10,8 @@ MISTAKES = [
     ("types_differ", "type-mismatch", [0, 1], "2 × MPI_INT, but rank 1 expects 2 × MPI_FLOAT"),
     ("halo_as_float", "type-mismatch", [0, 1], "MPI_DOUBLE"),
     ("count_in_bytes", "buffer-overrun", [0], "bytes 0 to 255 of the heap block `out`"),
+    ("one_too_many", "buffer-overrun", [0], "That also leads to a count-mismatch."),
+    ("int_on_a_char", "type-mismatch", [0], "with MPI_INT (4-byte integer) at byte 0"),
     ("persistent_too_long", "buffer-overrun", [0], "`out`, which holds 8 bytes"),
     ("message_fills_too_much", "buffer-overrun", [1], "`in`"),
     ("never_received", "unmatched-message", [0], "1 message with tag 7 to rank 1"),
@@ -50,6 +52,13 @@ def test_room_that_is_named_but_never_filled_is_a_warning():
     [finding] = traced.report["findings"]
     assert (traced.code, finding["rule"], finding["severity"]) == (0, "buffer-overrun", "warning")
     assert finding["location"]["line"] == line_of("faults.c", "receive_too_long")
+
+
+def test_a_message_that_ends_inside_an_item_is_a_note():
+    traced = trace(2, messages(), "half_an_item")
+    traced.assert_passed()
+    [finding] = traced.report["findings"]
+    assert "fills only 8 of the 16 bytes" in finding["message"]
 
 
 @pytest.mark.parametrize("case", ["discarded", "messages_overlap"])

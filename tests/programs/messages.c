@@ -47,6 +47,27 @@ CASE(message_fills_too_much) {
     if (rank == 1) MPI_Recv(in, 8, MPI_INT, 0, 0, WORLD, IGNORE); /* at: message_fills_too_much */
 }
 
+CASE(one_too_many) {
+    int out[4] = {0}, in[4];
+    if (rank == 0) MPI_Send(out, 5, MPI_INT, 1, 0, WORLD); /* at: one_too_many */
+    if (rank == 1) MPI_Recv(in, 4, MPI_INT, 0, 0, WORLD, IGNORE);
+}
+
+CASE(int_on_a_char) {
+    struct { char kind; double value; } item = {0};
+    if (rank == 0) MPI_Send(&item, 1, MPI_INT, 1, 0, WORLD); /* at: int_on_a_char */
+    if (rank == 1) MPI_Recv(&found, 1, MPI_INT, 0, 0, WORLD, IGNORE);
+}
+
+CASE(half_an_item) {
+    int values[4] = {0};
+    MPI_Datatype four;
+    MPI_Type_contiguous(4, MPI_INT, &four), MPI_Type_commit(&four);
+    if (rank == 0) MPI_Send(values, 2, MPI_INT, 1, 0, WORLD);
+    if (rank == 1) MPI_Recv(values, 1, four, 0, 0, WORLD, IGNORE);
+    MPI_Type_free(&four);
+}
+
 CASE(never_received) {
     if (rank == 0) MPI_Send(&rank, 1, MPI_INT, 1, 7, WORLD); /* at: never_received */
 }

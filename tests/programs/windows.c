@@ -106,7 +106,7 @@ CASE(all_fences) {
     MPI_Win window = fenced();
     MPI_Put(&rank, 1, MPI_INT, 0, rank, 1, MPI_INT, window);
     MPI_Accumulate(&one, 1, MPI_INT, 0, 2, 1, MPI_INT, MPI_SUM, window);
-    MPI_Put(NULL, 1, MPI_INT, MPI_PROC_NULL, 99, 1, MPI_INT, window);
+    MPI_Put(&one, 1, MPI_INT, MPI_PROC_NULL, 99, 1, MPI_INT, window);
     MPI_Win_fence(0, window);
     MPI_Get(seen, 2, MPI_INT, 0, 0, 2, MPI_INT, window);
     finish(window);

@@ -53,10 +53,12 @@ fn samples() -> [Record; 3] {
         Record::Call {
             id: CallId(5),
             site: SiteId(0),
+            stack: StackId(1),
             call,
         },
         Record::Fault {
             site: SiteId(0),
+            stack: StackId(1),
             fault,
         },
     ]

@@ -5,6 +5,7 @@ use mpi_model::memory::{Memory, Unknown};
 use mpi_model::{ByteRange, Bytes, Collective, Rank};
 
 use super::argument::name;
+use super::type_mismatch::Misfit;
 use super::{Example, Judgement, Rule, RuleDoc};
 use crate::geometry::{Range, div_ceil};
 use crate::model::{Block, Blocks, Model, Names, Side, Unit, place, span};
@@ -418,6 +419,17 @@ pub struct WindowOverrun<'a> {
     pub disp_unit: Bytes,
     /// What the call touches, from the window's start.
     pub reach: ByteRange,
+}
+
+impl Findings {
+    /// A call whose origin buffer or datatype is wrong overruns its target for the same reason.
+    pub fn add_window_overrun(&mut self, overrun: WindowOverrun) {
+        let call = overrun.call;
+        match call.buffers().any(|buffer| buffer.overruns() || Misfit::find(call, buffer).is_some()) {
+            true => self.add_consequence(overrun.into(), call.site.id),
+            false => self.add(overrun),
+        }
+    }
 }
 
 impl From<WindowOverrun<'_>> for Found {

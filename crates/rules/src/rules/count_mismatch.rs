@@ -4,12 +4,12 @@ use mpi_model::Rank;
 
 use super::signature::Exchange;
 use super::{Example, Rule, RuleDoc};
-use crate::Finding;
-use crate::traced::{Found, MatchedCollective};
+use crate::{Finding, Severity, words};
+use crate::traced::{Found, MatchedCollective, TracedCall};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "More or less sent than expected",
-    what: "The two sides of a transfer agree on the base types, but not on how many values there are.",
+    what: "The two sides of a transfer agree on the base types, but not on how many values there are. It is a note if a point-to-point message ends in the middle of an item of its receive's datatype.",
     why: "A point-to-point receive may be longer than its message; a collective's may not. Too much is truncated or aborts the job, and too little leaves stale data or hangs.",
     example: Example::Layout(
         r#"{"collective": "gather", "datatype": "MPI_INT", "count": 12, "ranks": 4,
@@ -49,4 +49,22 @@ pub(super) fn check_shares(matched: &MatchedCollective) -> Option<Found> {
         format!("The share of {owner} is {ours} on {these}, but {theirs} on {those}."),
         "Pass the same counts on every rank.",
     )))
+}
+
+/// A message may be shorter than its receive. One that ends inside an item is legal too, but is seldom meant.
+pub(super) fn part_of_an_item(sender: &TracedCall, receiver: &TracedCall) -> Option<Found> {
+    let (sent, received) = (sender.send.as_ref()?, receiver.receive.as_ref()?);
+    let item = received.datatype(0).measure.size;
+    let rest = sent.bytes().0.checked_rem(item).filter(|&rest| rest != 0)?;
+    let message = format!(
+        "{} sends {}, which fills only {rest} of the {item} bytes of an item of {}'s datatype, {}.",
+        sender.subject(),
+        sent.amount(0),
+        words::process(receiver.process),
+        received.datatype(0)
+    );
+    let finding = Rule::CountMismatch.finding(message, "That is legal, but look whether the two datatypes should be the same.");
+    let mut found = Found::new(&receiver.site, [sender.process, receiver.process], finding.with_severity(Severity::Note));
+    found.relate_call("sent", sender);
+    Some(found)
 }

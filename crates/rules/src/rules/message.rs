@@ -5,7 +5,7 @@ use mpi_model::function::Kind;
 use mpi_model::{Comm, CommOrigin, Elements, Items, Rank};
 
 use super::type_mismatch::{Misfit, check_declared_types};
-use super::{buffer_overrun, in_flight_reuse, signature};
+use super::{buffer_overrun, count_mismatch, in_flight_reuse, signature};
 use crate::traced::{
     CallBuffer, Communicator, End, Findings, Found, MatchedCollective, Participant, TracedCall,
 };
@@ -145,10 +145,10 @@ impl TracedCall {
         if let Some(aspect) = Misfit::find(self, received).map(|misfit| misfit.aspect()) {
             findings.fold([sender.site.id, self.site.id], Rule::TypeMismatch, aspect);
         }
-        if let Some(found) =
-            signature::check_pair(sender.end(sent), self.end(received), true, findings)
-        {
-            findings.add(found);
+        match signature::check_pair(sender.end(sent), self.end(received), true, findings) {
+            Some(found) if sent.overruns() => findings.add_consequence(found, sender.site.id),
+            Some(found) => findings.add(found),
+            None => count_mismatch::part_of_an_item(sender, self).into_iter().for_each(|found| findings.add(found)),
         }
     }
 }

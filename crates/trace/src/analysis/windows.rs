@@ -232,7 +232,7 @@ impl Window {
         });
         match exposed.bytes {
             Some(bytes) if (reach.start < 0 || reach.end > bytes.0.into()) && is_new(reporter) => {
-                findings.add(WindowOverrun {
+                findings.add_window_overrun(WindowOverrun {
                     call,
                     window: &exposed.call.call,
                     bytes,
