@@ -5,8 +5,10 @@ use std::process::Command;
 use std::{env, fs};
 
 /// The probe is optimised in every profile: it runs inside users' programs.
-const PROFILE: [&str; 2] = [
+const PROFILE: [&str; 4] = [
     "profile.release.build-override.opt-level=0",
+    "profile.release.lto='fat'",
+    "profile.release.codegen-units=1",
     "profile.release.strip='debuginfo'",
 ];
 

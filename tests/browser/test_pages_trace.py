@@ -62,3 +62,44 @@ def test_the_banner_is_green_only_if_all_was_checked(tab, scenes, case, tone, wo
     open_trace(tab, scenes, 2, build("gaps.c", "-g"), case)
     expect(tab.locator("#verdict")).to_have_class(f"verdict {tone}")
     expect(tab.locator("#verdict")).to_contain_text(words)
+
+
+def top(tab, card):
+    return tab.locator(card).bounding_box()["y"]
+
+
+def test_a_stall_leads_with_who_waits_for_whom(tab, scenes):
+    job = scenes.service.run(kind="trace", ranks=3, command=[str(faults()), "never_came"], stall_s=0.6)
+    tab.goto(f"/jobs/{job['id']}")
+    expect(tab.locator("#waits text.strong:visible:not(.gutter)")).to_have_text(
+        ["Ranks 0 and 1 wait for rank 2", "Rank 2 waits for rank 0"]
+    )
+    expect(tab.locator("#waits path")).to_have_count(2)
+    assert top(tab, "#waits") < top(tab, "#findings") < top(tab, "#source")
+
+
+def test_a_finding_comes_before_its_map_and_opens_its_stack(tab, scenes):
+    open_trace(tab, scenes, 4, faults(), "heap_gatherv")
+    assert top(tab, "#findings") < top(tab, "#map")
+    tab.get_by_text("Call stack").first.click()
+    expect(tab.locator(".stack li:visible").last).to_contain_text("main at cases.h:")
+
+
+def test_traffic_is_drawn_by_rank_and_the_rank_that_is_waited_for_is_named(tab, scenes):
+    open_trace(tab, scenes, 3, build("traffic.c", "-g"), "last_rank_is_slow")
+    expect(tab.locator("#time")).to_contain_text("Ranks wait longest in MPI_Allreduce at traffic.c:")
+    expect(tab.locator("#time")).to_contain_text("most likely for rank 2.")
+    expect(tab.locator("#traffic .on-shade:visible")).to_have_text(["32 B", "64 B", "96 B"])
+    tab.locator("#traffic").get_by_role("link", name="Messages").click()
+    expect(tab.locator("#traffic .on-shade:visible")).to_have_text(["4 messages"] * 3)
+    tab.locator("#sites").get_by_role("link", name="MPI_Sendrecv").click()
+    expect(tab.locator("#sizes tbody tr")).to_contain_text(["8 B to under 16 B4", "16 B to under 32 B8"])
+
+
+def test_sites_without_lines_are_grouped_by_their_function(tab, scenes):
+    open_trace(tab, scenes, 3, build("traffic.c"), "last_rank_is_slow")
+    row = tab.locator("#sites tbody tr").first
+    expect(row).to_contain_text("MPI_Allreduce, MPI_Sendrecv")
+    row.get_by_role("link", name="last_rank_is_slow").click()
+    expect(tab.locator("#sites tbody tr")).to_contain_text(["MPI_Allreduce", "MPI_Sendrecv"])
+    expect(tab.locator("#sites tbody tr")).to_have_count(2)

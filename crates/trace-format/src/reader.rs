@@ -145,7 +145,10 @@ impl Reader {
         let bytes = self.bytes(segment, offset, length)?;
         self.partial.extend(bytes);
 
-        let (mut rest, mut records) = (&self.partial[..], Vec::new());
+        let (mut rest, mut records) = (
+            &self.partial[..],
+            Vec::with_capacity(self.partial.len() / 8),
+        );
         if decode(&mut rest, &mut records).is_none() {
             self.unreadable = Some(Unreadable::Damaged);
         }

@@ -36,13 +36,10 @@ impl WorldKey {
     pub const LAUNCHED: Self = Self(0);
 }
 
+/// The large and rare ones are boxed, because the collector moves millions of the others.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[allow(
-    clippy::large_enum_variant,
-    reason = "records are made and consumed one at a time"
-)]
 pub enum Record {
-    Header(Header),
+    Header(Box<Header>),
     /// In place of the header: the program's MPI is of no family that the probe knows. It is named as
     /// MPI_Get_library_version names it, if it does.
     UnknownMpi {
@@ -55,7 +52,7 @@ pub enum Record {
         function: &'static Function,
         place: PlaceId,
     },
-    Datatype(Contents<DatatypeId>),
+    Datatype(Box<Contents<DatatypeId>>),
     Comm {
         slot: CommSlot,
         comm: Comm,
@@ -65,7 +62,7 @@ pub enum Record {
         id: CallId,
         site: SiteId,
         stack: StackId,
-        call: Call<DatatypeId>,
+        call: Box<Call<DatatypeId>>,
     },
     /// The process begins its next collective on a communicator.
     Collective {
@@ -76,9 +73,9 @@ pub enum Record {
     Fault {
         site: SiteId,
         stack: StackId,
-        fault: Fault,
+        fault: Box<Fault>,
     },
-    Waiting(Waiting),
+    Waiting(Box<Waiting>),
     /// The process was the root of a spawn.
     Spawned(WorldKey),
     Finalized,

@@ -54,12 +54,12 @@ fn samples() -> [Record; 3] {
             id: CallId(5),
             site: SiteId(0),
             stack: StackId(1),
-            call,
+            call: call.into(),
         },
         Record::Fault {
             site: SiteId(0),
             stack: StackId(1),
-            fault,
+            fault: fault.into(),
         },
     ]
 }

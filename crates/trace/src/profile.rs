@@ -1,9 +1,12 @@
 //! What a trace saw, beside its report: call sites with repeats folded, and each process's use of time.
 
+use mpi_model::function::{Function, Kind};
 use mpi_model::{ProcessId, Rank, WorldId};
 use rules::{Finding, Layout, Location, Report, Severity};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use crate::{Pair, SizeClass};
 
 /// All that a trace has to say.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +25,13 @@ pub struct Profile {
     pub sites: Vec<CallSite>,
     /// The launched ranks in order, then spawned ones.
     pub processes: Vec<Process>,
+    /// Served as the job's traffic. Absent from a trace of a release that did not count it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
+    pub pairs: Option<Vec<Pair>>,
+    /// In a very large trace, how many pairs of ranks its traffic lacks: those that sent least.
+    #[serde(default)]
+    pub pairs_left_out: usize,
 }
 
 impl Profile {
@@ -34,20 +44,22 @@ impl Profile {
             .sites
             .iter()
             .filter(|site| site.findings.contains(finding));
-        let function = finding
-            .stack
-            .first()
-            .and_then(|frame| frame.function.as_ref());
-        involved.min_by_key(|site| {
-            (
-                site.location != finding.location,
-                site.function.as_ref() != function,
-            )
-        })
+        let is_own = |site: &CallSite| {
+            site.own_findings
+                .iter()
+                .any(|&own| site.findings.get(own) == Some(finding))
+        };
+        // A site that 0.1.0 stored has only its location to go by.
+        involved.min_by_key(|site| (!is_own(site), site.location != finding.location))
     }
 
-    /// Keeps about `most` rows over all sites.
+    /// Keeps about `most` rows over all sites, and twice as many pairs.
     pub fn limit_rows(&mut self, most: usize) {
+        if let Some(pairs) = self.pairs.as_mut().filter(|pairs| pairs.len() > 2 * most) {
+            pairs.sort_by_key(|pair| std::cmp::Reverse(pair.bytes));
+            self.pairs_left_out += pairs.drain(2 * most..).len();
+            pairs.sort_by_key(|pair| (pair.from_world, pair.from, pair.to_world, pair.to));
+        }
         if self
             .sites
             .iter()
@@ -91,12 +103,18 @@ pub struct CallSite {
     /// Sent and received.
     pub bytes: u64,
     pub seconds: f64,
+    /// Of its messages, over all ranks.
+    #[serde(default)]
+    pub sizes: Vec<SizeClass>,
     pub ranks: Vec<SiteRank>,
     /// In a very large trace, how many ranks have no row: those without errors that spent least time here.
     #[serde(default)]
     pub ranks_left_out: usize,
     /// Those that involve this site. They are also in the job's report.
     pub findings: Vec<Finding>,
+    /// The indices of those of them that are laid at this site.
+    #[serde(default)]
+    pub own_findings: Vec<usize>,
     /// One call made here, for the buffer map and `/check`: the first with an error, or else the first that
     /// moved data. Absent where a layout cannot describe the call.
     pub layout: Option<Layout>,
@@ -109,6 +127,16 @@ pub struct CallSite {
 }
 
 impl CallSite {
+    /// A site whose function has no name stands by itself.
+    pub fn function_or_place(&self) -> &str {
+        self.function.as_deref().unwrap_or(&self.place)
+    }
+
+    pub(crate) fn is_finalize(&self) -> bool {
+        Function::named(&self.call)
+            .is_some_and(|function| matches!(function.kind, Kind::Finalize | Kind::SessionFinalize))
+    }
+
     pub fn is_at_fault(&self, row: &SiteRank) -> bool {
         (self.findings.iter())
             .any(|finding| finding.severity == Severity::Error && finding.concerns(row.process()))
@@ -181,6 +209,9 @@ pub struct Process {
     pub program: String,
     /// Inside the MPI calls that are followed.
     pub waiting_seconds: f64,
+    /// The part of that in MPI_Finalize.
+    #[serde(default)]
+    pub finalizing_seconds: f64,
     /// The rest of the time since MPI_Init.
     pub computing_seconds: f64,
     /// It returned from MPI_Finalize.
@@ -190,4 +221,13 @@ pub struct Process {
     /// Only if it is stuck in a stall: the processes that could have released it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waits_for: Option<Vec<ProcessId>>,
+}
+
+impl Process {
+    pub fn id(&self) -> ProcessId {
+        ProcessId {
+            world: WorldId(self.world),
+            rank: Rank(self.rank),
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! What a traced program did: its call sites, and each process's use of time. Also a recording's way in.
+//! What a traced program did: its call sites, its traffic, and each process's use of time. Also a recording's way in.
 
 use axum::Json;
 use axum::body::Body;
@@ -6,10 +6,10 @@ use axum::extract::{Path, Query, State};
 use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use table::write::csv::record;
-use trace::{CallSite, Profile, SiteRank, TracedBuffer};
-use utoipa::IntoParams;
+use trace::{CallSite, Efficiency, Pair, Profile, SiteRank, TracedBuffer};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use wire::spec::Kind;
 
@@ -24,6 +24,9 @@ pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(sites))
         .routes(routes!(sites_csv))
+        .routes(routes!(traffic))
+        .routes(routes!(traffic_csv))
+        .routes(routes!(sizes_csv))
         .routes(routes!(import))
 }
 
@@ -71,7 +74,10 @@ async fn profile(app: &App, id: i64) -> Result<Profile> {
 #[utoipa::path(get, path = "/jobs/{id}/sites", tag = "results", params(("id" = i64, Path)),
     responses((status = 200, description = "The sites and processes so far", body = Profile)))]
 async fn sites(State(app): State<App>, Path(id): Path<i64>) -> Result<Json<Profile>> {
-    Ok(Json(profile(&app, id).await?))
+    Ok(Json(Profile {
+        pairs: None,
+        ..profile(&app, id).await?
+    }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -161,12 +167,120 @@ async fn sites_csv(
             );
         }
     }
-    let name = format!("attachment; filename=\"job-{id}-sites.csv\"");
-    Ok((
+    Ok(download(id, "sites", csv))
+}
+
+fn download(id: i64, name: &str, csv: Vec<u8>) -> impl IntoResponse + use<> {
+    let name = format!("attachment; filename=\"job-{id}-{name}.csv\"");
+    (
         [
             (CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
             (CONTENT_DISPOSITION, name),
         ],
         csv,
-    ))
+    )
+}
+
+#[derive(Serialize, ToSchema)]
+struct Traffic {
+    /// Each sender and destination that a point-to-point message passed between, in order.
+    pairs: Vec<Pair>,
+    /// In a very large trace, how many pairs are missing: those that sent least.
+    pairs_left_out: usize,
+    /// Null until some rank has computed.
+    efficiency: Option<Efficiency>,
+}
+
+/// As [`profile`], but for a trace whose messages were counted.
+async fn counted(app: &App, id: i64) -> Result<Profile> {
+    let profile = profile(app, id).await?;
+    match profile.pairs.is_none() && !profile.sites.is_empty() {
+        true => Err(Problem::not_found(
+            "This trace is from a release that did not count messages. Run it again.",
+        )),
+        false => Ok(profile),
+    }
+}
+
+/// A trace's messages from rank to rank, and how well it used its ranks
+#[utoipa::path(get, path = "/jobs/{id}/traffic", tag = "results", params(("id" = i64, Path)),
+    responses((status = 200, description = "The traffic so far", body = Traffic)))]
+async fn traffic(State(app): State<App>, Path(id): Path<i64>) -> Result<Json<Traffic>> {
+    let profile = counted(&app, id).await?;
+    Ok(Json(Traffic {
+        efficiency: profile.efficiency(),
+        pairs_left_out: profile.pairs_left_out,
+        pairs: profile.pairs.unwrap_or_default(),
+    }))
+}
+
+/// A trace's messages from rank to rank, as CSV
+#[utoipa::path(get, path = "/jobs/{id}/traffic.csv", tag = "results", params(("id" = i64, Path)),
+    responses((status = 200, description = "A record for each sender and destination", content_type = "text/csv")))]
+async fn traffic_csv(State(app): State<App>, Path(id): Path<i64>) -> Result<impl IntoResponse> {
+    let (pairs, mut csv) = (
+        counted(&app, id).await?.pairs.unwrap_or_default(),
+        Vec::new(),
+    );
+    let columns = if pairs.iter().all(Pair::is_launched) {
+        4
+    } else {
+        6
+    };
+    let header = ["from", "to", "messages", "bytes", "from_world", "to_world"];
+    record(
+        header[..columns].iter().map(ToString::to_string),
+        true,
+        &mut csv,
+    );
+    for pair in pairs {
+        let cells = [
+            pair.from.into(),
+            pair.to.into(),
+            pair.messages,
+            pair.bytes,
+            pair.from_world.into(),
+            pair.to_world.into(),
+        ];
+        record(cells[..columns].iter().map(u64::to_string), true, &mut csv);
+    }
+    Ok(download(id, "traffic", csv))
+}
+
+/// The sizes of a trace's messages, as CSV
+#[utoipa::path(get, path = "/jobs/{id}/sizes.csv", tag = "results", params(("id" = i64, Path), Exact),
+    responses((status = 200, description = "A record for each site and range of sizes", content_type = "text/csv")))]
+async fn sizes_csv(
+    State(app): State<App>,
+    Path(id): Path<i64>,
+    Query(Exact { exact }): Query<Exact>,
+) -> Result<impl IntoResponse> {
+    let mut csv = Vec::new();
+    record(
+        [
+            "site",
+            "call",
+            "place",
+            "least_bytes",
+            "most_bytes",
+            "messages",
+        ]
+        .map(String::from),
+        true,
+        &mut csv,
+    );
+    for site in counted(&app, id).await?.sites {
+        for class in &site.sizes {
+            let numbers = [class.least_bytes, class.most_bytes, class.messages]
+                .map(|number| number.to_string());
+            record(
+                [site.id.to_string(), site.call.clone(), site.place.clone()]
+                    .into_iter()
+                    .chain(numbers),
+                exact,
+                &mut csv,
+            );
+        }
+    }
+    Ok(download(id, "sizes", csv))
 }

@@ -9,7 +9,8 @@ use crate::words;
 
 /// Lines of source shown on each side of a call.
 const CONTEXT: u32 = 1;
-/// The JSON and the page have all frames, and each reason in full.
+/// The JSON and the page have all notes and frames, and each reason in full.
+const MAX_NOTES: usize = 5;
 const MAX_FRAMES: usize = 8;
 const MAX_REASON_CHARS: usize = 240;
 
@@ -66,7 +67,12 @@ impl Renderer {
     /// Each finding with its lines of source, then the checks that were not made.
     pub fn trace(self, report: &Report, profile: &Profile) -> String {
         let (mut text, mut shown) = (String::new(), None);
-        for finding in &report.findings {
+        let faults = report
+            .findings
+            .iter()
+            .filter(|finding| finding.severity != Severity::Note)
+            .count();
+        for finding in report.findings.iter().take(faults + MAX_NOTES) {
             let (site, mut picture) = (profile.site_of(finding), String::new());
             if let Some(site) = site.filter(|_| finding.severity != Severity::Note)
                 && let Some(location) = &site.location
@@ -77,7 +83,11 @@ impl Renderer {
             if finding.severity != Severity::Note && finding.stack.len() > 1 {
                 picture += &stack(&finding.stack);
             }
-            for related in &finding.related {
+            for related in finding
+                .related
+                .iter()
+                .filter(|_| finding.severity != Severity::Note)
+            {
                 let place = related.place().map_or(String::new(), |place| place + ": ");
                 picture += &one_line(&format!("{place}note: {}", related.message));
                 picture += "\n";
@@ -98,6 +108,12 @@ impl Renderer {
                 .map_or(String::new(), |at| format!("{}:{}: ", at.file, at.line));
             text += &one_line(&format!("{place}suppressed: {reason} [{}]", finding.rule));
             text += "\n";
+        }
+        if let Some(more @ 1..) = report.findings.len().checked_sub(faults + MAX_NOTES) {
+            text += &format!(
+                "{} in the report: see --json, or the job's page.\n",
+                words::counted(more as u64, "more note")
+            );
         }
         let mut unchecked: Vec<(&str, Vec<&str>)> = Vec::new();
         for check in (report.checks.iter()).filter(|check| check.outcome == Outcome::Unchecked) {
@@ -183,6 +199,8 @@ mod tests {
             }),
             place: "a.c:9".into(),
             function: None,
+            sizes: Vec::new(),
+            own_findings: vec![0],
             excerpt: Some(Excerpt {
                 first_line: 7,
                 lines,
@@ -204,7 +222,7 @@ mod tests {
         ];
         let profile = Profile {
             sites: vec![site],
-            processes: Vec::new(),
+            ..Profile::default()
         };
         assert_eq!(
             Renderer { colour: false }.trace(&Report::new(vec![finding], checks), &profile),

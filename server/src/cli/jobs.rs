@@ -107,6 +107,10 @@ pub enum Export {
     Outputs,
     /// A trace's call sites as CSV
     Sites,
+    /// A trace's messages from rank to rank, as CSV
+    Traffic,
+    /// The sizes of a trace's messages as CSV
+    Sizes,
 }
 
 impl Export {
@@ -121,6 +125,8 @@ impl Export {
             Self::Findings => "findings.csv",
             Self::Outputs => "outputs.tar",
             Self::Sites => "sites.csv",
+            Self::Traffic => "traffic.csv",
+            Self::Sizes => "sizes.csv",
         }
     }
 }

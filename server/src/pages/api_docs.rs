@@ -137,7 +137,7 @@ async fn sample_jobs(app: &App) -> Vec<(Kind, i64)> {
 fn job_word(method: &str, path: &str, samples: &[(Kind, i64)]) -> String {
     let wanted = match path.rsplit('/').next().unwrap_or_default() {
         "replay" => Kind::Replay,
-        "sites" | "sites.csv" => Kind::Trace,
+        "sites" | "sites.csv" | "traffic" | "traffic.csv" | "sizes.csv" => Kind::Trace,
         _ => Kind::Run,
     };
     match samples.iter().find(|(kind, _)| *kind == wanted) {

@@ -149,20 +149,42 @@ pub struct Function {
     pub kind: Kind,
     /// All of them, in the order of the C binding.
     pub parameters: &'static [Parameter],
+    /// Of the roles that are often asked after.
+    positions: [Option<u8>; Role::OFTEN_ASKED],
 }
 
 impl Function {
+    const fn new(name: &'static str, kind: Kind, parameters: &'static [Parameter]) -> Self {
+        let (mut positions, mut index) = ([None; _], 0);
+        while index < parameters.len() {
+            if let Some(number) = parameters[index].role.often_asked() {
+                positions[number] = Some(index as u8);
+            }
+            index += 1;
+        }
+        Self {
+            name,
+            kind,
+            parameters,
+            positions,
+        }
+    }
+
     pub fn named(name: &str) -> Option<&'static Self> {
         FUNCTIONS.iter().find(|function| function.name == name)
     }
 
     /// The index of the parameter that has this role.
-    #[inline]
+    #[inline(always)]
     pub fn position(&self, role: Role) -> Option<usize> {
+        if let Some(number) = role.often_asked() {
+            return self.positions[number].map(usize::from);
+        }
         let shared = role.for_both_sides();
         (self.parameters.iter()).position(|own| own.role == role || own.role == shared)
     }
 
+    #[inline]
     pub fn has(&self, role: Role) -> bool {
         self.position(role).is_some()
     }
@@ -173,10 +195,12 @@ impl Function {
             .map_or(role, |index| self.parameters[index].role)
     }
 
+    #[inline]
     pub fn is_nonblocking(&self) -> bool {
         self.has(Role::NewRequest)
     }
 
+    #[inline]
     pub fn is_persistent(&self) -> bool {
         self.has(Role::NewPersistentRequest)
     }
@@ -201,6 +225,7 @@ impl Function {
     }
 
     /// It asks whether something has happened, and returns at once.
+    #[inline]
     pub fn is_poll(&self) -> bool {
         self.has(Role::Flag)
     }

@@ -120,6 +120,27 @@ pub enum Role {
 }
 
 impl Role {
+    pub(super) const OFTEN_ASKED: usize = 11;
+
+    /// Numbers the roles that the probe asks after in every call.
+    #[inline]
+    pub(super) const fn often_asked(self) -> Option<usize> {
+        Some(match self {
+            Self::NewRequest => 0,
+            Self::NewPersistentRequest => 1,
+            Self::Request => 2,
+            Self::Requests => 3,
+            Self::Length => 4,
+            Self::Flag => 5,
+            Self::Status => 6,
+            Self::Statuses => 7,
+            Self::CompletedIndex => 8,
+            Self::CompletedCount => 9,
+            Self::TargetDisp => 10,
+            _ => return None,
+        })
+    }
+
     /// The same role, where one parameter serves for both sides.
     #[inline]
     pub(super) fn for_both_sides(self) -> Self {

@@ -10,14 +10,10 @@ use super::{
 
 macro_rules! function {
     ($kind:expr, $name:ident, ($($shared:ident: $shared_role:expr),* $(; $($own:ident: $role:expr),*)?)) => {
-        Function {
-            name: stringify!($name),
-            kind: $kind,
-            parameters: &[
-                $(Parameter { name: stringify!($shared), role: $shared_role },)*
-                $($(Parameter { name: stringify!($own), role: $role },)*)?
-            ],
-        }
+        Function::new(stringify!($name), $kind, &[
+            $(Parameter { name: stringify!($shared), role: $shared_role },)*
+            $($(Parameter { name: stringify!($own), role: $role },)*)?
+        ])
     };
     ($kind:expr, $name:ident, ($($shared:ident: $role:expr),* $(; $($_own:tt)*)?), $($added:tt)*) => {
         function!($kind, $name, ($($shared: $role),*; $($added)*))

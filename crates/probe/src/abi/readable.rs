@@ -32,6 +32,13 @@ impl Readable {
         })
     }
 
+    pub fn word(&self, address: usize) -> Option<usize> {
+        let is_within =
+            self.0.start <= address && address.checked_add(size_of::<usize>())? <= self.0.end;
+        // SAFETY: as for `bytes`.
+        is_within.then(|| unsafe { (address as *const usize).read_unaligned() })
+    }
+
     /// An integer of at most 8 bytes, if it lies in one of `readable`.
     pub fn load(readable: &[Self], address: usize, bytes: usize) -> Option<usize> {
         let span = address as i128..address as i128 + bytes as i128;

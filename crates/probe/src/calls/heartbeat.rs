@@ -37,7 +37,7 @@ fn run() {
             if !waiting.other_threads || waiting.polling {
                 described_epoch = epoch;
             }
-            log().write(&Record::Waiting(waiting));
+            log().write(&Record::Waiting(waiting.into()));
         }
         last_epoch = epoch;
         log().status.tick();

@@ -98,7 +98,7 @@ fn start(call: &Invocation, before: State, threads: usize) {
 
 fn write_header(world: WorldKey, all: &Group) {
     let [program, mpi, probe] = objects().main_files();
-    log().write(&Record::Header(Header {
+    log().write(&Record::Header(Box::new(Header {
         world,
         rank: all.rank(),
         world_size: all.size(),
@@ -111,5 +111,5 @@ fn write_header(world: WorldKey, all: &Group) {
         program,
         mpi,
         probe,
-    }));
+    })));
 }

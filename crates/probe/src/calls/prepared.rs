@@ -217,7 +217,7 @@ impl Prepared {
                 id,
                 site,
                 stack,
-                call,
+                call: call.into(),
             });
         }
     }

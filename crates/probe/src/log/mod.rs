@@ -196,7 +196,7 @@ impl Log {
 
     pub fn datatype(&self, contents: Contents<DatatypeId>) -> DatatypeId {
         DatatypeId(self.define(&self.datatypes, contents, |contents| {
-            Record::Datatype(contents.clone())
+            Record::Datatype(contents.clone().into())
         }))
     }
 
@@ -207,7 +207,11 @@ impl Log {
             _ => None,
         };
         if lock(&self.faults).insert((site, (discriminant(&fault), violation))) {
-            self.write(&Record::Fault { site, stack, fault });
+            self.write(&Record::Fault {
+                site,
+                stack,
+                fault: fault.into(),
+            });
             self.flush();
         }
     }

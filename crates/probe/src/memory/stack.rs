@@ -139,10 +139,9 @@ pub struct Unwound {
 impl Unwound {
     pub fn of(call: &Invocation) -> Self {
         let frames = frames_above(call.caller_stack, |frames| frames.len() < MAX_FRAMES);
-        let in_use = [stack_in_use(call)];
+        let in_use = stack_in_use(call);
         let slots = frames.array_windows().map(|[inner, outer]| {
-            let holds =
-                |&at: &usize| Readable::load(&in_use, at, WORD) == Some(outer.return_address);
+            let holds = |&at: &usize| in_use.word(at) == Some(outer.return_address);
             let at = (inner.bottom..outer.bottom)
                 .step_by(WORD)
                 .rev()
@@ -155,9 +154,8 @@ impl Unwound {
 
     /// `call` must have the return address and stack pointer of the one that this was made for.
     pub fn is_current(&self, call: &Invocation) -> bool {
-        let in_use = [stack_in_use(call)];
-        let holds =
-            |&(at, value): &(usize, usize)| Readable::load(&in_use, at, WORD) == Some(value);
+        let in_use = stack_in_use(call);
+        let holds = |&(at, value): &(usize, usize)| in_use.word(at) == Some(value);
         self.slots
             .as_ref()
             .is_some_and(|slots| slots.iter().all(holds))

@@ -425,7 +425,10 @@ impl Findings {
     /// A call whose origin buffer or datatype is wrong overruns its target for the same reason.
     pub fn add_window_overrun(&mut self, overrun: WindowOverrun) {
         let call = overrun.call;
-        match call.buffers().any(|buffer| buffer.overruns() || Misfit::find(call, buffer).is_some()) {
+        match call
+            .buffers()
+            .any(|buffer| buffer.overruns() || Misfit::find(call, buffer).is_some())
+        {
             true => self.add_consequence(overrun.into(), call.site.id),
             false => self.add(overrun),
         }

@@ -4,8 +4,8 @@ use mpi_model::Rank;
 
 use super::signature::Exchange;
 use super::{Example, Rule, RuleDoc};
-use crate::{Finding, Severity, words};
 use crate::traced::{Found, MatchedCollective, TracedCall};
+use crate::{Finding, Severity, words};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "More or less sent than expected",
@@ -63,8 +63,15 @@ pub(super) fn part_of_an_item(sender: &TracedCall, receiver: &TracedCall) -> Opt
         words::process(receiver.process),
         received.datatype(0)
     );
-    let finding = Rule::CountMismatch.finding(message, "That is legal, but look whether the two datatypes should be the same.");
-    let mut found = Found::new(&receiver.site, [sender.process, receiver.process], finding.with_severity(Severity::Note));
+    let finding = Rule::CountMismatch.finding(
+        message,
+        "That is legal, but look whether the two datatypes should be the same.",
+    );
+    let mut found = Found::new(
+        &receiver.site,
+        [sender.process, receiver.process],
+        finding.with_severity(Severity::Note),
+    );
     found.relate_call("sent", sender);
     Some(found)
 }

@@ -181,10 +181,11 @@ impl Found {
         let consequences =
             (!rules.is_empty()).then(|| format!("That also leads to {}.", words::listed(&rules)));
         // Only these can come and go with a variable's value while every buffer stays in bounds.
-        let may_be_chance = finding.severity == Severity::Error && matches!(
-            finding.rule,
-            Rule::Stall | Rule::SequenceMismatch | Rule::CountMismatch | Rule::RootMismatch
-        );
+        let may_be_chance = finding.severity == Severity::Error
+            && matches!(
+                finding.rule,
+                Rule::Stall | Rule::SequenceMismatch | Rule::CountMismatch | Rule::RootMismatch
+            );
         for sentence in [
             consequences,
             finding.fix.take(),
@@ -264,15 +265,25 @@ impl Findings {
     /// Adds a finding as a consequence of a wrong buffer or datatype at `cause`, or by itself if there is none.
     pub(crate) fn add_consequence(&mut self, found: Found, cause: SiteId) {
         let is_cause = |first: &&mut Found| {
-            (first.site.id, first.finding.severity, first.is_folded) == (cause, Severity::Error, false)
+            (first.site.id, first.finding.severity, first.is_folded)
+                == (cause, Severity::Error, false)
                 && matches!(first.finding.rule, Rule::BufferOverrun | Rule::TypeMismatch)
         };
         match self.found.iter_mut().find(is_cause) {
             Some(first) => {
                 let blamed = found.blamed.difference(&first.blamed).copied();
-                first.relate("received", &found.site.place, Some(found.site.id), Vec::from_iter(blamed));
-                found.lines.iter().for_each(|line| first.relate(line.verb, &line.place, line.site, line.processes.clone()));
-                first.consequences.extend(Some(found.finding.rule).filter(|&rule| rule != first.finding.rule));
+                first.relate(
+                    "received",
+                    &found.site.place,
+                    Some(found.site.id),
+                    Vec::from_iter(blamed),
+                );
+                found.lines.iter().for_each(|line| {
+                    first.relate(line.verb, &line.place, line.site, line.processes.clone())
+                });
+                first
+                    .consequences
+                    .extend(Some(found.finding.rule).filter(|&rule| rule != first.finding.rule));
             }
             None => self.add(found),
         }

@@ -179,6 +179,10 @@ impl Messages {
     /// Compares a receive with its send, if both that and its buffer are known.
     pub fn judge(&mut self, receive: &Receive, findings: &mut Findings) -> Option<()> {
         let (sender, receiver) = (&receive.send.get()?.call, receive.buffer_call.get()?);
+        // An MPI_Sendrecv's site counts what it sends.
+        if let Some(bytes) = sender.bytes.filter(|_| receiver.call.send.is_none()) {
+            receiver.sizes.count(bytes);
+        }
         if self.judged.len() == MAX_REMEMBERED {
             self.judged.clear();
         }

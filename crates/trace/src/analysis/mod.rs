@@ -23,6 +23,7 @@ mod state;
 mod summary;
 mod symbols;
 mod tail_calls;
+mod tally;
 mod touched;
 mod unbuffered;
 mod wildcards;

@@ -3,8 +3,10 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use mpi_model::{CommId, ProcessId, Rank};
+use mpi_model::{Bytes, CommId, ProcessId, Rank};
 use rules::traced::TracedCall;
+
+use super::tally::Sizes;
 
 /// One process's log, numbered from 0 in the order in which they were added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,6 +16,17 @@ pub struct LogId(pub(super) usize);
 pub struct NumberedCall {
     pub number: u64,
     pub call: TracedCall,
+    /// What it sends, or else what it receives. `None` if it has no buffer.
+    pub bytes: Option<Bytes>,
+    /// Its site's.
+    pub sizes: Rc<Sizes>,
+}
+
+impl NumberedCall {
+    /// Counts one more message of its size at its site.
+    pub fn count(&self) {
+        self.bytes.inspect(|&bytes| self.sizes.count(bytes));
+    }
 }
 
 /// One member of a communicator, as a destination.

@@ -57,6 +57,21 @@ fn still_waiting(process: &Process) -> u64 {
     })
 }
 
+/// Nanoseconds in MPI_Finalize.
+fn finalizing(process: &Process) -> u64 {
+    let sites = process.sites.iter().zip(&process.totals);
+    let own = sites
+        .filter(|(site, _)| matches!(site.function.kind, Kind::Finalize | Kind::SessionFinalize));
+    let unfinished = if process.is_finalizing() {
+        still_waiting(process)
+    } else {
+        0
+    };
+    own.fold(unfinished, |sum, (_, totals)| {
+        sum.saturating_add(totals.nanoseconds)
+    })
+}
+
 /// The rows of each site, in order of id.
 fn rows(analysis: &Analysis) -> Vec<BTreeMap<ProcessId, SiteRank>> {
     let mut rows = vec![BTreeMap::new(); analysis.definitions.sites.len()];
@@ -107,6 +122,7 @@ pub fn profile(
             host: header.host.clone(),
             program: header.command.clone(),
             waiting_seconds: seconds(waited),
+            finalizing_seconds: seconds(finalizing(process)),
             computing_seconds: seconds(process.status[Word::Clock].saturating_sub(waited)),
             finalized: process.finalized,
             inside: process.inside().map(|site| site.id.0),
@@ -142,8 +158,18 @@ pub fn profile(
                 .map(|row| row.bytes)
                 .fold(0, u64::saturating_add),
             seconds: rows.values().map(|row| row.seconds).sum(),
+            sizes: analysis
+                .sizes
+                .get(&site.id)
+                .map(|sizes| sizes.classes())
+                .unwrap_or_default(),
             ranks: rows.into_values().collect(),
             ranks_left_out: 0,
+            own_findings: (0..)
+                .zip(here.clone())
+                .filter(|(_, (_, sites))| sites[0] == site.id)
+                .map(|(index, _)| index)
+                .collect(),
             findings: here.map(|(finding, _)| finding.clone()).collect(),
             layout: drawing.map(|drawing| drawing.layout.clone()),
             layout_note: drawing.and_then(|drawing| drawing.note.clone()),
@@ -167,5 +193,10 @@ pub fn profile(
             .cmp(&order(b))
             .then(b.seconds.total_cmp(&a.seconds))
     });
-    Profile { sites, processes }
+    Profile {
+        sites,
+        processes,
+        pairs: Some(analysis.pairs.all()),
+        pairs_left_out: 0,
+    }
 }

@@ -1,13 +1,13 @@
 //! Takes in records, and keeps what they say.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
 use mpi_model::function::Kind;
 use mpi_model::{Consequence, Contents, ProcessId};
-use rules::traced::{Findings, Site, TracedCall};
+use rules::traced::{Findings, Site, SiteId, TracedCall};
 use rules::{
     FreedHandle, FreedReceive, InFlightReuse, RequestLeak, ResourceLeak, Reuse, Rule, Suppression,
 };
@@ -20,6 +20,7 @@ use super::matching::Matcher;
 use super::messages::Messages;
 use super::operations::{LogId, NumberedCall, Open};
 use super::process::{Process, RecordedViolation};
+use super::tally::{Pairs, Sizes};
 use super::windows::{Event, Exposed, Windows};
 
 /// How a traced run stands.
@@ -58,6 +59,8 @@ pub struct Analysis {
     pub(super) matcher: Matcher,
     pub(super) messages: Messages,
     pub(super) windows: Windows,
+    pub(super) pairs: Pairs,
+    pub(super) sizes: HashMap<SiteId, Rc<Sizes>>,
     pub(super) findings: Findings,
     pub(super) stall_timer: StallTimer,
     /// Why the program cannot be traced at all.
@@ -78,6 +81,8 @@ impl Analysis {
             matcher: Matcher::default(),
             messages: Messages::default(),
             windows: Windows::default(),
+            pairs: Pairs::default(),
+            sizes: HashMap::new(),
             findings: Findings::default(),
             stall_timer: StallTimer::default(),
             refusal: None,
@@ -143,6 +148,7 @@ impl Analysis {
         match record {
             Record::Collective { call, comm } => {
                 let call = process.calls.get(&call)?;
+                call.count();
                 let shared =
                     self.matcher
                         .begin(process.comms.get(&comm)?, call.clone(), intake.findings);
@@ -156,7 +162,17 @@ impl Analysis {
             } => {
                 let (call, own) = (process.calls.get(&call)?.clone(), process.comms.get(&comm)?);
                 let comm = self.matcher.communicator(own);
-                let destination = comm.and_then(|comm| comm.peers_of(own.index).process(to));
+                let peers = comm.map(|comm| comm.peers_of(own.index));
+                let destination = peers.as_ref().and_then(|peers| peers.process(to));
+                let member = own
+                    .comm
+                    .id
+                    .zip(peers.map(|peers| peers.indices.start + to.index()));
+                if let Some(to) = destination.map(Ok).or(member.map(Err)) {
+                    self.pairs
+                        .count(call.call.process, to, call.bytes.unwrap_or_default());
+                }
+                call.count();
                 intake.send(&own.comm, call, (to, destination), tag);
             }
             Record::Receive {
@@ -211,6 +227,7 @@ impl Analysis {
                 disp,
                 fenced,
             } => {
+                process.calls.get(&call)?.count();
                 let access = Event::Access {
                     call: process.calls.get(&call)?.clone(),
                     target,
@@ -238,7 +255,7 @@ impl Analysis {
                 };
                 // A second MPI program under the same launch would pose as the first.
                 self.identified.insert(id).then_some(())?;
-                process.identity = Some((id, header));
+                process.identity = Some((id, *header));
             }
             Record::UnknownMpi { found } => self.refusal = Some(refusal(found.as_deref())),
             Record::Stack(frames) => {
@@ -252,12 +269,13 @@ impl Analysis {
                 let site = definitions.site(function, process.source(place)?.clone());
                 process.sites.push(site);
             }
-            Record::Datatype(Contents {
-                measure,
-                combiner,
-                numbers,
-                of,
-            }) => {
+            Record::Datatype(contents) => {
+                let Contents {
+                    measure,
+                    combiner,
+                    numbers,
+                    of,
+                } = *contents;
                 let of = of.iter().map(type_id).collect::<Option<_>>()?;
                 process.types.push(definitions.define_type(Contents {
                     measure,
@@ -268,6 +286,9 @@ impl Analysis {
             }
             Record::Comm { slot, comm } => {
                 let membership = self.matcher.join(comm, log, process.id()?)?;
+                if let Some(id) = membership.comm.id {
+                    self.pairs.identify((id, membership.index), process.id()?);
+                }
                 process.comms.insert(slot, membership);
             }
             Record::CommFreed(slot) => self.matcher.leave(&process.comms.remove(&slot)?),
@@ -287,8 +308,11 @@ impl Analysis {
                     places,
                 );
                 self.calls_defined += 1;
+                let bytes = call.buffers().next().map(|buffer| buffer.bytes());
                 let numbered = Rc::new(NumberedCall {
                     number: self.calls_defined,
+                    bytes,
+                    sizes: self.sizes.entry(call.site.id).or_default().clone(),
                     call,
                 });
                 let sample = process
@@ -312,9 +336,9 @@ impl Analysis {
             }
             Record::Fault { site, stack, fault } => {
                 let site = process.site_with_stack(site, stack)?;
-                self.absorb_fault(log, &site, fault)?;
+                self.absorb_fault(log, &site, *fault)?;
             }
-            Record::Waiting(waiting) => process.last_wait = Some(waiting),
+            Record::Waiting(waiting) => process.last_wait = Some(*waiting),
             Record::Spawned(world) => _ = definitions.world(world),
             Record::Finalized => process.finalized = true,
             Record::Reinitialized => process.finalized = false,

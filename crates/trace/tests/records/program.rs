@@ -82,7 +82,7 @@ impl Log {
 
     fn of(rank: u32, world_size: u32, steps: &[Step]) -> Self {
         let mut log = Self::default();
-        log.records.push(Record::Header(Header {
+        log.records.push(Record::Header(Box::new(Header {
             world: WorldKey::LAUNCHED,
             rank: Rank(rank),
             world_size,
@@ -91,14 +91,14 @@ impl Log {
             program: ObjectFile::default(),
             mpi: ObjectFile::default(),
             probe: ObjectFile::default(),
-        }));
+        })));
         log.records.push(Record::Stack(Vec::new()));
-        log.records.push(Record::Datatype(Contents {
+        log.records.push(Record::Datatype(Box::new(Contents {
             measure: Datatype::named("MPI_INT").unwrap().measure().unwrap(),
             combiner: Combiner::Named("MPI_INT".into()),
             numbers: Vec::new(),
             of: Vec::new(),
-        }));
+        })));
         let (mut comm, mut index, mut last) = (CommSlot(0), 0, None);
         let mut own_rank = log.join(
             comm,
@@ -156,7 +156,7 @@ impl Log {
                             id,
                             site,
                             stack: StackId(0),
-                            call,
+                            call: call.into(),
                         },
                         Record::Collective { call: id, comm },
                     ]);
@@ -173,7 +173,7 @@ impl Log {
                 Step::Blocked | Step::Polling | Step::Finalizing => {
                     let (site, operation) = last.unwrap();
                     log.status[Word::Current] = u64::from(site.0) + 1;
-                    log.records.push(Record::Waiting(Waiting {
+                    log.records.push(Record::Waiting(Box::new(Waiting {
                         epoch: 0,
                         site,
                         stack: StackId(0),
@@ -183,7 +183,7 @@ impl Log {
                         other_threads: false,
                         bytes: Bytes(0),
                         pending: vec![operation],
-                    }));
+                    })));
                 }
                 Step::Finalized => log.records.push(Record::Finalized),
                 Step::Exit => log.status[Word::Exited] = 1,

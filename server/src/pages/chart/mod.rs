@@ -3,10 +3,12 @@
 
 mod axis;
 pub mod map;
+pub mod matrix;
 pub mod picture;
 pub mod plot;
 pub mod speed_up;
 pub mod timeline;
+pub mod waits;
 
 use std::fmt;
 

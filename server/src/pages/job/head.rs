@@ -190,6 +190,20 @@ impl Head<'_> {
                 api("contributions.csv"),
             ),
         });
+        if self.job.kind == Kind::Trace {
+            exports.extend([
+                export(
+                    "Traffic as CSV",
+                    "Messages and bytes from rank to rank".into(),
+                    api("traffic.csv"),
+                ),
+                export(
+                    "Message sizes as CSV",
+                    "A row for each site and range of sizes".into(),
+                    api("sizes.csv"),
+                ),
+            ]);
+        }
         exports.push(export(
             "Findings as CSV",
             "Rules, ranks and causes".into(),

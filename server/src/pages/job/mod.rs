@@ -5,6 +5,7 @@ mod assembled;
 mod attempts;
 mod contributions;
 mod details;
+mod functions;
 pub mod head;
 pub mod logs;
 mod outputs;
@@ -17,7 +18,9 @@ pub mod round;
 mod saved_trace;
 mod sites;
 mod speed_up;
+mod stall;
 mod suppressed;
+mod traffic;
 
 use askama::Template;
 use axum::extract::{FromRequestParts, RawPathParams};
@@ -246,6 +249,7 @@ pub async fn site(context: Context) -> Page {
     ]));
     let on_map = |finding: &_| site.layout.is_some() && layout_map::is_drawable(finding);
     overview::site(&context.frame, site, &site.findings, on_map, &mut parts);
+    parts.add_any(traffic::sizes(site));
     parts.add(sites::ranks(&context.frame.address, site));
     context.page(&title, parts)
 }

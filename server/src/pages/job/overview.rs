@@ -1,15 +1,15 @@
 //! A job's first page, which is also its saved report.
 
 use ::replay::Replay;
-use rules::{Finding, Report, Verdict};
+use rules::{Finding, Report, Severity, Verdict};
 use trace::{CallSite, Profile};
 use wire::frame::Contribution;
 use wire::spec::Kind;
 
 use super::head::{has_result, noun};
 use super::{
-    Context, activity, attempts, contributions, details, logs, outputs, replay, result_map,
-    results, sites, speed_up,
+    Context, activity, attempts, contributions, details, functions, logs, outputs, replay,
+    result_map, results, sites, speed_up, stall, traffic,
 };
 use crate::error::Result;
 use crate::model::State;
@@ -243,7 +243,7 @@ async fn replayed(context: &Context, report: &Report, parts: &mut Parts) -> Resu
     first_rows(context, parts).await
 }
 
-/// A site's source and map, and then `findings`, of which the site's own can be lit on that map.
+/// `findings`, and then a site's map and source. The site's own findings can be lit on that map.
 pub fn site(
     frame: &Frame,
     site: &CallSite,
@@ -265,6 +265,7 @@ pub fn site(
         },
     };
     let own: Vec<Finding> = findings.iter().map(own).collect();
+    parts.add(Findings::new(frame, findings, on_map));
     let figure = site
         .layout
         .as_ref()
@@ -277,7 +278,6 @@ pub fn site(
                 None => figure.at(&site.place),
             }),
     );
-    parts.add(Findings::new(frame, findings, on_map));
     let (source, fix) = sites::source_and_fix(frame, site);
     parts.add(source);
     parts.add_any(fix);
@@ -310,7 +310,19 @@ pub fn trace_cards(
         .findings
         .iter()
         .min_by_key(|finding| finding.severity);
-    let drawable = profile.sites.iter().find(|site| site.layout.is_some());
+    let drawable = profile.sites.iter().filter(|site| site.layout.is_some());
+    let drawable = drawable.max_by_key(|site| site.bytes / site.calls.max(1));
+    let site_pages = frame.url(&format!("/jobs/{}/sites/", job.id));
+    let add_traffic = |parts: &mut Parts| {
+        // A program that was cut short has times that say little of it.
+        parts.add_any(traffic::time(profile, &site_pages).filter(|_| job.state != State::Failed));
+        parts.add_any(traffic::matrix(address, profile));
+    };
+    let has_fault = worst.is_some_and(|finding| finding.severity != Severity::Note);
+    parts.add_any(stall::card(profile));
+    if !has_fault {
+        add_traffic(parts);
+    }
     match selected.or(worst).and_then(site_of).or(drawable) {
         Some(shown) => {
             let on_map = |finding: &Finding| {
@@ -322,8 +334,10 @@ pub fn trace_cards(
         None => parts.add(Findings::new(frame, &report.findings, |_| false)),
     }
     parts.add_any(super::suppressed::table(report));
-    let site_pages = frame.url(&format!("/jobs/{}/sites/", job.id));
-    parts.add(sites::table(address, profile, &site_pages));
+    if has_fault {
+        add_traffic(parts);
+    }
+    parts.add(functions::or_sites(address, profile, &site_pages));
     let timeline = activity::timeline(sites::lanes(profile), job.state == State::Succeeded);
     parts.add_any(timeline.map(|card| ChartCard {
         title: "Time per rank".into(),

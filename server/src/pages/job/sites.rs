@@ -14,18 +14,18 @@ use crate::pages::frame::Frame;
 use crate::pages::grid::{Cell, Column, Grid, Row};
 use crate::pages::{check_link, words};
 
-const PAGE: u64 = 25;
+pub const PAGE: u64 = 25;
 
 pub fn rank_count(site: &CallSite) -> u64 {
     (site.ranks.len() + site.ranks_left_out) as u64
 }
 
-fn worst(site: &CallSite) -> Option<Severity> {
+pub fn worst(site: &CallSite) -> Option<Severity> {
     site.findings.iter().map(|finding| finding.severity).min()
 }
 
 /// No finding is not "passed": a site's buffers may not have been checked at all.
-fn status(site: &CallSite) -> Cell {
+pub fn status(site: &CallSite) -> Cell {
     let Some(finding) = site.findings.iter().min_by_key(|finding| finding.severity) else {
         return Cell::Blank;
     };
@@ -46,7 +46,9 @@ fn status(site: &CallSite) -> Cell {
 
 /// `site_pages` is the address of a site's page, less its id.
 pub fn table(address: &Address, profile: &Profile, site_pages: &str) -> Grid {
-    let mut sites: Vec<&CallSite> = profile.sites.iter().collect();
+    let function = address.text("in");
+    let is_shown = |site: &&CallSite| function.is_empty() || site.function_or_place() == function;
+    let mut sites: Vec<&CallSite> = profile.sites.iter().filter(is_shown).collect();
     let sort = address.text("sort");
     match sort.trim_start_matches('-') {
         "call" => sites.sort_by_key(|site| &site.call),
@@ -100,7 +102,10 @@ pub fn table(address: &Address, profile: &Profile, site_pages: &str) -> Grid {
         empty: "No MPI call has been seen.",
         ..Grid::new("sites", "Call sites", columns, rows)
     }
-    .noted("Repeats are folded, and figures are summed over ranks.")
+    .noted(match function {
+        "" => "Repeats are folded, and figures are summed over ranks.".into(),
+        function => format!("Only those in {}.", words::clipped(function, 200)),
+    })
     .paged(pager)
 }
 

@@ -200,7 +200,14 @@ impl<'a> Misfit<'a> {
                         return None;
                     }
                     // Bytes may hold anything, but a lone `char` member cannot hold a wider value.
-                    Some(field) if field.class == Class::Raw && (!declared.is_struct || declared.fields.len() == 1 || within + sent.width <= field.end()) => return None,
+                    Some(field)
+                        if field.class == Class::Raw
+                            && (!declared.is_struct
+                                || declared.fields.len() == 1
+                                || within + sent.width <= field.end()) =>
+                    {
+                        return None;
+                    }
                     Some(field)
                         if is_alike(field) && (within - field.offset) % field.width == 0 =>
                     {
