@@ -15,6 +15,8 @@ def findings(case):
     [
         ("sends_first", "buffering-deadlock", "warning", "rank 0 here for rank 1, rank 1 here for rank 2 and"),
         ("waits_before_the_barrier", "buffering-deadlock", "warning", "rank 1 in MPI_Barrier at survived.c:"),
+        ("sender_is_root", "buffering-deadlock", "warning", "only because MPI buffered the message. Otherwise"),
+        ("receiver_is_root", "buffering-deadlock", "note", "or let rank 1 leave MPI_Bcast early"),
         ("kinds_get_mixed", "message-race", "warning", "could as well have received"),
     ],
 )  # fmt: skip

@@ -18,6 +18,17 @@ CASE(waits_before_the_barrier) {
     if (rank == 1) MPI_Recv(&in, 1, MPI_INT, 0, 0, WORLD, IGNORE);
 }
 
+/* Only the ranks that receive the broadcast must wait in it. */
+static void send_then_broadcast(int root) {
+    int in;
+    if (rank == 0) MPI_Send(&rank, 1, MPI_INT, 1, 0, WORLD); /* at: sender_is_root, at: receiver_is_root */
+    MPI_Bcast(&in, 1, MPI_INT, root, WORLD);
+    if (rank == 1) MPI_Recv(&in, 1, MPI_INT, 0, 0, WORLD, IGNORE);
+}
+
+CASE(sender_is_root) { send_then_broadcast(0); }
+CASE(receiver_is_root) { send_then_broadcast(1); }
+
 CASE(kinds_get_mixed) {
     int in[2] = {0};
     if (rank == 1) MPI_Send(in, 1, MPI_INT, 0, 0, WORLD);

@@ -4,11 +4,11 @@ use mpi_model::function::Kind;
 
 use super::{Example, Rule, RuleDoc};
 use crate::traced::{Found, TracedCall};
-use crate::words;
+use crate::{Severity, words};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "A deadlock that buffering hid",
-    what: "The run ended only because MPI kept a copy of a message and let its sender go on, or let a rank leave a collective before the others had come.",
+    what: "The run ended only because MPI kept a copy of a message and let its sender go on, or let a rank leave a collective before the others had come. It is a note if the ranks would hang only under an MPI that did neither.",
     why: "MPI need do neither. With a larger message, another network or another MPI, the ranks wait for one another for ever.",
     example: Example::C(
         "MPI_Send(out, n, MPI_INT, right, 0, comm); /* on every rank */\nMPI_Recv(in, n, MPI_INT, left, 0, comm, MPI_STATUS_IGNORE);",
@@ -19,11 +19,15 @@ pub(super) const DOC: RuleDoc = RuleDoc {
 
 const MAX_NAMED: usize = 4;
 
-/// Calls of which each would wait for the next one's rank, and the last for the first's. MPI let the first return.
-pub struct BufferingDeadlock<'a>(pub Vec<&'a TracedCall>);
+pub struct BufferingDeadlock<'a> {
+    /// Calls of which each would wait for the next one's rank, and the last for the first's. MPI let the first return.
+    pub circle: Vec<&'a TracedCall>,
+    /// Another of them, a collective that need not have waited either.
+    pub lenient: Option<&'a TracedCall>,
+}
 
 impl From<BufferingDeadlock<'_>> for Found {
-    fn from(BufferingDeadlock(circle): BufferingDeadlock) -> Self {
+    fn from(BufferingDeadlock { circle, lenient }: BufferingDeadlock) -> Self {
         let first = circle[0];
         let (reason, fix) = match first.site.function.kind {
             Kind::PointToPoint(_) => (
@@ -54,8 +58,19 @@ impl From<BufferingDeadlock<'_>> for Found {
         waits.extend(
             (circle.len() > MAX_NAMED).then(|| format!("{} more", circle.len() - MAX_NAMED)),
         );
+        let other_way = lenient.map_or(String::new(), |call| {
+            format!(
+                ", or let {} leave {} early",
+                words::process(call.process),
+                call.site.function
+            )
+        });
+        let severity = match (lenient, first.site.function.kind) {
+            (Some(_), Kind::PointToPoint(_)) => Severity::Note,
+            _ => Severity::Warning,
+        };
         let message = format!(
-            "{} got past this call only because {reason}. Otherwise these would wait for ever: {}.",
+            "{} got past this call only because {reason}{other_way}. Otherwise these would wait for ever: {}.",
             first.subject(),
             words::listed(&waits)
         );
@@ -63,7 +78,9 @@ impl From<BufferingDeadlock<'_>> for Found {
         let mut found = Self::new(
             &first.site,
             blamed,
-            Rule::BufferingDeadlock.finding(message, fix),
+            Rule::BufferingDeadlock
+                .finding(message, fix)
+                .with_severity(severity),
         );
         circle
             .iter()

@@ -136,6 +136,8 @@ pub struct SharedCollective {
     pub absent: Cell<usize>,
     /// The members whose logs have it, each with whether the replay has brought it there.
     pub members: RefCell<Vec<(LogId, bool)>>,
+    /// Its index in `members`.
+    pub root: Cell<Option<usize>>,
     /// Of those that the replay has brought.
     pub clock: RefCell<Clock>,
 }
@@ -145,6 +147,7 @@ impl SharedCollective {
         Rc::new(Self {
             absent: size.into(),
             members: Vec::with_capacity(size).into(),
+            root: Cell::default(),
             clock: RefCell::default(),
         })
     }

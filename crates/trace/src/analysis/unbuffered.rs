@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use mpi_model::function::{Kind, Mode, Pattern};
 use rules::BufferingDeadlock;
-use rules::traced::{Findings, SiteId};
+use rules::traced::{Findings, SiteId, TracedCall};
 use rustc_hash::FxHashSet;
 
 use super::operations::{Clock, LogId, Open, Receive, ReceiveState, Send};
@@ -59,6 +59,35 @@ fn may_return_early(operation: &Open) -> bool {
     }
 }
 
+fn is_root(call: &TracedCall) -> bool {
+    match call.site.pattern() {
+        Some(Pattern::Bcast | Pattern::Scatter) => call.send.is_some(),
+        Some(Pattern::Gather | Pattern::Reduce) => call.receive.is_some(),
+        _ => false,
+    }
+}
+
+/// Whether it is a collective that needs nothing from `awaited`, so that MPI may or may not wait for that process.
+fn waits_by_choice(operation: &Open, awaited: LogId) -> bool {
+    let Open::Collective(shared, numbered) = operation else {
+        return false;
+    };
+    let root = shared
+        .root
+        .get()
+        .map(|index| shared.members.borrow()[index].0);
+    match numbered.call.site.function.kind {
+        Kind::Collective(Pattern::Bcast | Pattern::Scatter) => root != Some(awaited),
+        Kind::Collective(Pattern::Gather | Pattern::Reduce) => !is_root(&numbered.call),
+        kind => matches!(
+            kind,
+            Kind::Collective(Pattern::Scan | Pattern::Exscan)
+                | Kind::NeighborCollective(_)
+                | Kind::FileCollective
+        ),
+    }
+}
+
 impl Unbuffered {
     pub fn add_process(&mut self) {
         self.processes.push(Process::default());
@@ -105,8 +134,11 @@ impl Unbuffered {
 
     pub fn begin(&mut self, log: LogId, operation: Open) {
         let mut index = 0;
-        if let Open::Collective(shared, _) = &operation {
+        if let Open::Collective(shared, numbered) = &operation {
             index = shared.members.borrow().len();
+            if is_root(&numbered.call) {
+                shared.root.set(Some(index));
+            }
             shared.members.borrow_mut().push((log, false));
         }
         self.push(log, Step::Begin(operation, index));
@@ -261,8 +293,8 @@ impl Unbuffered {
             Open::Receive(receive) => Some(receive.send.get()?.log),
             Open::Collective(shared, _) => {
                 let members = shared.members.borrow();
-                members
-                    .iter()
+                let root = shared.root.get().map(|index| &members[index]);
+                (root.into_iter().chain(members.iter()))
                     .find(|(_, has_come)| !has_come)
                     .map(|&(member, _)| member)
             }
@@ -314,12 +346,21 @@ impl Unbuffered {
                 .all(|&(operation, is_sure)| is_sure && !has_way_out(operation))
             && !self.reported.contains(&sites)
         {
-            findings.add(BufferingDeadlock(
-                waits
+            let awaited = circle.iter().cycle().skip(1);
+            let mut by_choice = waits
+                .iter()
+                .zip(awaited)
+                .skip(1)
+                .filter(|((operation, _), next)| waits_by_choice(operation, **next));
+            findings.add(BufferingDeadlock {
+                circle: waits
                     .iter()
                     .map(|(operation, _)| &operation.call().call)
                     .collect(),
-            ));
+                lenient: by_choice
+                    .next()
+                    .map(|((operation, _), _)| &operation.call().call),
+            });
             self.reported.insert(sites);
         }
         self.release(circle[0]);
