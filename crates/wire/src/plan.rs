@@ -20,7 +20,7 @@ pub const JOB_TOKEN: &str = "GATHERBOARD_JOB_TOKEN";
 pub enum Plan {
     Run(Box<RunPlan>),
     Replay(Box<ReplaySpec>),
-    Trace(TraceSpec, Vec<File>),
+    Trace(Box<TraceSpec>, Vec<File>),
 }
 
 impl Plan {

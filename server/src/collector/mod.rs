@@ -92,9 +92,10 @@ impl Collect {
             }
             _ => {
                 let uplink = Uplink::connect()?;
-                let Plan::Trace(mut spec, uploads) = uplink.plan()? else {
+                let Plan::Trace(spec, uploads) = uplink.plan()? else {
                     bail!(NOT_A_TRACE)
                 };
+                let mut spec = *spec;
                 spec.program.command = spec.program.command_with(&uploads, &files);
                 std::fs::create_dir_all(&files)?;
                 uplink.fetch_files(&uploads, &files)?;

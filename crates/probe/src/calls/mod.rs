@@ -114,13 +114,13 @@ fn follow(mut call: Invocation, owner: Owner) -> c_int {
         Kind::Finalize => {
             // Until the program's callbacks have run, the rank may still compute and call MPI.
             let mut begun = None;
-            let code = Some(finalize::forward(&call, || begun = before(&call)));
+            let code = finalize::forward(&call, || begun = before(&call));
             drop(Ending {
                 call: &call,
                 begun,
-                code,
+                code: Some(code),
             });
-            code.unwrap_or_default()
+            code
         }
         _ => {
             let Some(begun) = before(&call) else {

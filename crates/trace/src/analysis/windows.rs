@@ -270,7 +270,8 @@ impl Window {
             reporter.check(&touched, (effect, piece, numbered), exposed, findings)
         });
         // A call that reads, and has a request, is over once that completes.
-        if !is_full && !(site.function.is_nonblocking() && call.receive.is_some()) {
+        let ends_with_its_request = site.function.is_nonblocking() && call.receive.is_some();
+        if !is_full && !ends_with_its_request {
             pieces
                 .into_iter()
                 .for_each(|piece| touched.add(effect, piece, numbered));

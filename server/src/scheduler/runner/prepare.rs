@@ -73,7 +73,7 @@ pub async fn prepare(app: &App, job: &Job) -> Result<Running> {
             spec: *spec,
         })),
         ValidSpec::Replay(spec) => Plan::Replay(spec),
-        ValidSpec::Trace(spec) => Plan::Trace(spec, files),
+        ValidSpec::Trace(spec) => Plan::Trace(Box::new(spec), files),
     };
     Ok(Running {
         id: job.id,
