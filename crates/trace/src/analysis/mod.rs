@@ -1,8 +1,13 @@
 //! Judges a program by its processes' records.
 //!
 //! [`Analysis`] takes records from anywhere, and [`LiveAnalysis`] feeds it from a folder that is still
-//! being written. Imports run one way: `source`, `definitions`, `matching`, `messages`, `process`, `deadlock`,
-//! `state`, then `sites`, `coverage` and `summary`, `outcome`, `live`, and last `kept` and `recording`.
+//! being written. Imports run one way, from first to last:
+//!
+//! 1. Lines of source: `symbols`, `source`, `definitions`.
+//! 2. What is compared across ranks: `matching` for collectives, `messages`, `windows`, and the `unbuffered` replay.
+//! 3. What is known so far: `process`, `deadlock`, `state`, `intake`.
+//! 4. What is said: `sites`, `coverage`, `summary`, `outcome`.
+//! 5. Where records come from: `live`, `kept`, `recording`.
 
 mod coverage;
 mod deadlock;
