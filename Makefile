@@ -30,6 +30,7 @@ test-large: release
 
 test-cluster:
 	scripts/test-cluster.sh
+	scripts/test-mpis.sh
 
 test-install: release
 	scripts/test-install.sh

@@ -20,6 +20,11 @@ fi
 seeds() {
   case $1 in
     engine) ;;
+    # These are the logs of real programs, and are written straight into the corpus.
+    recording)
+      { scripts/setup.sh test && cargo build --locked --workspace; } >&2
+      PYTHONPATH=tests target/venv/bin/python fuzz/recording_seeds.py fuzz/corpus/recording
+      ;;
     layout) sed -E 's/.*"layout": (\{.*\}), "errors".*/\1/' crates/rules/tests/data/layouts.jsonl ;;
     *) cat "fuzz/seeds/$1.txt" ;;
   esac

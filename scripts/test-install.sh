@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Tests the .deb, and `cargo install` of the last commit. Arguments go to pytest.
+# Tests the .deb, the wheel, and `cargo install` of the last commit. Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 scripts/setup.sh test adduser iproute2 postgresql systemd
 package=$(scripts/package.sh)
+wheel=$(scripts/wheel.sh "${PROFILE:-release}")
 
 scratch=$(mktemp -d)
 # Cargo keeps a copy of each repository under that one's name, so this name is one to clean up by.
@@ -21,5 +22,6 @@ cargo install --locked --force --git "file://$scratch/$name" --root target/insta
 
 # The tests make namespaces to install in, which takes root.
 [ "$(id -u)" = 0 ] && sudo=() || sudo=(sudo)
-"${sudo[@]}" env GATHERBOARD_TEST_DEB="$package" GATHERBOARD_TEST_INSTALLED="$PWD/target/install/root/bin" \
+"${sudo[@]}" env GATHERBOARD_TEST_DEB="$package" GATHERBOARD_TEST_WHEEL="$wheel" \
+  GATHERBOARD_TEST_INSTALLED="$PWD/target/install/root/bin" \
   target/venv/bin/python -B -m pytest -q -p no:cacheprovider tests/install "$@"

@@ -16,7 +16,7 @@ def failed(traced):
     return {check["rule"] for check in traced.report["checks"] if check["outcome"] == "failed"}
 
 
-def test_single_precision_sent_as_double_is_one_finding_whose_fix_mends_the_program():
+def test_fortrans_single_precision_sent_as_double_is_one_finding_whose_fix_mends_the_program():
     program = build("single.F90", "-g")
     traced = trace(2, program, "wide")
     finding = traced.only("type-mismatch", "single.F90", "wide")
@@ -99,4 +99,5 @@ def test_check_and_a_trace_agree_on_which_operation_fits_which_type(op, datatype
         [GATHERBOARD, "check", "--json", *flags, "--reduce-op", op], capture_output=True, check=False
     )
     assert (traced.report["verdict"], json.loads(done.stdout)["verdict"]) == (verdict, verdict)
-    assert ("finished reduces" in traced.stderr) == (verdict != "errors")
+    # A warning is for what some MPIs allow and others refuse.
+    assert ("stopped before a harmful call" in traced.stderr) == (verdict == "errors")

@@ -1,11 +1,12 @@
 """Tracing mpi4py: the Python line, and the dtype, ends and order of each array."""
 
 import pytest
+from mpis import CHOSEN
 from traced import IMPATIENT, line_of, trace
 
 
 def dtypes(case):
-    return trace(2, "/usr/bin/python3", "dtypes.py", case)
+    return trace(2, CHOSEN.python, "dtypes.py", case)
 
 
 @pytest.mark.parametrize(
@@ -13,7 +14,7 @@ def dtypes(case):
     [("none", None), ("short", "buffer-overrun"), ("dtype", "type-mismatch"), ("hang", "stall")],
 )
 def test_mpi4py_is_reported_at_the_python_line(mistake, rule):
-    traced = trace(2, "/usr/bin/python3", "arrays.py", mistake, options=IMPATIENT)
+    traced = trace(2, CHOSEN.python, "arrays.py", mistake, options=IMPATIENT)
     if rule:
         traced.only(rule, "arrays.py", mistake)
     else:
@@ -21,14 +22,14 @@ def test_mpi4py_is_reported_at_the_python_line(mistake, rule):
 
 
 def test_an_abort_with_code_zero_is_not_passed():
-    traced = trace(2, "/usr/bin/python3", "arrays.py", "abort")
+    traced = trace(2, CHOSEN.python, "arrays.py", "abort")
     assert (traced.code, traced.report["verdict"]) == (1, "unchecked")
     line = line_of("arrays.py", "abort")
     assert f"Rank 1 called MPI_Abort with code 0 at arrays.py:{line}" in traced.stderr
 
 
 def test_an_exception_on_one_python_rank_ends_as_a_stall():
-    traced = trace(2, "/usr/bin/python3", "arrays.py", "raises", options=IMPATIENT)
+    traced = trace(2, CHOSEN.python, "arrays.py", "raises", options=IMPATIENT)
     assert {finding["rule"] for finding in traced.errors} == {"sequence-mismatch", "stall"}
 
 

@@ -2,8 +2,8 @@
 
 import shutil
 import subprocess
-import sys
 
+from mpis import CHOSEN
 from traced import IMPATIENT, build, line_of, trace
 
 
@@ -42,7 +42,7 @@ def test_the_stack_goes_on_through_python(tmp_path):
         "import ctypes\nfrom mpi4py import MPI\ndef start():\n"
         f"    ctypes.PyDLL('{library(tmp_path, '-s')}').share_settings()\nstart()\n"
     )
-    [finding] = trace(1, sys.executable, script).errors
+    [finding] = trace(1, CHOSEN.python, script).errors
     assert finding["stack"][0]["function"] == "share_settings"
     assert [(frame["function"], frame["line"]) for frame in finding["stack"][-2:]] == [
         ("start", 4),

@@ -10,18 +10,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import GATHERBOARD, clean_env
+from mpis import CHOSEN
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
-COMPILERS = {".c": ("MPICC", "mpicc"), ".cpp": ("MPICXX", "mpicxx"), ".F90": ("MPIFC", "mpifort")}
 IMPATIENT = ["--stall", "0.6"]
 BUILT = tempfile.TemporaryDirectory(prefix="gb-programs-")
 
 
 @functools.cache
-def build(source, *flags):
+def build(source, *flags, mpi=CHOSEN):
     output = Path(tempfile.mkdtemp(dir=BUILT.name)) / Path(source).stem
-    compiler = os.environ.get(*COMPILERS[Path(source).suffix])
-    subprocess.run([compiler, PROGRAMS / source, *flags, "-o", output], cwd=output.parent, check=True)
+    words = [*mpi.compiler(source), PROGRAMS / source, *flags, "-o", output]
+    subprocess.run(words, cwd=output.parent, env=os.environ | mpi.env, check=True)
     return output
 
 
@@ -82,7 +82,7 @@ def trace(ranks, *program, options=(), **env):
     done = subprocess.run(
         command(ranks, *program, options=["--json", *options]),
         cwd=PROGRAMS,
-        env=no_service(**env),
+        env=no_service(**CHOSEN.env | env),
         capture_output=True,
         text=True,
         errors="replace",

@@ -1,6 +1,9 @@
 """The Slurm launcher, on Debian's Slurm: its controller on the head node, and a slurmd on each host."""
 
+import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +13,7 @@ from pathlib import Path
 import jobs
 import psutil
 import pytest
-from harness import GATHERBOARD, clean_env, named, until
+from harness import EXAMPLES, GATHERBOARD, ROOT, clean_env, named, until
 from lab import BUILDS, LAB, MPICH, OPENMPI4, SHARED, sh
 from launchers import write_launchers
 
@@ -277,3 +280,27 @@ def test_doctor_asks_sbatch(tmp_path):
     said = subprocess.run(command, env=clean_env(), capture_output=True, text=True).stdout
     assert "ok    launcher good: it would take a job" in said
     assert "MEND  launcher bad" in said and "Invalid partition name" in said
+
+
+@pytest.mark.parametrize(("argument", "verdict"), [("fixed", "passed"), ("", "errors")])
+def test_the_manuals_batch_script_records_and_reports(argument, verdict):
+    folder = SHARED / f"batch-{verdict}"
+    folder.mkdir()
+    [script] = re.findall(
+        r"```bash\n(#!/bin/bash\n#SBATCH.*?)```", (ROOT / "docs/clusters.md").read_text(), re.S
+    )
+    (folder / "check.sh").write_text(script)
+    shutil.copy(EXAMPLES / "trace/samples.c", folder)
+    sh("mpicc", "-g", "samples.c", "-o", "solver", cwd=folder)
+    env = clean_env(PATH=f"{GATHERBOARD.parent}:{os.environ['PATH']}", TMPDIR="/tmp")
+    words = ["sbatch", "--wait", "--parsable", "check.sh", *argument.split()]
+    done = subprocess.run(words, cwd=folder, env=env, capture_output=True, text=True, timeout=120)
+    recording = folder / f"run-{done.stdout.strip()}"
+    log = (folder / f"slurm-{done.stdout.strip()}.out").read_text()
+    assert done.returncode == int(verdict == "errors") and f"{verdict}: " in log, log
+    assert ("samples.c:36: error: MPI_Gatherv" in log) == (verdict == "errors")
+    page = recording.with_suffix(".html").read_text()
+    assert "node1" in page and "node2" in page
+    (folder / "solver").unlink()
+    later = subprocess.run([GATHERBOARD, "report", recording, "--json"], capture_output=True)
+    assert json.loads(later.stdout)["verdict"] == verdict

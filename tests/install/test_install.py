@@ -1,4 +1,4 @@
-"""The .deb and `cargo install`, as a newcomer uses them. scripts/test-install.sh builds both."""
+"""The .deb, the wheel and `cargo install`, as a newcomer uses them. scripts/test-install.sh builds them."""
 
 import configparser
 import json
@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import EXAMPLES
+from harness import EXAMPLES, ROOT
 from machine import Machine
 
 DOC = "/usr/share/doc/gatherboard"
@@ -18,8 +18,9 @@ UNIT = "/lib/systemd/system/gatherboard.service"
 def new_machine(tmp_path):
     machines = []
 
-    def make(variable):
-        machines.append(Machine(tmp_path, Path(os.environ[variable]), EXAMPLES / "trace" / "samples.c"))
+    def make(variable, *more):
+        given = [Path(os.environ[variable]), EXAMPLES / "trace" / "samples.c", *more]
+        machines.append(Machine(tmp_path, *given))
         machines[-1].run("! command -v gatherboard")
         return machines[-1]
 
@@ -60,6 +61,39 @@ def test_cargo_install_works_for_an_ordinary_user(new_machine):
     machine = new_machine("GATHERBOARD_TEST_INSTALLED")
     machine.run("mkdir .cargo && cp -r /var/given/bin .cargo/", "newcomer")
     serves_runs_and_traces(machine, "~/.cargo/bin/gatherboard")
+
+
+def with_wheel(new_machine, *more):
+    machine = new_machine("GATHERBOARD_TEST_WHEEL", *more)
+    install = "python3 -m venv venv && venv/bin/pip install -q --no-index /var/given/*.whl"
+    machine.run(f"! command -v cargo && {install}", "newcomer")
+    return machine
+
+
+def test_the_wheel_works_for_an_ordinary_user(new_machine):
+    machine = with_wheel(new_machine)
+    serves_runs_and_traces(machine, "venv/bin/gatherboard")
+
+    def user(script, code=0):
+        return machine.run(script, "newcomer", code)
+
+    assert "Allocate 13" in user("venv/bin/gatherboard check --counts 1,2,4,6 --buffer-len 10", code=1)
+    user("mpiexec --oversubscribe -n 2 venv/bin/gatherboard record --out run1 -- ./samples fixed")
+    assert "passed: No errors" in user("rm samples; venv/bin/gatherboard report run1")
+    assert user("venv/bin/python -c 'import gatherboard; print(gatherboard.run.__name__)'") == "run\n"
+    assert "libmpi" not in user("python3 -m zipfile -l /var/given/*.whl")
+    assert "mpiexec is not on PATH" in user("PATH=/nowhere venv/bin/gatherboard doctor", code=1)
+
+
+def test_the_wheel_has_a_worker_for_an_mpich_that_the_loader_would_not_find(new_machine):
+    machine = with_wheel(new_machine, ROOT / "target" / "mpi" / "mpich")
+    gatherboard = "env PATH=/var/given/mpich/bin:$PATH venv/bin/gatherboard"
+    found = machine.run(f"{gatherboard} doctor", "newcomer")
+    assert "gatherboard-worker-mpich" in found and "MPICH" in found
+    stop = machine.serve(f"{gatherboard} serve", "newcomer", ".local/share/gatherboard")
+    script = "echo $GATHERBOARD_RANK$LD_LIBRARY_PATH"
+    assert machine.run(f"{gatherboard} run -n 2 -- sh -c '{script}'", "newcomer") == "0\n1\n"
+    stop()
 
 
 def test_the_deb_works_for_an_ordinary_user(with_deb):

@@ -114,8 +114,12 @@ impl Reader {
         sites.map(|&site| SiteTotals::from_words(site)).collect()
     }
 
-    /// Whether the status tells of records that have not been read.
+    /// Whether the status tells of records that have not been read, or not to their end.
     pub fn is_behind(&self) -> bool {
+        self.has_unread_bytes() || (self.unreadable.is_none() && !self.partial.is_empty())
+    }
+
+    fn has_unread_bytes(&self) -> bool {
         self.unreadable.is_none() && self.position < self.status[Word::Committed]
     }
 
@@ -136,7 +140,7 @@ impl Reader {
 
     /// Takes the next records. `None` if there are none yet.
     pub fn read(&mut self) -> Option<Vec<Record>> {
-        self.is_behind().then_some(())?;
+        self.has_unread_bytes().then_some(())?;
         let segment_bytes = SEGMENT_BYTES as u64;
         let (segment, offset) = (self.position / segment_bytes, self.position % segment_bytes);
         let mut length = (self.status[Word::Committed] - self.position)

@@ -203,7 +203,7 @@ fn follow(
         let ending = match exited {
             _ if interrupted.load(Relaxed) && !analysis.is_halted() => Ending::Interrupted,
             Some(_) if analysis.is_halted() => Ending::Halted,
-            Some(code) => Ending::Exited(code),
+            Some(code) => Ending::Exited(analysis.exit_code(code)),
             None => match (analysis.ending(), timeout) {
                 (Ending::Running, Some(limit)) if began.elapsed() > limit => {
                     Ending::TimedOut(limit)

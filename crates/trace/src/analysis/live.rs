@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rules::{Finding, Severity, Suppression};
-use trace_format::watched::END;
+use trace_format::watched::{END, End};
 use trace_format::{Reader, STATUS_EXTENSION, Word, release_path};
 
 use super::folder;
@@ -146,6 +146,19 @@ impl LiveAnalysis {
                 self.released.insert(release);
             }
         }
+    }
+
+    /// The exit code of a run whose launcher gave `code`. The ranks' own count first: MPICH's launcher mixes in
+    /// those of the ranks that it killed.
+    pub fn exit_code(&self, code: Option<i32>) -> Option<i32> {
+        let processes = &self.analysis.processes;
+        let own = processes.iter().filter_map(|process| match process.end? {
+            End::Exited(0) => process.left_early().then_some((true, 1)),
+            End::Exited(own) => Some((false, own)),
+            End::Killed(_) | End::Terminated(_) => None,
+        });
+        let own = own.min().filter(|_| code != Some(0));
+        own.map(|(_, own)| own).or(code)
     }
 
     pub fn is_halted(&self) -> bool {
