@@ -12,7 +12,8 @@ for name in "${names[@]}"; do
   echo "The trace suite on $name"
   # From PyPI, only Intel MPI has Fortran, without mpi_f08 for gfortran, and there is no mpi4py for the standard ABI.
   case $name in
-    intel) chosen="not 2008" ;;
+    # Two more tests need an MPI_Reduce that returns before its root has called it, and an MPI that reuses no freed block.
+    intel) chosen="not 2008 and not skipped_by_root and not may_have_been_freed" ;;
     abi) chosen="not fortran and not python" ;;
     *) chosen="not fortran" ;;
   esac

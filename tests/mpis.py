@@ -30,7 +30,13 @@ class Mpi:
     def env(self):
         """What its compilers, and a user's own launch line, need."""
         return {
-            "intel": {"I_MPI_ROOT": str(self.bin.parent), "I_MPI_FABRICS": "shm"},
+            # On shared memory alone, its MPI_Comm_spawn crashes.
+            "intel": {
+                "I_MPI_ROOT": str(self.bin.parent),
+                "I_MPI_FABRICS": "shm:ofi",
+                "FI_PROVIDER": "tcp",
+                "FI_TCP_IFACE": "lo",
+            },
             "openmpi5": {
                 "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
                 "OMPI_MCA_opal_event_include": "poll",
