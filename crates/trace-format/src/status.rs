@@ -91,7 +91,8 @@ impl SiteTotals {
 
     pub fn from_words([calls, bytes, nanoseconds]: [u64; Self::WORDS]) -> Self {
         Self {
-            calls,
+            // More could only be damage, and would overflow a sum over ranks and sites.
+            calls: calls.min(1 << 40),
             bytes,
             nanoseconds,
         }
