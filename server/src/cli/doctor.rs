@@ -1,5 +1,6 @@
 //! `gatherboard doctor`: tries what a job needs, and says what to mend.
 
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -15,6 +16,11 @@ use crate::store::connection;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A reader that has gone, as `head` does, leaves the exit code as it is.
+fn say(line: std::fmt::Arguments) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}
+
 pub fn run(
     data_dir: &Path,
     options: &LaunchOptions,
@@ -27,8 +33,11 @@ pub fn run(
     let mut tell = |name: &str, outcome: Result<String>| {
         must_mend |= outcome.is_err();
         match outcome {
-            Ok(found) => println!("ok    {name}: {}", printable(&found)),
-            Err(fault) => println!("MEND  {name}: {}", printable(&format!("{fault:#}"))),
+            Ok(found) => say(format_args!("ok    {name}: {}", printable(&found))),
+            Err(fault) => say(format_args!(
+                "MEND  {name}: {}",
+                printable(&format!("{fault:#}"))
+            )),
         }
     };
     let worker = launch::find_worker().map(|path| path.display().to_string());
@@ -55,8 +64,8 @@ pub fn run(
     match Client::find(data_dir)
         .and_then(|client| client.get::<JobPage>("/jobs?limit=1").map(|_| client.url))
     {
-        Ok(url) => println!("ok    service: {url}"),
-        Err(fault) => println!("note  service: {fault:#}"),
+        Ok(url) => say(format_args!("ok    service: {url}")),
+        Err(fault) => say(format_args!("note  service: {fault:#}")),
     }
     Ok(ExitCode::from(u8::from(must_mend)))
 }
