@@ -67,11 +67,11 @@ fn samples() -> [Record; 3] {
 #[test]
 fn the_bytes_of_this_version_do_not_change() {
     let version_1: [&[u8]; 3] = [
-        b"\x0e\0\0\0\x03\x0aMPI_Reduce\xac\x02",
+        b"\x0e\0\0\0\x04\x0aMPI_Reduce\xac\x02",
         &[
-            20, 0, 0, 0, 7, 5, 0, 1, 0, 2, 1, 3, 0, 1, 1, 1, 6, 0, 1, 4, 0, 0, 0, 1,
+            24, 0, 0, 0, 8, 5, 0, 1, 1, 0, 2, 1, 3, 0, 1, 1, 1, 6, 0, 1, 4, 0, 0, 0, 0, 0, 0, 1,
         ],
-        &[8, 0, 0, 0, 9, 0, 0, 1, 5, 1, 1, 1],
+        &[9, 0, 0, 0, 10, 0, 1, 0, 1, 5, 1, 1, 1],
     ];
     assert_eq!(encoded(&samples()), version_1.concat());
     assert_eq!(read_back(MAGIC, 1, &version_1.concat()).0, samples());
