@@ -35,6 +35,37 @@ CASE(count_in_bytes) {
     if (rank == 1) MPI_Recv(in, 32, MPI_DOUBLE, 0, 0, WORLD, IGNORE);
 }
 
+CASE(count_in_bytes_with_room) {
+    double out[32] = {0}, in[4];
+    if (rank == 0) MPI_Send(out, sizeof in, MPI_DOUBLE, 1, 0, WORLD); /* at: count_in_bytes_with_room */
+    if (rank == 1) MPI_Recv(in, 4, MPI_DOUBLE, 0, 0, WORLD, IGNORE);
+}
+
+CASE(face_as_float) {
+    double *halo = calloc(8, sizeof *halo), *face = halo + 4;
+    if (rank == 0) MPI_Send(face, 4, MPI_FLOAT, 1, 0, WORLD); /* at: face_as_float */
+    if (rank == 1) MPI_Recv(face, 4, MPI_DOUBLE, 0, 0, WORLD, IGNORE);
+}
+
+CASE(freed_under_two_sends) {
+    int *out = calloc(2, sizeof *out);
+    MPI_Request requests[2];
+    if (rank == 1) return;
+    MPI_Isend(&out[0], 1, MPI_INT, 1, 0, WORLD, &requests[0]); /* at: freed_under_two_sends */
+    MPI_Isend(&out[1], 1, MPI_INT, 1, 0, WORLD, &requests[1]);
+    free(out);
+}
+
+/* Rank 0 hangs in the barrier and rank 1 in the wait, but the tags are the mistake. */
+CASE(other_tag_before_a_barrier) {
+    int in;
+    MPI_Request request;
+    if (rank == 0) MPI_Send(&rank, 1, MPI_INT, 1, 41, WORLD);
+    if (rank == 1) MPI_Irecv(&in, 1, MPI_INT, 0, 42, WORLD, &request); /* at: other_tag_before_a_barrier */
+    if (rank == 1) MPI_Wait(&request, IGNORE);
+    MPI_Barrier(WORLD);
+}
+
 CASE(persistent_too_long) {
     int out[2] = {0};
     MPI_Request request;

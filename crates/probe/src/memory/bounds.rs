@@ -98,13 +98,19 @@ fn reaches_other_variables(items: Items, pointer: usize, allocation: &Allocation
             .any(straddles)
 }
 
-/// Adds to a heap block the caller's variables that point to it, which have a name and a type.
+/// Adds to a heap block the caller's variables that point to it or to the buffer within it, which have a name and a type.
 pub fn name_pointers(stack: &Stack, access: &mut Access) {
     if let Memory::Known(region) = &mut access.buffer.memory
         && let Storage::Heap { pointers, .. } = &mut region.storage
     {
         let block = access.pointer.wrapping_sub(region.offset.0 as usize);
-        *pointers = objects().pointers_to(stack, block).unwrap_or_default();
+        let pointers_to = |address| objects().pointers_to(stack, address).unwrap_or_default();
+        *pointers = pointers_to(block);
+        if access.pointer != block {
+            // A vector starts at its block, so only a plain pointer is believed here.
+            let inner = pointers_to(access.pointer).into_iter();
+            pointers.extend(inner.filter(|pointer| pointer.used.is_none()));
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! `count-mismatch`
 
+use std::sync::Arc;
+
 use mpi_model::Rank;
 
 use super::signature::Exchange;
 use super::{Example, Rule, RuleDoc};
 use crate::traced::{Found, MatchedCollective, TracedCall};
-use crate::{Finding, Severity, words};
+use crate::{Cause, Finding, Severity, words};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "More or less sent than expected",
@@ -49,6 +51,24 @@ pub(super) fn check_shares(matched: &MatchedCollective) -> Option<Found> {
         format!("The share of {owner} is {ours} on {these}, but {theirs} on {those}."),
         "Pass the same counts on every rank.",
     )))
+}
+
+/// Moves a truncation to its send, if the count there is the receive's number of bytes.
+pub(super) fn sent_in_bytes(mut found: Found, sender: &TracedCall, receiver: &TracedCall) -> Found {
+    let Some((sent, room)) = sender.send.as_ref().zip(receiver.receive.as_ref()) else {
+        return found;
+    };
+    // With room for one item, any small count would be some datatype's size.
+    let items = room.count(0).0;
+    let is_same_type = Arc::ptr_eq(sent.datatype(0), room.datatype(0));
+    if items < 2 || sent.count(0).0 != room.bytes().0 || !is_same_type {
+        return found;
+    }
+    found.finding.cause = Some(Cause::CountsInBytes);
+    found.finding.fix = Some(format!("A count is in elements, not bytes: send {items}."));
+    let mut at_send = Found::new(&sender.site, found.blamed, found.finding);
+    at_send.relate_call("received", receiver);
+    at_send
 }
 
 /// A message may be shorter than its receive. One that ends inside an item is legal too, but is seldom meant.

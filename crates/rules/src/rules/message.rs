@@ -147,7 +147,7 @@ impl TracedCall {
         }
         match signature::check_pair(sender.end(sent), self.end(received), true, findings) {
             Some(found) if sent.overruns() => findings.add_consequence(found, sender.site.id),
-            Some(found) => findings.add(found),
+            Some(found) => findings.add(count_mismatch::sent_in_bytes(found, sender, self)),
             None => count_mismatch::part_of_an_item(sender, self)
                 .into_iter()
                 .for_each(|found| findings.add(found)),

@@ -22,6 +22,8 @@ pub struct UnmatchedMessage<'a> {
     pub to: Option<ProcessId>,
     pub tag: u32,
     pub messages: usize,
+    /// A receive by its destination that waits for another message from the same sender.
+    pub waiting_receive: Option<&'a TracedCall>,
 }
 
 impl UnmatchedMessage<'_> {
@@ -37,10 +39,21 @@ impl UnmatchedMessage<'_> {
         )
     }
 
-    /// Adds it to a stall in which its destination waits for another message.
-    pub fn explain(&self, stall: &mut Found) {
-        stall.postscript = Some(format!("{} Compare the tags.", self.sentence()));
-        stall.relate_call("sent", self.call);
+    /// Lays a stall at the receive that waits for another tag, where the other ranks' waits follow from.
+    pub fn explain(&self, stall: Found) -> Found {
+        let Some(receive) = self.waiting_receive else {
+            return stall;
+        };
+        let mut finding = stall.finding.clone();
+        finding.message = format!("{} {}", self.sentence(), finding.message);
+        finding.fix = Some(format!(
+            "Compare the tags of {} and {}.",
+            self.call.site, receive.site
+        ));
+        let mut found = Found::new(&receive.site, [], finding);
+        found.relate_call("sent", self.call);
+        found.absorb_consequence(stall);
+        found
     }
 }
 

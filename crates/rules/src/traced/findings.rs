@@ -125,6 +125,12 @@ impl Found {
         }
     }
 
+    /// The line that freed its buffer while that was in flight.
+    fn freed_at(&self) -> Option<String> {
+        let line = self.lines.first().filter(|line| line.site.is_none())?;
+        (self.finding.rule == Rule::InFlightReuse).then(|| line.place.text.clone())
+    }
+
     fn relate_all(&mut self, other: &Self) {
         for line in &other.lines {
             self.relate(
@@ -234,6 +240,8 @@ pub struct Gaps {
 pub struct Findings {
     found: Vec<Found>,
     index: HashMap<(SiteId, Rule, Aspect, Severity), usize>,
+    /// For each line that freed a buffer in flight, the first site whose buffer that was.
+    first_freed: HashMap<(String, Severity), SiteId>,
     /// For each rule, reason and advice, the sites where the rule was not applied.
     skipped: BTreeMap<(Rule, &'static str, Option<&'static str>), BTreeSet<String>>,
     gaps: HashMap<SiteId, Gaps>,
@@ -250,8 +258,11 @@ impl Findings {
 
     pub fn add(&mut self, found: impl Into<Found>) {
         let (found, next) = (found.into(), self.found.len());
+        // One `free` under many pending requests is one mistake.
+        let first_freed = (found.freed_at().zip(Some(found.finding.severity)))
+            .map(|(place, severity)| self.first_freed.entry((place, severity)));
         let key = (
-            found.site.id,
+            first_freed.map_or(found.site.id, |first| *first.or_insert(found.site.id)),
             found.finding.rule,
             found.aspect,
             found.finding.severity,

@@ -256,9 +256,8 @@ impl Messages {
         overruns.for_each(|found| findings.add(found));
     }
 
-    /// The messages that no receive has taken or may take, each with whether its destination waits for another
-    /// from the same sender.
-    pub fn unmatched(&self) -> Vec<(UnmatchedMessage<'_>, bool)> {
+    /// The messages that no receive has taken or may take.
+    pub fn unmatched(&self) -> Vec<UnmatchedMessage<'_>> {
         let waiting = self.waiting();
         let unmatched = waiting.iter().filter_map(|(&(inbox, source, tag), queue)| {
             let taken = queue.live_receives().count();
@@ -269,20 +268,16 @@ impl Messages {
             let mut from_sender = waiting
                 .range((inbox, source, 0)..=(inbox, source, u32::MAX))
                 .take(MAX_COMPARED);
-            let is_awaited = from_sender
-                .any(|(_, other)| other.live_receives().count() > other.sends.len())
-                || held().any(|receive| receive.accepts(Some(source), None));
-            let (call, to, messages) =
-                (&send.call.call, send.destination, queue.sends.len() - taken);
-            Some((
-                UnmatchedMessage {
-                    call,
-                    to,
-                    tag,
-                    messages,
-                },
-                is_awaited,
-            ))
+            let waiting_receive = from_sender
+                .find_map(|(_, other)| other.live_receives().nth(other.sends.len()))
+                .or_else(|| held().find(|receive| receive.accepts(Some(source), None)));
+            Some(UnmatchedMessage {
+                call: &send.call.call,
+                to: send.destination,
+                tag,
+                messages: queue.sends.len() - taken,
+                waiting_receive: waiting_receive.map(|receive| &receive.call.call),
+            })
         });
         unmatched.collect()
     }

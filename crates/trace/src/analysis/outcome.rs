@@ -197,16 +197,14 @@ impl Analysis {
             {
                 findings.add(found);
             }
-            if let Some(mut stall) = stall.found() {
-                if let Some((message, _)) = self
-                    .messages
-                    .unmatched()
-                    .into_iter()
-                    .find(|(_, is_awaited)| *is_awaited)
-                {
-                    message.explain(&mut stall);
-                }
-                findings.add(stall);
+            if let Some(stall) = stall.found() {
+                let mut unmatched = self.messages.unmatched().into_iter();
+                findings.add(
+                    match unmatched.find(|message| message.waiting_receive.is_some()) {
+                        Some(message) => message.explain(stall),
+                        None => stall,
+                    },
+                );
             }
         }
         findings
@@ -222,7 +220,7 @@ impl Analysis {
             self.messages
                 .unmatched()
                 .into_iter()
-                .for_each(|(message, _)| findings.add(message));
+                .for_each(|message| findings.add(message));
         }
         for (site, _) in &self.definitions.sites {
             match site.function.kind {
