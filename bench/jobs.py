@@ -1,6 +1,6 @@
 """Times whole jobs, each beside what a user would do without Gatherboard. Peers use the same Postgres.
 
-GATHERBOARD_TEST_BIN=target/release python3 bench/jobs.py [ingest] [tiny] [table] [memory] [dynamic]
+GATHERBOARD_TEST_BIN=target/release python3 bench/jobs.py [ingest] [tiny] [each] [table] [memory] [dynamic]
 """
 
 import contextlib
@@ -131,6 +131,22 @@ def tiny(service: Any, folder: Path) -> None:
     print(f"  {ours / peer:.2f} times the time of a bare spawn and gather")
 
 
+def each(service: Any, folder: Path) -> None:
+    """2,000 rows through /bin/echo on 2 ranks, by the command line"""
+    rows = "".join(f"{n}\n" for n in range(2000)).encode()
+    (folder / "rows.txt").write_bytes(rows)
+
+    def run() -> None:
+        done = service.cli("run", "-n", 2, "--input", folder / "rows.txt", "--each", "/bin/echo", "{}")
+        assert done.stdout == rows
+
+    xargs = ["xargs", "-P2", "-n1", "/bin/echo"]
+    peer, ours = race(
+        5, lambda: idle(service), xargs=lambda: subprocess.check_output(xargs, input=rows), gatherboard=run
+    )
+    print(f"  {ours / peer:.2f} times the time of xargs")
+
+
 def table(service: Any, folder: Path) -> None:
     """A 1 GiB table through cat on 4 ranks, by the command line, upload and download included"""
     values = np.random.default_rng(0).random((100_000, 3))
@@ -208,7 +224,7 @@ def dynamic(service: Any, _folder: Path) -> None:
 
 
 def main() -> None:
-    for work in [ingest, tiny, table, memory, dynamic]:
+    for work in [ingest, tiny, each, table, memory, dynamic]:
         if work.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print(work.__doc__, flush=True)
             with tempfile.TemporaryDirectory() as name:

@@ -159,11 +159,21 @@ class Service:
         )
 
     def job_processes(self, name=None):
-        """Every process under the service but its Postgres, or those of one name."""
+        """Every process under the service but its Postgres and the ranks that stand by, or those of one name."""
         family = psutil.Process(self.process.pid).children(recursive=True)
-        postgres = named(family, "postgres")
-        found = [process for process in family if process not in postgres and alive(process)]
+        others = named(family, "postgres") + self.standing_by()
+        found = [process for process in family if process not in others and alive(process)]
         return found if name is None else named(found, name)
+
+    def standing_by(self):
+        """The processes of the sets of ranks that wait for a job."""
+        found = []
+        for supervisor in named(psutil.Process(self.process.pid).children(), "supervise"):
+            with contextlib.suppress(psutil.Error, OSError):
+                scratch = os.listdir(f"/proc/{supervisor.pid}/cwd")
+                if "next-job" in scratch and "gatherboard-job" not in scratch:
+                    found += [supervisor, *supervisor.children(recursive=True)]
+        return found
 
     def database_url(self):
         return f"postgres:///postgres?host={self.data_dir / 'postgres'}&user=gatherboard"

@@ -144,7 +144,9 @@ def test_every_route_needs_a_token_and_the_read_only_one_changes_nothing(service
     assert (service.data_dir / "access.json").stat().st_mode & 0o777 == 0o600
 
 
-def test_a_jobs_token_reaches_only_that_job(service, tmp_path):
+def test_a_jobs_token_reaches_only_that_job(start_service, tmp_path):
+    # Only ranks that do not stand by have their token in their environment.
+    service = start_service("--standby", 0)
     jobs = [service.submit(**gated(tmp_path / "gate")) for _ in range(2)]
     until(lambda: all(service.job(job)["result_rows"] for job in jobs))
     masters = [process.environ() for process in service.job_processes("mpiexec")]

@@ -97,7 +97,9 @@ def cut(process, fd):
     return False
 
 
-def test_a_batch_sent_twice_is_stored_once(service, tmp_path):
+def test_a_batch_sent_twice_is_stored_once(start_service, tmp_path):
+    # Only ranks that do not stand by have their token in their environment.
+    service = start_service("--standby", 0)
     job = service.submit(
         ranks=1, command=["sh", "-c", f"echo a; until [ -e {tmp_path}/gate ]; do sleep .05; done"]
     )
@@ -170,7 +172,8 @@ def test_a_full_disk_is_named_and_survived(start_service, commons):
     refused = own.request("POST", "/files?name=big", data=bytes(120 * 2**20))
     assert refused.status_code == 507 and "disk is full" in refused.json()["detail"]
     assert os.listdir(own.data_dir / "files") == []
-    job = own.run(ranks=1, command=["cat", "/dev/zero"], output={"format": "binary"})
+    # Zeros would be stored compressed.
+    job = own.run(ranks=1, command=["cat", "/dev/urandom"], output={"format": "binary"})
     assert job["state"] == "failed" and "disk is full" in job["summary"]
     assert len(own.result(job, partial="true")) == job["result_bytes"] > 0
     assert own.request("DELETE", f"/jobs/{job['id']}").status_code == 204

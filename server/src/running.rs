@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::watch;
@@ -27,6 +28,8 @@ pub struct Running {
     pub sequence_base: u64,
     /// The result's heading so far, which tells how to read its chunks.
     pub heading: tokio::sync::Mutex<Heading>,
+    /// Whether the master has sent any frames. Until then no program has started.
+    pub has_begun: AtomicBool,
     /// When the master last spoke.
     pub heard: watch::Sender<Option<Instant>>,
     /// How the master, or a fault in what it sent, ended this launch.

@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::app::Service;
 use crate::config::{Config, LogFormat};
 use crate::data_dir::{Access, DataDir, TOKEN_FILES, access_file, random_token};
-use crate::launch::Launchers;
+use crate::launch::{self, Launchers};
 use crate::postgres::{self, Cluster, Server};
 use crate::store::Store;
 use crate::tokens::Tokens;
@@ -40,7 +40,7 @@ pub fn serve(config: Config, data_dir: &Path) -> anyhow::Result<()> {
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
     }
-    let launchers = Launchers::load(&config.launch)?;
+    let launchers = Launchers::load(&config.launch, config.standby)?;
     let data_dir = DataDir::create(data_dir)?;
     data_dir.remove_access(None);
     let listener = std::net::TcpListener::bind(config.listen).with_context(|| {
@@ -95,6 +95,10 @@ async fn run(
         store,
         launchers,
     });
+    if alone {
+        app.launchers
+            .remove_scratch(app.data_dir.path(), launch::NO_JOB);
+    }
     scheduler::fail_abandoned(&app, alone).await?;
     if app.config.examples && app.store.is_new().await? {
         examples::submit_first(&app).await?;

@@ -69,3 +69,20 @@ def keeps_its_half(service, job):
 def cancel(service, job):
     assert service.request("POST", f"/jobs/{job['id']}/cancel").ok
     assert service.wait(job["id"])["state"] == "cancelled"
+
+
+def linger_once(service, folder, **spec):
+    """Starts a job with a retry. Ranks 0 and 1 finish, and the first attempts of the others hang."""
+    script = f'r=$GATHERBOARD_RANK; echo "rank $r"; [ $r -lt 2 ] || ! mkdir {folder}/$r || sleep 600'
+    job = {"id": service.submit(ranks=4, command=["sh", "-c", script], retries=1, **spec)}
+    halfway = [("succeeded", 1)] * 2 + [("running", 1)] * 2
+    until(lambda: [(one["state"], one["count"]) for one in service.contributions(job)] == halfway)
+    return service.job(job["id"])
+
+
+def outlives(service, job, cause):
+    job = service.wait(job["id"])
+    assert (job["state"], job["verdict"]) == ("succeeded", "passed"), job["summary"]
+    assert service.result(job) == b"rank 0\nrank 1\nrank 2\nrank 3\n"
+    lost = [one for one in service.attempts(job) if one["slice"] is not None]
+    assert [one["slice"] for one in lost] == [2, 3] and cause in lost[0]["error"], lost

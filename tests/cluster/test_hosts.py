@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import tempfile
 import time
 
 import jobs
@@ -104,6 +105,25 @@ def test_a_cut_link_names_the_host_which_then_clears_up_by_itself(serve, hosts, 
     # The MPI's own daemon may wait longer.
     hosts[1].power_off()
     until(hosts[0].is_clean, 20)
+
+
+def test_a_job_with_retries_goes_on_without_a_lost_host(serve, hosts):
+    service = serve(lab=spread(lost_after_s=PATIENCE))
+    job = jobs.linger_once(service, tempfile.mkdtemp(dir=SHARED))
+    hosts[1].power_off()
+    jobs.outlives(service, job, "Lost host node2")
+    assert jobs.hosts_of(service, job) == ["node1"] * 4
+
+
+def test_rows_and_kept_files_come_from_hosts_with_disks_of_their_own(serve):
+    service = serve(lab=spread())
+    command = ["sh", "-c", "hostname > $0.txt; echo $0", "{}"]
+    source = service.lines(range(4))
+    job = service.run(ranks=4, command=command, input=source, each=True, keep=["*.txt"])
+    assert service.result(job) == b"0\n1\n2\n3\n"
+    kept = service.get(f"/jobs/{job['id']}/outputs").json()["outputs"]
+    found = [service.get(one["url"].removeprefix("/api/v1")).text for one in kept]
+    assert found == ["node1\n"] * 2 + ["node2\n"] * 2
 
 
 def test_a_host_that_loses_power_is_named_within_30_seconds(serve, hosts):

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -175,6 +176,17 @@ def test_a_job_that_slurm_kills_fails_with_slurms_reason(serve, command, reason)
     assert job["state"] == "failed"
     assert job["summary"].startswith(f"Slurm ended its job {slurm_id}: {reason}")
     assert jobs.keeps_its_half(service, job)
+
+
+def test_a_job_with_retries_outlives_the_time_limit_but_not_scancel(serve):
+    service = serve(batch={"kind": "slurm", "time": "10"})
+    job = jobs.linger_once(service, tempfile.mkdtemp(dir=SHARED))
+    sh("scontrol", "update", f"JobId={job['launch']['slurm_id']}", "EndTime=now+2")
+    jobs.outlives(service, job, "TIMEOUT, it reached its time limit")
+    job = jobs.linger_once(service, tempfile.mkdtemp(dir=SHARED))
+    sh("scancel", job["launch"]["slurm_id"])
+    assert "CANCELLED" in service.wait(job["id"])["summary"]
+    assert service.job(job["id"])["state"] == "failed"
 
 
 def test_a_trace_that_slurm_kills_fails_with_slurms_reason(serve, hosts):

@@ -1,4 +1,5 @@
-//! The life of a master and of a worker: connect, share the plan, do the job, disconnect.
+//! The life of a master and of a worker: connect, share the plan, do the job, and then
+//! disconnect or stand by for another.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -7,7 +8,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use process_tree::{FORWARDED_ENV, Notice, RankOptions, scratch};
+use process_tree::{FORWARDED_ENV, Notice, RankOptions, scratch, standby};
 use wire::frame::Frame;
 use wire::plan::{JOB_TOKEN, JOB_URL, Plan};
 use wire::uplink::Uplink;
@@ -129,7 +130,7 @@ impl Rank {
     }
 
     /// Spawns the workers, unless they were `started` with the master.
-    fn master(&self, started: Option<Workers>) -> Result<()> {
+    fn master(&self, mut started: Option<Workers>) -> Result<()> {
         if let Some(service_host) = &self.0.service_host {
             Notice::MasterHost(mpi::host_name()).send();
             if !self.0.doctor {
@@ -143,7 +144,23 @@ impl Rank {
         if self.0.doctor {
             return self.doctor(started.unwrap_or_else(|| self.spawn(DOCTOR_WORKERS)));
         }
-        let uplink = Arc::new(Uplink::connect()?);
+        let Some(folder) = &self.0.standby else {
+            return self.lead(Uplink::connect()?, started).disconnect();
+        };
+        for job in standby::jobs(folder)? {
+            let (url, token) = job?;
+            let workers = self.lead(Uplink::to(url, &token), started);
+            // Each worker answers once it has removed its files.
+            workers.gather_bytes()?;
+            started = Some(workers);
+            Notice::Idle.send();
+        }
+        Ok(())
+    }
+
+    /// Does the master's part of one job. It returns only if that has succeeded.
+    fn lead(&self, uplink: Uplink, started: Option<Workers>) -> Workers {
+        let uplink = Arc::new(uplink);
         let plan = uplink.plan();
         let plan = plan.unwrap_or_else(|error| fail(&uplink, format!("{error:#}")));
         let mut workers = started.unwrap_or_else(|| self.spawn(plan.ranks()));
@@ -162,7 +179,7 @@ impl Rank {
         if let Err(error) = { job }() {
             fail(&uplink, describe(&error));
         }
-        workers.disconnect()
+        workers
     }
 
     fn worker(&self, mut master: Master) -> Result<()> {
@@ -173,9 +190,23 @@ impl Rank {
         if let Some(timeout) = self.lost_host_timeout() {
             master.start_heartbeat(timeout, |why| exit_failed(why))?;
         }
+        let Some(folder) = &self.0.standby else {
+            self.work(&master)?;
+            return master.disconnect();
+        };
+        loop {
+            standby::await_job(folder)?;
+            self.work(&master)?;
+            master.send_bytes(&[])?;
+        }
+    }
+
+    /// Does a worker's part of one job.
+    fn work(&self, master: &Master) -> Result<()> {
+        let tmpdir = self.0.standby.as_deref().map(standby::job_folder);
         let done = match serde_json::from_slice(&master.receive_broadcast()?)? {
-            Plan::Run(plan) => run::worker(&master, &plan),
-            Plan::Replay(spec) => replay::worker(&master, &spec),
+            Plan::Run(plan) => run::worker(master, &plan, tmpdir.as_deref()),
+            Plan::Replay(spec) => replay::worker(master, &spec),
             Plan::Trace(..) => bail!(NOT_FOR_RANKS),
         };
         or_exit(
@@ -183,7 +214,7 @@ impl Rank {
                 format!("Rank {}, on {}, failed", master.rank(), mpi::host_name())
             }),
         );
-        master.disconnect()
+        Ok(())
     }
 
     /// For `gatherboard doctor`: gathers from the workers, as a job would.

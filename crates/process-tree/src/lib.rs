@@ -5,6 +5,7 @@ pub mod access;
 mod notice;
 mod options;
 pub mod scratch;
+pub mod standby;
 pub mod tree;
 
 pub use self::notice::Notice;

@@ -10,6 +10,8 @@ pub enum Notice {
     Failed(String),
     /// The cluster ended the job, and why. Whatever its processes then say is only an effect.
     Killed(String),
+    /// Every rank has cleared up after its job, and waits for another.
+    Idle,
     Slurm {
         id: String,
         waiting: Option<String>,
@@ -24,6 +26,7 @@ impl Notice {
             Self::MasterHost(host) => format!("master {host}"),
             Self::Failed(why) => format!("failed {why}"),
             Self::Killed(why) => format!("killed {why}"),
+            Self::Idle => "idle now".into(),
             Self::Slurm { id, waiting } => {
                 format!("slurm {id} {}", waiting.as_deref().unwrap_or_default())
             }
@@ -43,6 +46,7 @@ impl Notice {
             "master" => Self::MasterHost(text.into()),
             "failed" => Self::Failed(text.into()),
             "killed" => Self::Killed(text.into()),
+            "idle" => Self::Idle,
             "slurm" => {
                 let (id, waiting) = text.split_once(' ').unwrap_or((text, ""));
                 Self::Slurm {
@@ -69,6 +73,7 @@ mod tests {
             Notice::MasterHost("node1".into()),
             Notice::Failed("No spawn.".into()),
             Notice::Killed("Out of time.".into()),
+            Notice::Idle,
             slurm(None),
             slurm(Some("Resources (no free nodes)")),
         ] {

@@ -18,6 +18,8 @@ pub struct RankOptions {
     pub service_host: Option<String>,
     /// How long a rank may be silent. Zero turns the watch off.
     pub lost_after_s: u32,
+    /// Set where the ranks take job after job: the folder of their [pipes](crate::standby).
+    pub standby: Option<std::path::PathBuf>,
 }
 
 impl RankOptions {

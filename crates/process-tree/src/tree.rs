@@ -65,14 +65,31 @@ pub fn kill_descendants() {
     }
 }
 
+/// How many processes below `ancestor` have not ended.
+pub fn count_descendants(ancestor: u32) -> usize {
+    let all = Vec::from_iter(processes().filter(|process| process.ended.is_none()));
+    let (mut count, mut parents) = (0, vec![ancestor]);
+    while let Some(parent) = parents.pop() {
+        for child in all.iter().filter(|process| process.parent == parent) {
+            parents.push(child.pid.cast_unsigned());
+            count += 1;
+        }
+    }
+    count
+}
+
 struct Child {
     pid: i32,
+    parent: u32,
     /// Its status as a shell gives it, if it has ended.
     ended: Option<u8>,
 }
 
 fn children(parent: u32) -> Vec<Child> {
-    let parent = parent.to_string();
+    processes().filter(|child| child.parent == parent).collect()
+}
+
+fn processes() -> impl Iterator<Item = Child> {
     let child = |entry: fs::DirEntry| {
         let pid = entry.file_name().to_str()?.parse().ok()?;
         let stat = fs::read(entry.path().join("stat")).ok()?;
@@ -83,10 +100,11 @@ fn children(parent: u32) -> Vec<Child> {
         let status = fields.get(49).and_then(|status| status.parse().ok());
         let ended = status.filter(|_| fields[0] == "Z");
         let ended = ended.map(ExitStatus::from_raw).map(shell_code);
-        (*fields.get(1)? == parent).then_some(Child { pid, ended })
+        let parent = fields.get(1)?.parse().ok()?;
+        Some(Child { pid, parent, ended })
     };
     let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    processes.filter_map(child).collect()
+    processes.filter_map(child)
 }
 
 /// Notices a launcher that has hung after its ranks failed. Open MPI 4's `mpiexec` deadlocks in

@@ -17,6 +17,9 @@ use ureq::{Body, BodyReader};
 const BATCH_BYTES: usize = 4 << 20;
 /// While the store takes one batch, the next is on its way and being checked.
 const IN_FLIGHT: usize = 2;
+/// A batch that is not full, and that nobody waits for, follows the one before no sooner than this.
+/// Each is a transaction, which costs the store more than many small slices do.
+const PACE: Duration = Duration::from_millis(100);
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// How long the service may be out of reach, or without its database.
 const OUTAGE: Duration = Duration::from_secs(120);
@@ -89,6 +92,10 @@ struct Outbox {
     batch: Vec<u8>,
     begun: u64,
     stored: u64,
+    /// The last batch that a flush waits for, and when the last one left.
+    awaited: u64,
+    posted_at: Option<Instant>,
+    is_closed: bool,
 }
 
 #[derive(Default)]
@@ -113,13 +120,17 @@ pub struct Uplink {
 }
 
 impl Uplink {
-    /// Finds the job by the environment. If the service is ever lost for good, the process exits.
+    /// Finds the job by the environment.
     pub fn connect() -> Result<Self> {
         let variable = |name| std::env::var(name).with_context(|| format!("{name} is not set"));
-        let url = variable(JOB_URL)?;
+        Ok(Self::to(variable(JOB_URL)?, &variable(JOB_TOKEN)?))
+    }
+
+    /// If the service is lost for good before this is dropped, the process exits.
+    pub fn to(url: String, token: &str) -> Self {
         let http = Http {
             agent: crate::http::agent(&url, Some(TIMEOUT)),
-            authorization: format!("Bearer {}", variable(JOB_TOKEN)?),
+            authorization: format!("Bearer {token}"),
             url,
         };
         let uplink = Self {
@@ -129,12 +140,15 @@ impl Uplink {
         for _ in 0..IN_FLIGHT {
             let (http, shared) = (http.clone(), uplink.shared.clone());
             std::thread::spawn(move || {
-                let Err(error) = post_batches(&http, &shared);
-                eprintln!("{error:#}");
-                std::process::exit(1);
+                if let Err(error) = post_batches(&http, &shared)
+                    && !shared.when(|_| true, Duration::ZERO).is_closed
+                {
+                    eprintln!("{error:#}");
+                    std::process::exit(1);
+                }
             });
         }
-        Ok(uplink)
+        uplink
     }
 
     pub fn plan(&self) -> Result<Plan> {
@@ -166,6 +180,10 @@ impl Uplink {
 
     /// Waits until all that was sent is committed.
     pub fn flush(&self) {
+        let mut outbox = self.shared.when(|_| true, Duration::ZERO);
+        outbox.awaited = outbox.begun;
+        drop(outbox);
+        self.shared.changed.notify_all();
         drop(
             self.shared
                 .when(|outbox| outbox.stored == outbox.begun, Duration::MAX),
@@ -206,6 +224,13 @@ impl Uplink {
     }
 }
 
+impl Drop for Uplink {
+    fn drop(&mut self) {
+        self.shared.when(|_| true, Duration::ZERO).is_closed = true;
+        self.shared.changed.notify_all();
+    }
+}
+
 /// Creates one of a job's files. It is executable, since an upload may be the program itself.
 pub fn create_file(dir: &Path, name: &str) -> Result<File> {
     ensure!(
@@ -220,7 +245,7 @@ pub fn create_file(dir: &Path, name: &str) -> Result<File> {
     file.with_context(|| format!("Cannot write {name} in {}", dir.display()))
 }
 
-fn post_batches(http: &Http, shared: &Shared) -> Result<std::convert::Infallible> {
+fn post_batches(http: &Http, shared: &Shared) -> Result<()> {
     let mut batch = Vec::new();
     loop {
         // A second batch goes only when full: rows that trickle then share transactions.
@@ -228,12 +253,26 @@ fn post_batches(http: &Http, shared: &Shared) -> Result<std::convert::Infallible
             let is_next = !outbox.batch.is_empty() && outbox.stored + 1 == outbox.begun;
             is_next || outbox.batch.len() >= BATCH_BYTES
         };
-        let mut outbox = shared.when(is_due, HEARTBEAT);
+        let mut outbox = shared.when(|outbox| outbox.is_closed || is_due(outbox), HEARTBEAT);
+        if outbox.is_closed {
+            return Ok(());
+        }
         if !is_due(&outbox) {
             drop(outbox);
             http.ask("frames", Some(&frame::begin(0)))?;
             continue;
         }
+        let is_urgent =
+            |outbox: &Outbox| outbox.awaited >= outbox.begun || outbox.batch.len() >= BATCH_BYTES;
+        let pause = outbox
+            .posted_at
+            .and_then(|at| PACE.checked_sub(at.elapsed()));
+        if let Some(pause) = pause.filter(|_| !is_urgent(&outbox)) {
+            drop(outbox);
+            drop(shared.when(is_urgent, pause));
+            continue;
+        }
+        outbox.posted_at = Some(Instant::now());
         std::mem::swap(&mut outbox.batch, &mut batch);
         drop(outbox);
         shared.changed.notify_all();

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{FromRequestParts, Path, Query, RawPathParams, State};
@@ -88,6 +89,7 @@ async fn store_batch(app: &App, job: &Running, bytes: &[u8]) -> Result<()> {
     if batch.frames.is_empty() {
         return Ok(());
     }
+    job.has_begun.store(true, Ordering::Relaxed);
     batch.sequence = batch.sequence.saturating_add(job.sequence_base);
     let has_rows = batch
         .frames

@@ -43,7 +43,7 @@ pub fn run(
     let worker = launch::find_worker().map(|path| path.display().to_string());
     let has_worker = worker.is_ok();
     tell("worker", worker);
-    match Launchers::load(options) {
+    match Launchers::load(options, 0) {
         Ok(launchers) => {
             for (name, launcher) in launchers.all() {
                 let name = if name == "local" {

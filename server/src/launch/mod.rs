@@ -7,11 +7,13 @@ mod output;
 mod process;
 mod recipe;
 pub mod slurm;
+mod standby;
 mod worker;
 
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use process_tree::scratch;
 use sha2::{Digest, Sha256};
 use wire::SpecError;
 use wire::plan::{JOB_TOKEN, JOB_URL};
@@ -21,6 +23,7 @@ use self::file::{File, LOCAL};
 pub use self::file::{Kind as LauncherKind, Launcher, StartWorkers};
 pub use self::process::{Event, Process};
 use self::recipe::Task;
+use self::standby::Standby;
 pub use self::worker::find_worker;
 use crate::model::Launch;
 
@@ -39,7 +42,11 @@ pub struct LaunchOptions {
     pub launchers: Option<PathBuf>,
 }
 
+/// In the name of the scratch folder of ranks that stand by, which belongs to no one job.
+pub const NO_JOB: i64 = 0;
+
 pub struct Launchers {
+    pub standby: Standby,
     file: File,
     worker: PathBuf,
     start_workers: StartWorkers,
@@ -55,6 +62,8 @@ pub struct Request<'a> {
     pub data_dir: &'a Path,
     /// The hosts that its earlier launches lost.
     pub lost_hosts: &'a [String],
+    /// Whether ranks that stand by will do.
+    pub may_reuse: bool,
 }
 
 /// The data folder tells a job from those of other services on the host, which count from 1 too.
@@ -64,8 +73,10 @@ fn scratch_prefix(data_dir: &Path, id: i64) -> String {
 }
 
 impl Launchers {
-    pub fn load(options: &LaunchOptions) -> anyhow::Result<Self> {
+    /// `standby` is how many sets of ranks may wait for a job.
+    pub fn load(options: &LaunchOptions, standby: usize) -> anyhow::Result<Self> {
         Ok(Self {
+            standby: Standby::new(standby),
             file: File::load(options.launchers.as_deref())?,
             worker: find_worker()?,
             start_workers: options.start_workers,
@@ -122,19 +133,20 @@ impl Launchers {
             .map_err(|error| anyhow::anyhow!(error.message))?;
         let start_workers = (job.spec.kind != Kind::Trace).then(|| self.start_workers(launcher));
         let url = launcher.service_url.as_deref().unwrap_or(job.service_url);
+        let url = format!("{}/master/{}", url.trim_end_matches('/'), job.id);
+        let ranks = job.spec.worker_ranks();
+        let stands_by = self.standby.most > 0
+            && job.spec.kind == Kind::Run
+            && ranks <= standby::MOST_RANKS
+            && launcher.can_stand_by();
         let task = Task {
+            stands_by,
             name: format!("gatherboard-{}", job.id),
-            scratch_prefix: scratch_prefix(job.data_dir, job.id),
-            ranks: job.spec.worker_ranks(),
+            scratch_prefix: scratch_prefix(job.data_dir, if stands_by { NO_JOB } else { job.id }),
+            ranks,
             start_workers,
             lost_hosts: job.lost_hosts.to_vec(),
-            job: Some([
-                (
-                    JOB_URL,
-                    format!("{}/master/{}", url.trim_end_matches('/'), job.id),
-                ),
-                (JOB_TOKEN, job.token.into()),
-            ]),
+            job: Some([(JOB_URL, url.clone()), (JOB_TOKEN, job.token.into())]),
         };
         let launch = Launch {
             launcher: name.into(),
@@ -143,8 +155,18 @@ impl Launchers {
             waiting: (launcher.kind == LauncherKind::Slurm)
                 .then(|| "sbatch has not answered yet".into()),
         };
-        let recipe = task.recipe(launcher, &self.worker)?;
-        Ok((Process::start(recipe, launch.clone())?, launch))
+        // A fresh launch is what reports a full disk.
+        if stands_by
+            && job.may_reuse
+            && !scratch::is_full(&std::env::temp_dir())
+            && let Some(mut process) = self.standby.take(name, ranks)
+            && process.give(&url, job.token).is_ok()
+        {
+            return Ok((process, launch));
+        }
+        let mut process = Process::start(task.recipe(launcher, &self.worker)?, launch.clone())?;
+        process.give(&url, job.token)?;
+        Ok((process, launch))
     }
 
     /// Removes the scratch folder of a job whose supervisor was killed along with its service.
@@ -166,6 +188,7 @@ impl Launchers {
             scratch_prefix: "gatherboard-doctor-".into(),
             ranks: 2,
             start_workers: Some(way),
+            stands_by: false,
             lost_hosts: Vec::new(),
             job: None,
         };

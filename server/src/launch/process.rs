@@ -3,7 +3,8 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use process_tree::tree::shell_code;
+use process_tree::standby::{self, Handover};
+use process_tree::tree::{count_descendants, shell_code};
 use process_tree::{Notice, scratch};
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
@@ -17,9 +18,14 @@ use crate::model::Launch;
 pub enum Event {
     /// The launch has moved on. While its `waiting` is set, the job's clocks stand still.
     Changed(Launch),
+    /// The ranks have cleared up after their job, and wait for another.
+    Idle,
     /// Every process is gone. A sentence says how, for a job whose master did not.
     Exited(String),
 }
+
+/// Below the supervisor, besides the workers: its second process, `mpiexec` and the master.
+const OTHER_PROCESSES: usize = 3;
 
 pub struct Process {
     supervisor: Child,
@@ -34,10 +40,18 @@ pub struct Process {
     failed: Option<String>,
     killed: Option<String>,
     scratch: TempDir,
+    /// Where the ranks take job after job: how they are given one, and how many workers they are.
+    standby: Option<(Handover, u32)>,
+    is_idle: bool,
+    /// Whether they ran a job before this one.
+    pub is_reused: bool,
 }
 
 impl Process {
     pub(super) fn start(recipe: Recipe, launch: Launch) -> anyhow::Result<Self> {
+        let handover =
+            |workers| Handover::create(recipe.scratch.path()).map(|handover| (handover, workers));
+        let standby = recipe.standby.map(handover).transpose()?;
         let (reader, writer) = std::io::pipe()?;
         // This path holds even after an upgrade has replaced the binary.
         let mut supervisor = Command::new("/proc/self/exe");
@@ -82,12 +96,58 @@ impl Process {
             failed: None,
             killed: None,
             scratch: recipe.scratch,
+            standby,
+            is_idle: false,
+            is_reused: false,
         })
+    }
+
+    /// Whether these ranks can take a job of that launcher and size.
+    pub(super) fn suits(&self, launcher: &str, ranks: u32) -> bool {
+        self.launch.launcher == launcher
+            && self
+                .standby
+                .as_ref()
+                .is_some_and(|standby| standby.1 == ranks)
+    }
+
+    /// Ranks that stand by are told of each job in this way. Others have theirs from their start.
+    pub(super) fn give(&mut self, url: &str, token: &str) -> std::io::Result<()> {
+        self.is_reused = std::mem::take(&mut self.is_idle);
+        self.output = Output::default();
+        (self.standby.as_mut()).map_or(Ok(()), |(handover, workers)| {
+            handover.give(url, token, *workers)
+        })
+    }
+
+    /// After a success: waits until the ranks exit or stand by. True if they can take another job,
+    /// because no process or file of this one is left.
+    pub(super) async fn clear_up(&mut self) -> bool {
+        while !self.is_idle {
+            if let Event::Exited(_) = self.next().await {
+                return false;
+            }
+        }
+        let (Some(supervisor), Some((_, workers))) = (self.supervisor.id(), &self.standby) else {
+            return false;
+        };
+        let (expected, folder) = (
+            *workers as usize + OTHER_PROCESSES,
+            standby::job_folder(self.scratch.path()),
+        );
+        let is_clean = move || {
+            count_descendants(supervisor) == expected && std::fs::remove_dir_all(folder).is_ok()
+        };
+        tokio::task::spawn_blocking(is_clean).await.unwrap_or(false)
+    }
+
+    pub(super) fn has_exited(&mut self) -> bool {
+        !matches!(self.supervisor.try_wait(), Ok(None))
     }
 
     /// Can be dropped and called again without loss.
     pub async fn next(&mut self) -> Event {
-        let (mut buffer, before) = (vec![0; 8192], self.launch.clone());
+        let (mut buffer, before, was_idle) = (vec![0; 8192], self.launch.clone(), self.is_idle);
         let status = loop {
             let Some(pipe) = &mut self.pipe else {
                 break self.supervisor.wait().await;
@@ -99,6 +159,9 @@ impl Process {
                     Ok(len) => buffer[..len].iter().for_each(|&byte| self.take(byte)),
                 },
                 status = self.supervisor.wait() => break status,
+            }
+            if self.is_idle && !was_idle {
+                return Event::Idle;
             }
             if self.launch != before {
                 return Event::Changed(self.launch.clone());
@@ -137,6 +200,7 @@ impl Process {
                 // A launcher that has lost a host may never exit by itself.
                 self.stdin = None;
             }
+            Some(Notice::Idle) => self.is_idle = true,
             Some(Notice::Killed(why)) => self.killed = Some(why),
             None => {}
         }

@@ -26,6 +26,8 @@ pub struct Task {
     pub ranks: u32,
     /// None for a trace, which has no master.
     pub start_workers: Option<StartWorkers>,
+    /// Whether the ranks take job after job, and so are told of none at their start.
+    pub stands_by: bool,
     /// A host file is used without these.
     pub lost_hosts: Vec<String>,
     /// The variables that lead to the job. None for the doctor's trial.
@@ -43,6 +45,8 @@ pub struct Recipe {
     pub slow_start: Duration,
     /// The command is `sbatch`, and its job must be followed.
     pub slurm: bool,
+    /// How many workers there are, if they take job after job.
+    pub standby: Option<u32>,
 }
 
 impl Task {
@@ -55,7 +59,7 @@ impl Task {
         let launcher = reduced.as_ref().unwrap_or(launcher);
         let worker = launcher.worker.as_deref().unwrap_or(own_worker);
         let mut command = match self.start_workers {
-            Some(way) => self.ranks_command(launcher, worker, way),
+            Some(way) => self.ranks_command(launcher, worker, way, scratch.path()),
             None => {
                 let collect = vec![collector(worker)?.into(), "collect".into(), "--".into()];
                 [collect, launcher.mpiexec(self.ranks)].concat()
@@ -77,6 +81,7 @@ impl Task {
         }
         let needs_grace = is_trace || launcher.kind != Kind::Local;
         Ok(Recipe {
+            standby: self.stands_by.then_some(self.ranks),
             command,
             env: self.env(launcher, scratch.path())?,
             scratch,
@@ -117,12 +122,14 @@ impl Task {
         launcher: &Launcher,
         worker: &Path,
         way: StartWorkers,
+        scratch: &Path,
     ) -> Vec<OsString> {
         let options = RankOptions {
             together: (way == StartWorkers::Together).then_some(self.ranks),
             doctor: self.job.is_none(),
             service_host: (launcher.kind != Kind::Local).then(process_tree::host_name),
             lost_after_s: launcher.lost_after_s(),
+            standby: self.stands_by.then(|| scratch.into()),
         };
         let (mut command, role) = match way {
             StartWorkers::Spawn => (launcher.mpiexec(1), "master"),
@@ -147,7 +154,12 @@ impl Task {
         };
         let mut own = launcher.env.clone();
         env.extend(own.iter().map(|(name, value)| (name.into(), value.into())));
-        let job = self.job.iter().flatten().cloned();
+        let job = self
+            .job
+            .iter()
+            .filter(|_| !self.stands_by)
+            .flatten()
+            .cloned();
         if launcher.kind == Kind::Local || self.start_workers.is_none() {
             env.extend(job.map(|(name, value)| (name.into(), value.into())));
         } else {
@@ -190,6 +202,14 @@ fn cluster_env(launcher: &Launcher) -> Env {
 }
 
 impl Launcher {
+    /// Whether its ranks are sure to be on this host, with their files in the launch's scratch folder.
+    pub(super) fn can_stand_by(&self) -> bool {
+        self.kind == Kind::Local
+            && self.command.is_none()
+            && self.lost_after_s() == 0
+            && !self.env.contains_key("TMPDIR")
+    }
+
     fn lost_after_s(&self) -> u32 {
         let usual = if self.kind == Kind::Local {
             0

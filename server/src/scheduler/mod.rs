@@ -41,6 +41,7 @@ pub async fn run(app: App) {
     }
     while jobs.join_next().await.is_some() {}
     leases.abort();
+    app.launchers.standby.dismiss(true).await;
 }
 
 async fn summarise(app: App, id: i64) -> Result<()> {
@@ -52,6 +53,8 @@ async fn keep_leases(app: App) {
     let mut good_turns = 0;
     loop {
         tokio::time::sleep(RENEW).await;
+        let owner = app.clone();
+        tokio::spawn(async move { owner.launchers.standby.dismiss(false).await });
         let renewed = app.store.renew_leases(&app.id, &app.running.held()).await;
         good_turns = if renewed.is_ok() {
             good_turns + 1

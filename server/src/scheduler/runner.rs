@@ -4,6 +4,7 @@ mod prepare;
 mod provenance;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -25,8 +26,6 @@ use crate::store::{Ending, Job, Loss, StoreError};
 const SILENCE: Duration = Duration::from_secs(90);
 /// The master enforces a job's time limit, and can name the ranks. This is for when it does not.
 const TIMEOUT_GRACE: Duration = Duration::from_secs(20);
-/// How long MPI gets to shut down by itself.
-const EXIT_GRACE: Duration = Duration::from_secs(10);
 /// After a launch that was lost sooner than this, the next waits as long.
 const RELAUNCH_PAUSE: Duration = Duration::from_secs(2);
 
@@ -43,7 +42,13 @@ struct Launched {
     since: Option<Instant>,
 }
 
-async fn launch(app: &App, job: &Job, held: &Held<'_>, lost_hosts: &[String]) -> Result<Launched> {
+async fn launch(
+    app: &App,
+    job: &Job,
+    held: &Held<'_>,
+    lost_hosts: &[String],
+    may_reuse: bool,
+) -> Result<Launched> {
     let running = Arc::new(despite_outage(app, || prepare(app, job)).await?);
     held.open(running.clone());
     let request = Request {
@@ -53,6 +58,7 @@ async fn launch(app: &App, job: &Job, held: &Held<'_>, lost_hosts: &[String]) ->
         token: &running.token,
         data_dir: app.data_dir.path(),
         lost_hosts,
+        may_reuse,
     };
     let (process, launch) = app
         .launchers
@@ -76,9 +82,9 @@ pub async fn run(app: App, mut job: Job) {
         ranks = job.ranks,
         "started"
     );
-    let mut lost_hosts = Vec::new();
+    let (mut lost_hosts, mut may_reuse) = (Vec::new(), true);
     loop {
-        let mut launched = match launch(&app, &job, &held, &lost_hosts).await {
+        let mut launched = match launch(&app, &job, &held, &lost_hosts, may_reuse).await {
             Ok(launched) => launched,
             Err(problem) => {
                 let ending = Ending::failed(format!("The job could not start. {problem}"));
@@ -87,6 +93,14 @@ pub async fn run(app: App, mut job: Job) {
         };
         let limit = job.spec.timeout_s.map(Duration::from_secs_f64);
         let ending = watch(&app, &mut launched, limit).await;
+        // Ranks that died while they stood by cost the job nothing.
+        let is_untried =
+            launched.process.is_reused && !launched.running.has_begun.load(Ordering::Relaxed);
+        if ending.is_err() && is_untried && !app.stopping.is_cancelled() {
+            launched.process.stop().await;
+            may_reuse = false;
+            continue;
+        }
         let ran = launched
             .since
             .map(|since| since.elapsed())
@@ -171,31 +185,40 @@ async fn clear_up(
     }
 }
 
-async fn conclude(app: &App, job: &Job, launched: Launched, mut ending: Ending) {
+async fn conclude(app: &App, job: &Job, launched: Launched, ending: Ending) {
     let Launched {
-        running,
-        mut process,
-        ..
+        running, process, ..
     } = launched;
-    if let Plan::Run(plan) = &running.plan
-        && plan.spec.verify
-        && ending.state == State::Succeeded
-    {
-        let _ = timeout(EXIT_GRACE, process.exited()).await;
-        ending = verify::verify(app, job, plan, ending, run_boxed).await;
+    // The processes of any other ending are gone already.
+    let succeeded = ending.state == State::Succeeded;
+    let retired = async {
+        if succeeded {
+            app.launchers.standby.retire(process).await;
+        }
+    };
+    match &running.plan {
+        Plan::Run(plan) if succeeded && plan.spec.verify => {
+            retired.await;
+            let ending = verify::verify(app, job, plan, ending, run_boxed).await;
+            report(app, &running, ending).await;
+        }
+        // A success is told at once: the result is whole, and MPI takes a while to shut down.
+        _ => {
+            tokio::join!(report(app, &running, ending), retired);
+        }
     }
+}
+
+async fn report(app: &App, running: &Running, ending: Ending) {
     // The verdict must not be told without these findings, so this too waits for the database.
     let succeeded = ending.state == State::Succeeded;
-    while provenance::add_findings(&app.store, &running, succeeded)
+    while provenance::add_findings(&app.store, running, succeeded)
         .await
         .is_err_and(|problem| problem.is_passing())
     {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
-    // A success is told at once: the result is whole, and MPI takes a while to shut down.
-    finish(app, job.id, ending).await;
-    let _ = timeout(EXIT_GRACE, process.exited()).await;
-    process.stop().await;
+    finish(app, running.id, ending).await;
 }
 
 /// Tries until the database takes it.
@@ -238,6 +261,7 @@ async fn watch(
             }
             ending = &mut stop_asked => return Ok(ending),
             event = process.next() => match event {
+                Event::Idle => {}
                 Event::Exited(how) => return Err(Lost::new(how)),
                 Event::Changed(launch) => {
                     *since = launch.waiting.is_none().then(|| since.unwrap_or_else(Instant::now));

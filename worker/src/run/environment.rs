@@ -51,7 +51,12 @@ pub struct Setting {
 
 impl Setting {
     /// The uploads are in `scratch`.
-    pub fn new(plan: &RunPlan, rank: u32, scratch: &Path) -> io::Result<Self> {
+    pub fn new(
+        plan: &RunPlan,
+        rank: u32,
+        scratch: &Path,
+        tmpdir: Option<&Path>,
+    ) -> io::Result<Self> {
         let (program, folder) = (&plan.spec.program, Folder::prepare(&plan.spec, scratch)?);
         let mut variables = Vec::from_iter(std::env::vars_os().filter(|(name, _)| {
             SHOWN.iter().any(|shown| name == shown)
@@ -59,6 +64,7 @@ impl Setting {
                     .iter()
                     .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
         }));
+        variables.extend(tmpdir.map(|folder| ("TMPDIR".into(), folder.into())));
         variables.push(("PWD".into(), folder.path().into()));
         variables.extend(
             program

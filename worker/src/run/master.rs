@@ -22,6 +22,8 @@ use crate::{assemble, files};
 
 /// A round moves about this many pieces each way, however many ranks there are.
 const PIECES_PER_ROUND: usize = 4;
+/// After a round with nothing to do. Without it, rounds would take the processor from short tasks.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
 /// An error is the summary of a job that failed.
@@ -236,19 +238,17 @@ impl Rounds<'_> {
         let transfers = when(input.total() > 0, flag::SCATTER_INPUT)
             | when(self.notes.is_used(), flag::GATHER_NOTES)
             | when(self.rows.is_used(), flag::GATHER_PIECES);
+        // Idle ranks sleep for a sixteenth of the time they have been idle, so no slice is slowed by much more.
+        let mut pause = (self.last_work.elapsed() / 16).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         if transfers != 0 || grants.iter().any(|grant| grant.flags != 0) {
-            self.last_work = Instant::now();
+            (self.last_work, pause) = (Instant::now(), Duration::ZERO);
         }
-        // Idle ranks sleep for a sixteenth of the time they have been idle, so no slice is slowed by more.
-        let pause_us = (self.last_work.elapsed() / 16)
-            .min(LONGEST_PAUSE)
-            .as_micros() as u64;
         for (rank, grant) in grants.iter_mut().enumerate() {
             grant.flags |= transfers
                 | when(self.slices.none_waits(), flag::CLOSE)
                 | when(note_bytes[rank] > 0, flag::SEND_NOTES)
                 | when(row_bytes[rank] > 0, flag::SEND_PIECE);
-            grant.pause_us = pause_us;
+            grant.pause_us = pause.as_micros() as u64;
         }
 
         let mut refusal = None;

@@ -1,6 +1,7 @@
 //! A worker's rounds: offer what its program has written, and do as granted.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,12 +22,13 @@ use super::validator::guard_finding;
 use crate::files;
 use crate::mpi::{self, Element, Master};
 
-pub fn worker(master: &Master, plan: &RunPlan) -> Result<()> {
+/// `tmpdir` takes the place of the rank's own `TMPDIR` for its programs.
+pub fn worker(master: &Master, plan: &RunPlan, tmpdir: Option<&Path>) -> Result<()> {
     master.send_bytes(mpi::host_name().as_bytes())?;
     let scratch = tempfile::TempDir::with_prefix("gatherboard-rank-")
         .context("Cannot make a scratch folder")?;
     files::receive(master, plan, scratch.path())?;
-    let setting = Setting::new(plan, master.rank(), scratch.path());
+    let setting = Setting::new(plan, master.rank(), scratch.path(), tmpdir);
     let setting = Arc::new(setting.context("Cannot prepare the folder to run in")?);
     // Only a worker sees the files as the program does. No program starts until rank 0 has looked.
     let mut program_files = (master.rank() == 0).then(|| {

@@ -14,7 +14,8 @@ const KINDS: &[(&str, &str)] = &[
     ("trace", "Trace an MPI program"),
 ];
 const SPLITS: &[(&str, &str)] = &[
-    ("", "Even blocks"),
+    ("", "Automatic"),
+    ("block", "Even blocks"),
     ("dynamic", "Dynamic slices"),
     ("tiles", "Tiles"),
 ];
@@ -348,7 +349,6 @@ pub fn write(spec: &JobSpec) -> Filled {
                 .map(|(name, value)| format!("{name}={value}\n"))
                 .collect(),
             ("keep", _) => spec.keep.join("\n"),
-            ("split.by", by) if by == "block" => continue,
             ("input.dialect.delimiter", tab) if tab == "\t" => "tab".into(),
             ("input.dialect.delimiter", space) if space == " " => "space".into(),
             ("split.halo", none) if none == 0 => continue,

@@ -86,6 +86,7 @@ pub async fn prepare(app: &App, job: &Job) -> Result<Running> {
         rerun_of: job.rerun_of,
         sequence_base: progress.sequence_base,
         heading: job.heading.clone().into(),
+        has_begun: Default::default(),
         heard: Default::default(),
         ending: Default::default(),
     })
