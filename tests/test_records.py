@@ -26,6 +26,8 @@ def test_fastq_as_plain_lines_gets_a_warning_and_a_cut_off_one_is_refused(servic
     source = {"file": service.upload("r.fastq.gz", gzip.compress(READS)), "format": "lines"}
     [warning] = service.findings(service.run(ranks=3, command=["cat"], input=source))
     assert warning.startswith("warning split-mismatch") and "--record-lines 4" in warning
+    done = service.cli("run", "-n", 3, "--input", "-", "--record-lines", 4, "cat", input=READS + b"\n \n")
+    assert done.stdout == READS + b"\n \n"
     cut = b"".join(READS.splitlines(keepends=True)[:-1])
     done = service.cli("run", "-n", 2, "--input", "-", "--record-lines", 4, "cat", input=cut)
     assert done.returncode == 2 and b"39 lines are not a whole number of rows of 4" in done.stderr

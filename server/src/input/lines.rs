@@ -8,10 +8,12 @@ use rules::{Finding, Rule, Severity};
 use table::MAX_ROW_BYTES;
 use table::records::trim_end;
 use wire::plan::Header;
-use wire::valid::RunSpec;
+use wire::valid::{Mode, RunSpec};
 
 use super::cache::Derived;
 use super::error::{InputError, refuse};
+use super::source::Source;
+use super::stdin::Runs;
 
 /// The leading lines of `path` that start with `prefix`, and how many they are.
 pub(super) fn header(path: &Path, prefix: &str) -> Result<(Header, u64), InputError> {
@@ -46,17 +48,29 @@ fn find_header(path: &Path, prefix: &str) -> Result<(Header, u64), InputError> {
     Ok((header, lines))
 }
 
-/// The rows that `lines` below the header make.
-pub(super) fn rows(lines: u64, each: u64) -> Result<u64, InputError> {
-    match lines % each {
-        0 => Ok(lines / each),
-        over => Err(refuse(
-            "input.record_lines",
-            format!(
-                "The file's {lines} lines are not a whole number of rows of {each}: {over} would be left over. Is it cut off, or has it a header or blank lines?"
-            ),
-        )),
+/// The rows that the lines after the header make, in a file of `total`. Blank lines may be left over at
+/// the end, unless the job counts what its program writes. They go to the last slice.
+pub(super) fn rows(
+    source: &Source,
+    total: u64,
+    header: u64,
+    spec: &RunSpec,
+) -> Result<u64, InputError> {
+    let (lines, each) = (total - header, spec.records.lines);
+    let over = lines % each;
+    let mut is_whole = over == 0;
+    if !is_whole && lines > each && spec.halo == 0 && spec.mode != Mode::Stream {
+        let rest = source.ranges(std::iter::once(total - over..total))?;
+        let mut bytes =
+            BufReader::new(Runs::new(File::open(&source.path)?, rest.into_iter())).bytes();
+        is_whole = bytes.all(|byte| byte.is_ok_and(|byte| byte.is_ascii_whitespace()));
     }
+    let message = format!(
+        "The file's {lines} lines are not a whole number of rows of {each}: {over} would be left over. Is it cut off, or has it a header or blank lines?"
+    );
+    is_whole
+        .then_some(lines / each)
+        .ok_or_else(|| refuse("input.record_lines", message))
 }
 
 /// Warns of a well-known kind of file that the job cuts in the wrong places.

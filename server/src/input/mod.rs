@@ -103,8 +103,8 @@ fn open(upload: &Path, reading: &valid::Input, spec: &RunSpec) -> Result<Input, 
         ),
         (Rows::Array { .. }, _) => Default::default(),
     };
-    let each = spec.records.lines;
-    about.rows = lines::rows(about.rows - header_lines, each)?;
+    let (each, total) = (spec.records.lines, about.rows);
+    about.rows = lines::rows(&source, total, header_lines, spec)?;
     if spec.is_each() && spec.reads_csv() {
         let mut names = Vec::new();
         File::open(&source.path)?
@@ -142,7 +142,11 @@ fn open(upload: &Path, reading: &valid::Input, spec: &RunSpec) -> Result<Input, 
         let spans = spans(spec, input.about.rows)?;
         let in_file = |span: &Span| {
             let rows = span.with_halo();
-            header_lines + rows.start * each..header_lines + rows.end * each
+            let edge = |row| match row == input.about.rows {
+                true => total,
+                false => header_lines + row * each,
+            };
+            edge(rows.start)..edge(rows.end)
         };
         input.ranges = input.source.ranges(spans.iter().map(in_file))?;
         input.slices = spans
