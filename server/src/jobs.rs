@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use trace_format::capture::Selector;
 use wire::SpecError;
 use wire::plan::Slice;
 use wire::spec::{JobSpec, Kind};
@@ -71,8 +72,10 @@ pub fn beyond_service(app: &App, spec: &JobSpec) -> Vec<SpecError> {
             format!("This service starts at most {most} ranks. {remedy}"),
         )
     });
+    let capture = (spec.capture.as_ref()).and_then(|site| site.parse::<Selector>().err());
     too_many
         .into_iter()
+        .chain(capture.map(|remedy| SpecError::new("capture", remedy)))
         .chain(app.launchers.admit(spec).err())
         .collect()
 }

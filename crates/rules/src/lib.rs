@@ -25,8 +25,8 @@ pub use report::{
     Report, Severity, Span, Verdict,
 };
 pub use rules::{
-    Awaited, BufferingDeadlock, Example, FreedHandle, FreedReceive, InFlightReuse, Judged,
-    MessageRace, RefusedCall, RequestLeak, ResourceLeak, Reuse, RmaRace, Rule, RuleDoc,
+    AlteredBlock, Awaited, BufferingDeadlock, Example, FreedHandle, FreedReceive, InFlightReuse,
+    Judged, MessageRace, RefusedCall, RequestLeak, ResourceLeak, Reuse, RmaRace, Rule, RuleDoc,
     SkippedCollective, Stall, UnmatchedMessage, Wait, WindowOverrun, WrongArgument, rules_markdown,
 };
 pub use suppression::{Suppressed, Suppression};

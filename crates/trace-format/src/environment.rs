@@ -15,9 +15,13 @@ pub const WATCHER: &str = "GATHERBOARD_TRACE_WATCHER";
 pub const RECORDING: &str = "GATHERBOARD_TRACE_RECORDING";
 /// The suppressions that a watcher applies, as JSON.
 pub const SUPPRESS: &str = "GATHERBOARD_TRACE_SUPPRESS";
+/// The [`Selector`](crate::capture::Selector) of the gather to capture.
+pub const CAPTURE: &str = "GATHERBOARD_TRACE_CAPTURE";
+/// The bytes that one process may keep of it.
+pub const CAPTURE_BYTES: &str = "GATHERBOARD_TRACE_CAPTURE_BYTES";
 
 /// What a process passes on to those that it spawns.
-pub const INHERITED: [&str; 9] = [
+pub const INHERITED: [&str; 11] = [
     "LD_PRELOAD",
     "LD_LIBRARY_PATH",
     FOLDER,
@@ -27,6 +31,8 @@ pub const INHERITED: [&str; 9] = [
     WATCHER,
     RECORDING,
     SUPPRESS,
+    CAPTURE,
+    CAPTURE_BYTES,
 ];
 
 /// The command that runs `program` with `settings` (each `NAME=value`) added to its environment, under the watcher

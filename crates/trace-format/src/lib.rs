@@ -8,16 +8,21 @@
 //! - `NAME.0`, `NAME.1`, …: its log, cut into segments. Each [`Record`] is a 32-bit length and then the
 //!   record as postcard encodes it. The first is a [`Header`].
 //!
+//! With a [`capture`], there is also `NAME.gathered`.
+//!
 //! A live reader deletes the segments that it has read. Where the recording is kept, they are [`packed`].
 //!
 //! Numbers of fixed width are little-endian. Records hold data and names, and no sentences.
 
+pub mod capture;
 pub mod elf;
 pub mod environment;
 pub mod packed;
 mod reader;
 mod record;
 mod status;
+pub mod symbols;
+mod tail_calls;
 pub mod watched;
 
 pub use packed::Unreadable;

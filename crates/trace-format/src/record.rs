@@ -10,6 +10,8 @@ pub use mpi_model::memory::PlaceId;
 use mpi_model::{Bytes, Call, Comm, Contents, EpochCall, Rank, Violation};
 use serde::{Deserialize, Serialize};
 
+use crate::capture::CaptureRecord;
+
 macro_rules! ids {
     ($($(#[$meta:meta])* $name:ident($inner:ty);)*) => {$(
         $(#[$meta])*
@@ -146,6 +148,7 @@ pub enum Record {
         window: CommSlot,
         call: EpochCall,
     },
+    Capture(Box<CaptureRecord>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,10 +1,12 @@
 //! Matches a traced program's calls across ranks, and describes what was seen.
 
 pub mod analysis;
+mod capture;
 mod profile;
 mod time;
 mod traffic;
 
+pub use capture::{CaptureSink, Captured, CapturedBlock, CapturedCall, Row};
 pub use profile::{CallSite, Excerpt, Outcome, Process, Profile, SiteKind, SiteRank, TracedBuffer};
 pub use time::{Efficiency, LongestWait};
 pub use traffic::{Pair, SizeClass};

@@ -17,6 +17,8 @@ pub struct Outcome {
     pub succeeded: bool,
     /// One sentence for a person.
     pub summary: String,
+    /// `None` unless a gather was to be captured.
+    pub capture: Option<crate::Captured>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

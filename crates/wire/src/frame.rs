@@ -4,7 +4,7 @@
 //! lengths of its JSON and of its data (4 bytes each), then both. Numbers are little-endian.
 //! The service commits a batch whole before it answers, and ignores one that it already has.
 
-use mpi_model::Datatype;
+use mpi_model::{Datatype, ProcessId};
 use rules::{Check, Finding, Report};
 use serde::{Deserialize, Serialize};
 use table::split::{Span, Tile};
@@ -269,6 +269,9 @@ pub struct Contribution {
     pub retries: u32,
     /// Where the command runs for each row: how many of its rows failed.
     pub failed_rows: u64,
+    /// In a trace, the round that it is a block of. `master_checksum` is then the root's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<u64>,
 }
 
 /// One round's gather of output, and its scatter of input, as MPI was given them.
@@ -289,6 +292,19 @@ pub struct Round {
     /// Whether the layout rules, the guard zones and the checksums all passed.
     pub passed: bool,
     pub findings: Vec<Finding>,
+    /// Only in a trace, where `passed` tells whether every block's checksum was the same as at its sender.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub captured: Option<CapturedRound>,
+}
+
+/// The call of a traced program that a round stands for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct CapturedRound {
+    /// Such as `MPI_Gatherv at solver.c:88`.
+    pub site: String,
+    pub root: ProcessId,
+    /// Whom each entry of `counts` and `displs` is for.
+    pub ranks: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

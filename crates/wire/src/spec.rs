@@ -113,6 +113,9 @@ pub struct JobSpec {
     /// Trace: the name of one of `files`, which the program reads on stdin.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stdin: Option<String>,
+    /// Trace: the gather whose data becomes the job's result, as `FILE:LINE` or a function such as `MPI_Gatherv`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capture: Option<String>,
     /// Trace: the name of one of `files`, a tar archive of a recording. It is judged, and nothing is run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recording: Option<String>,
@@ -259,8 +262,7 @@ impl JobSpec {
     /// Needs no validation, so a stored job's result can be read even if its spec would now be refused.
     pub fn output(&self) -> OutputForm {
         let given = self.output.clone().unwrap_or_default();
-        let is_array =
-            self.kind == Kind::Replay || given.datatype.is_some() || given.reduce.is_some();
+        let is_array = self.kind != Kind::Run || given.datatype.is_some() || given.reduce.is_some();
         let format = given.format.or(is_array.then_some(Format::Binary));
         let of_input = self.input_format().filter(|_| !self.each);
         let format = format.or(of_input).unwrap_or(Format::Lines);

@@ -16,7 +16,7 @@ use crate::spec::OutputForm;
 pub enum ValidSpec {
     Run(Box<RunSpec>),
     Replay(Box<ReplaySpec>),
-    Trace(TraceSpec),
+    Trace(Box<TraceSpec>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,6 +82,9 @@ pub struct TraceSpec {
     /// The name of an upload, as is `recording`.
     pub stdin: Option<String>,
     pub recording: Option<String>,
+    pub capture: Option<String>,
+    /// The most that a capture may keep. It is 0 until a service sets it.
+    pub max_result_bytes: u64,
 }
 
 /// The user's program, and how it is started.

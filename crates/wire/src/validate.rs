@@ -147,7 +147,7 @@ impl JobSpec {
                 keep: self.check_keep(faults),
             })),
             Kind::Replay => ValidSpec::Replay(Box::new(self.check_replay()?)),
-            Kind::Trace => ValidSpec::Trace(self.check_trace(faults)),
+            Kind::Trace => ValidSpec::Trace(Box::new(self.check_trace(faults))),
         })
     }
 
@@ -158,6 +158,9 @@ impl JobSpec {
         let is_bad = |path: &String| !path.starts_with('/') || path.contains('\0');
         let remedy = "Give an absolute path, such as /opt/mpich/bin/mpiexec.";
         faults.add(self.mpiexec.as_ref().is_some_and(is_bad), "mpiexec", remedy);
+        let is_late = self.capture.is_some() && self.recording.is_some();
+        let remedy = "A recording has only what was captured as it was made. Give --capture to `gatherboard record`.";
+        faults.add(is_late, "capture", remedy);
         TraceSpec {
             program: self.check_program(faults),
             keep_going: self.keep_going,
@@ -166,6 +169,8 @@ impl JobSpec {
             mpiexec: self.mpiexec.clone(),
             stdin: self.stdin.clone(),
             recording: self.recording.clone(),
+            capture: self.capture.clone(),
+            max_result_bytes: 0,
         }
     }
 
@@ -194,6 +199,7 @@ impl JobSpec {
             ("suppress", !self.suppress.is_empty(), &[Trace]),
             ("mpiexec", self.mpiexec.is_some(), &[Trace]),
             ("stdin", self.stdin.is_some(), &[Trace]),
+            ("capture", self.capture.is_some(), &[Trace]),
             ("recording", self.recording.is_some(), &[Trace]),
         ];
         let remedy = format!(

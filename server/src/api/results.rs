@@ -94,9 +94,10 @@ async fn with_result(app: &App, id: i64, Partial { partial }: Partial) -> Result
             "Job {id} checked its result but did not keep it. Replay it with store: true."
         )));
     }
-    if job.kind == Kind::Trace {
+    let may_capture = job.spec.capture.is_some() && !job.state.has_ended();
+    if job.kind == Kind::Trace && job.rounds == 0 && !may_capture {
         return Err(Problem::conflict(format!(
-            "Job {id} is a trace, which has no result. See its report and logs."
+            "Job {id} is a trace that captured no gather, so it has no result. See its report and logs."
         )));
     }
     let (what, remedy) = match job.state {

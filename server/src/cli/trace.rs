@@ -12,6 +12,7 @@ use std::process::{Command, ExitCode, Stdio};
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use trace::Outcome;
+use trace_format::capture::Selector;
 use wire::spec::{JobSpec, Kind};
 use wire::valid::ValidSpec;
 
@@ -38,6 +39,9 @@ pub struct Trace {
     /// The launcher of the program's MPI, where it cannot be found
     #[arg(long, value_name = "PATH")]
     mpiexec: Option<PathBuf>,
+    /// Keep what this gather collects as the job's result: FILE:LINE, or a function such as MPI_Gatherv
+    #[arg(long, value_name = "SITE")]
+    capture: Option<Selector>,
     /// Let the program go on after a call that would overrun a buffer or crash
     #[arg(long)]
     keep_going: bool,
@@ -95,6 +99,7 @@ impl Trace {
         Ok(JobSpec {
             keep_going: self.keep_going,
             stall_s: self.stall,
+            capture: self.capture.as_ref().map(Selector::to_string),
             suppress: self.suppress.read()?,
             mpiexec: self.mpiexec.as_ref().map(find).transpose()?,
             ..spec
@@ -125,6 +130,7 @@ impl Trace {
             profile: client.get(&format!("/jobs/{}/sites", job.id))?,
             succeeded: job.state == State::Succeeded,
             summary: job.summary.clone(),
+            capture: None,
         };
         let conclusion = match outcome.report.passed_with_gaps() {
             true => format!("{}\n{}", client.page_of(&job), printable(&job.summary)),

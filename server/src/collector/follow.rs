@@ -1,6 +1,6 @@
 //! Runs a program under the probe, follows its records, and ends it if it hangs or is about to do harm.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use std::process::{Child, Stdio};
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use process_tree::tree::{HungLauncher, Signal, end_with_parent, signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use trace::Outcome;
 use trace::analysis::{Ending, LiveAnalysis};
+use trace::{CapturedCall, Outcome};
 use wire::frame::Stream;
 
 use super::launch::Launch;
@@ -30,6 +30,10 @@ pub trait Outlet {
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> Result<()>;
     /// Each outcome replaces the one before.
     fn outcome(&mut self, outcome: &Outcome) -> Result<()>;
+    /// An error is one of reading the call's data. Only a job has a result to keep it in.
+    fn captured(&mut self, _call: CapturedCall) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct WithoutLastWords<'a> {
@@ -160,6 +164,8 @@ pub fn collect(launch: &Launch, outlet: &mut dyn Outlet) -> Result<Outcome> {
         .unwrap_or_else(|_| launch.cwd.clone());
     let mut analysis = LiveAnalysis::new(launch.folder.clone(), base, stall)
         .suppressing(launch.spec.suppress.clone())
+        .capturing(launch.spec.capture.as_deref())
+        .with_result_limit(Some(launch.spec.max_result_bytes))
         .with_uploads(launch.uploads.clone());
     let mut launcher = Launcher::start(launch)
         .map_err(|error| analysis.refuse(format!("{error:#}")))
@@ -174,6 +180,10 @@ pub fn collect(launch: &Launch, outlet: &mut dyn Outlet) -> Result<Outcome> {
         )?,
         None => Ending::Halted,
     };
+    // An interrupted collector has no time to send more.
+    if ending != Ending::Interrupted {
+        analysis.deliver_captured(true, &mut |call| outlet.captured(call));
+    }
     // Taken before the ranks are ended, so that it shows where they were.
     let outcome = analysis.outcome(&ending);
     outlet.outcome(&outcome)?;
@@ -216,6 +226,7 @@ fn follow(
         }
         // The collector keeps to a small share of one core, however many ranks there are.
         let pause = (started.elapsed() * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        analysis.deliver_captured(false, &mut |call| outlet.captured(call));
         if analysis.found() > found || started >= next_progress {
             let started = Instant::now();
             outlet.outcome(&analysis.outcome(&ending))?;

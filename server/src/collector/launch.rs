@@ -115,6 +115,12 @@ impl Launch {
             format!("{}={}", env::KEEP_GOING, u8::from(self.spec.keep_going)),
             format!("{}=0", env::WORLD),
         ]);
+        if let Some(site) = &self.spec.capture {
+            settings.extend([
+                format!("{}={site}", env::CAPTURE),
+                format!("{}={}", env::CAPTURE_BYTES, self.spec.max_result_bytes),
+            ]);
+        }
         Ok(settings)
     }
 

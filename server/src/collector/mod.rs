@@ -2,6 +2,7 @@
 //!
 //! It runs in a scratch folder that every host sees.
 
+mod capture;
 mod follow;
 mod launch;
 mod local;
@@ -48,10 +49,18 @@ fn is_local(scratch: &Path) -> bool {
 }
 
 /// Reads nothing but the archive: the files that a recording names are another machine's.
-fn judge_import(archive: &Path, folder: &Path, spec: TraceSpec) -> Result<Outcome, String> {
+fn judge_import(
+    archive: &Path,
+    folder: &Path,
+    spec: TraceSpec,
+    outlet: &mut dyn Outlet,
+) -> Result<Outcome, String> {
     let stall = Duration::from_secs_f64(spec.stall_s);
     let recording = archive::unpack(archive, folder)?;
-    Ok(recording.judge(stall, spec.suppress, false).outcome)
+    let (most, sink) = (Some(spec.max_result_bytes), &mut |call| {
+        outlet.captured(call)
+    });
+    Ok((recording.judge_into(stall, spec.suppress, false, most, sink)).outcome)
 }
 
 impl Collect {
@@ -84,7 +93,7 @@ impl Collect {
                 // The copy is one that programs do not inherit.
                 let stdin = inherited.map(|own| own.try_clone()).transpose()?;
                 follow::collect(
-                    &launch(spec, stdin),
+                    &launch(*spec, stdin),
                     &mut local::Local {
                         file: outcome.into(),
                     },
@@ -101,13 +110,15 @@ impl Collect {
                 uplink.fetch_files(&uploads, &files)?;
                 let mut outlet = service::Service::new(&uplink, spec.program.ranks);
                 let outcome = match spec.recording.as_ref().map(|name| files.join(name)) {
-                    Some(archive) => match judge_import(&archive, &scratch.join("trace"), spec) {
-                        Ok(outcome) => outlet.outcome(&outcome).map(|()| outcome)?,
-                        Err(why) => {
-                            uplink.end(false, &format!("The recording cannot be read. {why}"));
-                            return Ok(());
+                    Some(archive) => {
+                        match judge_import(&archive, &scratch.join("trace"), spec, &mut outlet) {
+                            Ok(outcome) => outlet.outcome(&outcome).map(|()| outcome)?,
+                            Err(why) => {
+                                uplink.end(false, &format!("The recording cannot be read. {why}"));
+                                return Ok(());
+                            }
                         }
-                    },
+                    }
                     None => {
                         let stdin = spec.stdin.as_ref().map(|name| File::open(files.join(name)));
                         follow::collect(

@@ -1,10 +1,13 @@
 //! A trace as a job: output and outcomes go to the service as frames.
 
+use std::io;
+
 use anyhow::Result;
-use trace::{Outcome, Profile};
+use trace::{Captured, CapturedCall, Outcome, Profile};
 use wire::frame::{Frame, Stream};
 use wire::limits::MAX_LOG_BYTES;
 
+use super::capture::CapturedResult;
 use super::follow::Outlet;
 use wire::uplink::Uplink;
 
@@ -54,6 +57,7 @@ pub struct Service<'a> {
     uplink: &'a Uplink,
     logs: [(Stream, Log); 2],
     lost_host: Option<String>,
+    result: CapturedResult,
 }
 
 /// Open MPI 4 tells of a lost host only in words, and then exits as if the program had failed.
@@ -83,6 +87,7 @@ impl<'a> Service<'a> {
         Self {
             uplink,
             lost_host: None,
+            result: CapturedResult::default(),
             logs: [Stream::Stdout, Stream::Stderr].map(|stream| {
                 (
                     stream,
@@ -118,7 +123,15 @@ impl Outlet for Service<'_> {
         Ok(())
     }
 
+    fn captured(&mut self, call: CapturedCall) -> io::Result<()> {
+        self.result.send(self.uplink, call)
+    }
+
     fn outcome(&mut self, outcome: &Outcome) -> Result<()> {
+        if let Some(captured) = &outcome.capture {
+            let (kind, body) = (Captured::KEY.into(), serde_json::to_value(captured)?);
+            self.uplink.send(&Frame::Detail { kind, key: 0, body }, &[]);
+        }
         let mut profile = outcome.profile.clone();
         profile.limit_rows(MAX_ROWS);
         let (kind, body) = (Profile::KEY.into(), serde_json::to_value(profile)?);

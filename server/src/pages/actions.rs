@@ -65,6 +65,21 @@ pub async fn rerun(
     Ok(to_job(&frame, job.id))
 }
 
+/// Runs a trace again, and captures the site that the form names.
+pub async fn capture(
+    State(app): State<App>,
+    Path(id): Path<i64>,
+    frame: Frame,
+    body: String,
+) -> Result<Redirect> {
+    let (form, earlier) = (Address::of_form(&body), app.store.job(id).await?);
+    let spec = JobSpec {
+        capture: Some(form.text("site").into()),
+        ..app.store.secret_spec(&earlier).await?
+    };
+    submit(&app, &frame, spec, form.text("key")).await
+}
+
 pub async fn cancel(State(app): State<App>, Path(id): Path<i64>, frame: Frame) -> Result<Redirect> {
     match jobs::cancel(&app, id).await {
         // A conflict means that the job has ended by itself, which its page will now say.

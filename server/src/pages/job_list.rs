@@ -100,6 +100,7 @@ fn strip(job: &Job, worst: &[Contribution]) -> Option<Scene> {
 async fn entry(store: &Store, job: Job) -> Result<Entry> {
     let scene = match job.kind {
         Kind::Run => strip(&job, &failed_slices(store, &job).await?),
+        Kind::Trace if job.result_rows > 0 && job.verdict != Verdict::Errors => strip(&job, &[]),
         Kind::Replay => job.spec.layout.as_ref().and_then(layout_map::outline),
         Kind::Trace => traced_layout(store, &job)
             .await?

@@ -16,7 +16,8 @@ const LARGE_RESULT_BYTES: u64 = 4 << 20;
 pub async fn prepare(store: &Store, job: &Job) -> Result<()> {
     if job.kind == Kind::Trace {
         traced_layout(store, job).await?;
-    } else if job.result_bytes > LARGE_RESULT_BYTES {
+    }
+    if job.result_bytes > LARGE_RESULT_BYTES {
         if let Some(view) = View::of(job) {
             overview(store, job, &view, 0).await?;
         }
@@ -24,7 +25,7 @@ pub async fn prepare(store: &Store, job: &Job) -> Result<()> {
         if job.assembled && matches!(job.spec.output().assembly, Some(Assembly::Place { .. })) {
             placement(store, job, 0..0, 1).await?;
         }
-    } else {
+    } else if job.kind != Kind::Trace {
         return Ok(());
     }
     store_all(store, job.id).await

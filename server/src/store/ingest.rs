@@ -31,8 +31,10 @@ pub struct Inspected {
 
 /// The contributions that a batch touches, as its frames change them.
 struct Tally {
-    /// Only a run's counts are the store's own; other kinds report theirs.
+    /// A replay reports its own counts. Those of the other kinds are the store's.
     counts_rows: bool,
+    /// A captured block comes with its place in the result, and is stored as its root had it.
+    is_captured: bool,
     slices: BTreeMap<u32, Contribution>,
     findings: Vec<Finding>,
     ended: i32,
@@ -47,10 +49,14 @@ impl Tally {
         let was_running = known.state == SliceState::Running;
         let mut next = told.clone();
         if self.counts_rows {
+            let (displacement, checksum) = match self.is_captured {
+                true => (told.displacement, told.master_checksum),
+                false => (known.displacement, told.checksum),
+            };
             next = Contribution {
                 count: known.count,
                 bytes: known.bytes,
-                displacement: known.displacement,
+                displacement,
                 store_checksum: known.store_checksum.or(Some(Checksum::default())),
                 ..next
             };
@@ -58,7 +64,7 @@ impl Tally {
             if known.state == SliceState::Failed {
                 (next.state, next.error, next.checks) = (known.state, known.error, known.checks);
             } else if told.state == SliceState::Succeeded
-                && arrived != (told.count, told.bytes, told.checksum)
+                && arrived != (told.count, told.bytes, checksum)
             {
                 let what = format!(
                     "sent {} bytes in {} rows, but what reached the store ({} bytes in {} rows) has another checksum",
@@ -228,7 +234,8 @@ async fn apply(
     let touched: Vec<i32> = touched.map(u32::cast_signed).collect();
     let known = contributions::load(tx, id, &touched).await?;
     let mut tally = Tally {
-        counts_rows: kind == Kind::Run,
+        counts_rows: kind != Kind::Replay,
+        is_captured: kind == Kind::Trace,
         slices: known.into_iter().map(|one| (one.slice, one)).collect(),
         findings: Vec::new(),
         ended: 0,

@@ -62,7 +62,7 @@ impl Store {
         let row = i64::try_from(from).unwrap_or(i64::MAX);
         let start: Option<(i32, i64)> = if job.assembled {
             Some((-1, 0))
-        } else if job.kind == Kind::Run && job.state.has_ended() {
+        } else if job.kind != Kind::Replay && job.state.has_ended() {
             let query = sqlx::query!(
                 r#"SELECT slice, displacement AS "displacement!" FROM contributions
                    WHERE job_id = $1 AND displacement <= $2 AND count > 0 ORDER BY displacement DESC LIMIT 1"#,

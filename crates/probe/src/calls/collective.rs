@@ -1,5 +1,7 @@
 //! Reads those of a collective's arguments that MPI reads on this rank, checks them, and records the call.
 
+use std::sync::Arc;
+
 use mpi_model::function::{Pattern, Resource, Role, Side};
 use mpi_model::{Buffer, Consequence, Displs, Elements, Neighbor, Rank, ReduceOp, Root, Violation};
 use trace_format::Operation;
@@ -8,14 +10,14 @@ use super::comms::{self, Known};
 use super::context::Context;
 use super::prepared::Prepared;
 use super::transfer::Transfer;
-use super::{buffers, operations, resources};
+use super::{buffers, capture, operations, resources};
 use crate::abi::{abi, topology};
 use crate::memory::{Access, ProgramType};
 
 /// Records the call's place among its communicator's collectives. Gives the communicator as it stood before.
 pub fn begin(
     context: &Context,
-    prepared: &Prepared,
+    prepared: &Arc<Prepared>,
     known: Known,
     transfer: &mut Transfer,
 ) -> Known {
@@ -28,6 +30,7 @@ pub fn begin(
     transfer.numbers[0] = prepared
         .id
         .and_then(|id| operations::begin(context.thread, id, operation, None));
+    transfer.collecting = capture::begin(context, prepared, &known);
     known
 }
 

@@ -198,6 +198,11 @@ pub fn after(thread: &mut Thread, call: &Invocation, mut begun: Begun, code: Opt
         return;
     }
     match function.kind {
+        Kind::Collective(_)
+            if begun.transfer.collecting.is_some() && !function.is_nonblocking() =>
+        {
+            begun.transfer.capture()
+        }
         Kind::Collective(_) | Kind::PointToPoint(_) => {}
         Kind::OneSided(_) => begun.transfer.look(),
         Kind::WindowSync(Synchronization::Wait) if is_empty_poll => {}

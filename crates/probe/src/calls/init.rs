@@ -8,7 +8,7 @@ use mpi_model::function::{Kind, Role};
 use trace_format::{Header, Record, WorldKey, environment};
 
 use super::session::{self, State, log};
-use super::{comms, heartbeat, in_flight};
+use super::{capture, comms, heartbeat, in_flight};
 use crate::abi::query::{self, Group};
 use crate::abi::{self, Invocation, abi, process};
 use crate::memory::{Owner, heap, objects};
@@ -78,6 +78,7 @@ fn start(call: &Invocation, before: State, threads: usize) {
     match before {
         State::Unstarted => {
             write_header(world, &all);
+            capture::start();
             // If the caller is mpi4py, its arrays must be followed before its first collective.
             objects().owner(call.return_address);
             heap::BEFORE_FREE.get_or_init(|| in_flight::before_free);

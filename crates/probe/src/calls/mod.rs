@@ -6,6 +6,7 @@
 
 mod buffers;
 mod callers;
+mod capture;
 mod collective;
 mod comms;
 mod constructors;

@@ -220,6 +220,9 @@ pub fn complete(
                     .take()
                     .into_iter()
                     .for_each(|id| in_flight().end(id, &stack, status));
+                if failure.is_none() && kind != Kind::RequestFree {
+                    request.transfer.capture();
+                }
                 request.is_ambiguous = is_shared;
             }
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use mpi_model::Bytes;
 use trace_format::{Completion, Operation, Record};
 
+use super::capture::Collecting;
 use super::in_flight::{Overlap, WatchId, in_flight};
 use super::operations::{self, Number};
 use super::prepared::Prepared;
@@ -18,6 +19,7 @@ pub struct Transfer {
     pub bytes: Bytes,
     pub is_wildcard: bool,
     pub watch: Option<WatchId>,
+    pub collecting: Option<Box<Collecting>>,
     /// Of a blocking receive, with a pending buffer.
     overlap: Option<Overlap>,
 }
@@ -39,6 +41,13 @@ impl Transfer {
         self.watch
             .into_iter()
             .for_each(|id| _ = in_flight().look(id));
+    }
+
+    /// Call this once it has completed without an error.
+    pub fn capture(&mut self) {
+        if let Some(collecting) = self.collecting.take() {
+            collecting.finish();
+        }
     }
 
     pub fn stop_watching(&mut self) {

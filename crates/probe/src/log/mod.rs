@@ -181,6 +181,18 @@ impl Log {
         PlaceId(self.define(&self.places, place, |place| Record::Place(place.clone())))
     }
 
+    /// It looks through all places.
+    pub fn place_of(&self, id: PlaceId) -> Option<Place> {
+        let places = lock(&self.places);
+        let found = places.iter().find(|(_, number)| **number == id.0);
+        found.map(|(place, _)| place.clone())
+    }
+
+    /// The path of another file of this process.
+    pub fn path_with(&self, extension: &str) -> PathBuf {
+        self.stem.with_extension(extension)
+    }
+
     pub fn stack(&self, frames: Vec<PlaceId>) -> StackId {
         StackId(self.define(&self.stacks, frames, |frames| Record::Stack(frames.clone())))
     }

@@ -9,10 +9,12 @@ mod dtype;
 mod dwarf;
 pub mod heap;
 mod objects;
+mod packing;
 mod stack;
 
 pub use access::{Access, ProgramType, Sample};
 pub use arrays::narrow_to_array;
 pub use bounds::{allocation_at, locate, name_pointers, readable, unmapped_offset};
 pub use objects::{Owner, objects};
+pub use packing::Packer;
 pub use stack::{Callers, Stack, Unwound, callers_from, stack_in_use};

@@ -1,6 +1,12 @@
-//! `checksum-mismatch`, which a run or a replay finds by looking at what arrived.
+//! `checksum-mismatch`, which a run, a replay or a capture finds by looking at what arrived.
 
-use super::{Example, RuleDoc};
+use std::rc::Rc;
+
+use mpi_model::ProcessId;
+
+use super::{Example, Rule, RuleDoc};
+use crate::traced::{Found, Site};
+use crate::{Finding, words};
 
 pub(super) const DOC: RuleDoc = RuleDoc {
     title: "Data that did not arrive as sent",
@@ -12,3 +18,38 @@ pub(super) const DOC: RuleDoc = RuleDoc {
     remedy: "Mend the overlap or mismatch reported beside it. If there is none, distrust the result and run again: the fault is in the MPI library, the network or the machine.",
     standard: "MPI 4.1, §2.8 Error Handling: MPI promises reliable transmission, so a correct call delivers what was sent.",
 };
+
+/// A block of a captured gather that the root does not hold as it was sent.
+pub struct AlteredBlock<'a> {
+    pub site: &'a Rc<Site>,
+    pub root: ProcessId,
+    pub sender: ProcessId,
+    /// Its length in bytes and its checksum, as is `received`.
+    pub sent: (u64, u32),
+    pub received: (u64, u32),
+}
+
+impl AlteredBlock<'_> {
+    pub fn finding(&self) -> Finding {
+        let [sent, received] = [self.sent, self.received].map(|(bytes, checksum)| {
+            format!(
+                "{} with checksum {checksum:08x}",
+                words::counted(bytes, "byte")
+            )
+        });
+        let message = format!(
+            "{} sent {sent}, but after the call its block on {} is {received}.",
+            words::capital(words::process(self.sender)),
+            words::process(self.root)
+        );
+        let fix = "Mend any overlap, mismatch or reuse that is reported beside this. If there is none, distrust the data.";
+        let finding = Rule::ChecksumMismatch.finding(message, fix);
+        finding.with_processes([self.sender].into_iter())
+    }
+}
+
+impl From<AlteredBlock<'_>> for Found {
+    fn from(block: AlteredBlock) -> Self {
+        Self::new(block.site, [block.sender], block.finding())
+    }
+}

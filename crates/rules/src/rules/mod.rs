@@ -49,6 +49,7 @@ use crate::{Check, Finding, Report, Severity};
 pub use argument::WrongArgument;
 pub use buffer_overrun::WindowOverrun;
 pub use buffering_deadlock::BufferingDeadlock;
+pub use checksum_mismatch::AlteredBlock;
 pub use collective::Judged;
 pub use doc::{Example, RuleDoc, rules_markdown};
 pub(crate) use gap::gaps;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rules::{Finding, Severity, Suppression};
+use trace_format::capture::DATA_EXTENSION;
 use trace_format::watched::{END, End};
 use trace_format::{Reader, STATUS_EXTENSION, Word, release_path};
 
@@ -12,7 +13,7 @@ use super::folder;
 use super::operations::LogId;
 use super::process::Process;
 use super::state::{Analysis, Ending};
-use crate::Outcome;
+use crate::{CaptureSink, Outcome};
 
 /// Once one rank is halted, how long the others get to reach the same call and give their side of it.
 const HALT_GRACE: Duration = Duration::from_secs(2);
@@ -62,6 +63,39 @@ impl LiveAnalysis {
     pub fn with_uploads(mut self, folder: PathBuf) -> Self {
         self.analysis.definitions.sources.uploads = Some(folder);
         self
+    }
+
+    /// The logs name the site too. With this it is missed even if there is no log.
+    pub fn capturing(mut self, site: Option<&str>) -> Self {
+        self.analysis.capture.selector = site.and_then(|site| site.parse().ok());
+        self
+    }
+
+    /// The most that a capture may hand on. With 0 its blocks are only compared.
+    pub fn with_result_limit(mut self, bytes: Option<u64>) -> Self {
+        self.analysis.capture.max_bytes = bytes;
+        self
+    }
+
+    /// Hands on the captured calls whose place in the result is certain, or all of them if the run `is_over`.
+    /// Call it after each `read`.
+    pub fn deliver_captured(&mut self, is_over: bool, sink: CaptureSink) {
+        let Analysis {
+            capture,
+            processes,
+            findings,
+            ..
+        } = &mut self.analysis;
+        if !capture.is_asked() {
+            return;
+        }
+        let mut next_step = capture.next_step(processes);
+        if is_over {
+            capture.end(findings);
+            next_step = u64::MAX;
+        }
+        let data_file = |log: LogId| self.readers[log.0].1.path().with_extension(DATA_EXTENSION);
+        capture.deliver(next_step, data_file, self.deletes, sink);
     }
 
     /// Records that the program cannot be traced at all.

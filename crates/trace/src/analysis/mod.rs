@@ -3,12 +3,13 @@
 //! [`Analysis`] takes records from anywhere, and [`LiveAnalysis`] feeds it from a folder that is still
 //! being written. Imports run one way, from first to last:
 //!
-//! 1. Lines of source: `symbols`, `source`, `definitions`.
+//! 1. Lines of source: `source`, `definitions`.
 //! 2. What is compared across ranks: `matching` for collectives, `messages`, `windows`, and the `unbuffered` replay.
-//! 3. What is known so far: `process`, `deadlock`, `state`, `intake`.
+//! 3. What is known so far: `process`, `deadlock`, `capture`, `state`, `intake`.
 //! 4. What is said: `sites`, `coverage`, `summary`, `outcome`.
 //! 5. Where records come from: `live`, `kept`, `recording`.
 
+mod capture;
 mod coverage;
 mod deadlock;
 mod definitions;
@@ -26,8 +27,6 @@ mod sites;
 mod source;
 mod state;
 mod summary;
-mod symbols;
-mod tail_calls;
 mod tally;
 mod touched;
 mod unbuffered;

@@ -134,7 +134,9 @@ impl Analysis {
         let may_have_finalized = |(_, process): (_, &Process)| {
             process.finalized || process.status[Word::Lost] == LOST_AT_LIMIT
         };
-        let succeeded = exited_well && !is_partial && self.known().all(may_have_finalized);
+        let ran_well = exited_well && !is_partial && self.known().all(may_have_finalized);
+        let capture = (self.capture).conclude(*ending != Ending::Running, &self.definitions);
+        let succeeded = ran_well && capture.as_ref().is_none_or(|own| !own.has_failed);
         if report.verdict == Verdict::Passed && !succeeded {
             report.verdict = Verdict::Unchecked;
         }
@@ -155,7 +157,14 @@ impl Analysis {
                 BlindSpot::SilentProcesses.reason()
             );
         }
+        summary = match &capture {
+            // Where the program failed, that comes first: it may be why nothing was captured.
+            Some(own) if ran_well && own.has_failed => format!("{} {summary}", own.sentences),
+            Some(own) => format!("{summary} {}", own.sentences),
+            None => summary,
+        };
         Outcome {
+            capture: capture.map(|own| own.captured),
             report,
             profile,
             succeeded,
@@ -332,6 +341,10 @@ impl Analysis {
                 cut_short
                     .filter(|_| !WITHIN_A_RANK.contains(&rule))
                     .or_else(|| self.replay_gap(rule))
+                    .or(self
+                        .capture
+                        .gap()
+                        .filter(|_| rule == Rule::ChecksumMismatch))
                     .map(String::from),
             );
             match blind_spot {
@@ -350,7 +363,8 @@ impl Analysis {
         let rules = WITHIN_A_RANK
             .into_iter()
             .chain(ACROSS_RANKS)
-            .chain(AT_THE_END);
+            .chain(AT_THE_END)
+            .chain(self.capture.is_asked().then_some(Rule::ChecksumMismatch));
         rules.map(check).collect()
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use rules::Suppression;
 use rules::words::processes;
+use trace_format::capture::DATA_EXTENSION;
 use trace_format::elf::ElfFile;
 use trace_format::packed::{self, LOG_EXTENSION};
 use trace_format::watched::{END, End, SOURCES, SPAWNED_PREFIX, START, Start};
@@ -16,7 +17,7 @@ use super::live::LiveAnalysis;
 use super::process::Process;
 use super::source::Disk;
 use super::state::Ending;
-use crate::Outcome;
+use crate::{CaptureSink, Outcome};
 
 pub struct Recording {
     folder: PathBuf,
@@ -51,7 +52,8 @@ impl Recording {
             .is_some_and(|stem| stem.len() == 16 && u64::from_str_radix(stem, 16).is_ok());
         let extension = path.extension().and_then(|text| text.to_str());
         let is_known = |text: &str| {
-            [STATUS_EXTENSION, LOG_EXTENSION].contains(&text) || text.parse::<u64>().is_ok()
+            [STATUS_EXTENSION, LOG_EXTENSION, DATA_EXTENSION].contains(&text)
+                || text.parse::<u64>().is_ok()
         };
         (is_process && extension.is_some_and(is_known))
             || [START, END, SOURCES]
@@ -134,9 +136,23 @@ impl Recording {
         suppressions: Vec<Suppression>,
         may_read_program: bool,
     ) -> Judgement {
+        let unkept = &mut |_| Ok(());
+        self.judge_into(stall_timeout, suppressions, may_read_program, None, unkept)
+    }
+
+    /// As [`Self::judge`], and gives `sink` what was captured, up to `max_result_bytes`.
+    pub fn judge_into(
+        &self,
+        stall_timeout: Duration,
+        suppressions: Vec<Suppression>,
+        may_read_program: bool,
+        max_result_bytes: Option<u64>,
+        sink: CaptureSink,
+    ) -> Judgement {
         let working_folder = PathBuf::from(&self.start.working_folder);
         let mut live = LiveAnalysis::new(self.folder.clone(), working_folder, stall_timeout)
             .keeping_files()
+            .with_result_limit(max_result_bytes)
             .suppressing(suppressions);
         live.analysis.stall_timer.counts_from_entry = true;
         let sources = &mut live.analysis.definitions.sources;
@@ -173,6 +189,8 @@ impl Recording {
             }
             std::thread::sleep(Duration::from_millis(100));
         }
+
+        live.deliver_captured(true, sink);
 
         let unread = live.readers.iter().filter(|(log, _)| {
             let process = &live.analysis.processes[log.0];

@@ -7,9 +7,9 @@ use std::time::SystemTime;
 
 use rules::{Frame, Location};
 use serde::{Deserialize, Serialize};
+use trace_format::symbols::{self, Line, Symbols};
 use trace_format::{Address, ObjectFile, Place};
 
-use super::symbols::{self, Symbols};
 use crate::Excerpt;
 
 const EXCERPT_LINES: usize = 3;
@@ -220,9 +220,11 @@ impl Sources {
         let lines = self
             .symbols(&address.object)
             .map(|symbols| symbols.lines(address.offset));
-        let in_library = |frame| Frame {
+        let in_library = |line: Line| Frame {
+            function: line.function,
+            file: Some(line.file),
+            line: Some(line.line),
             library: library(&address.object),
-            ..frame
         };
         lines.into_iter().flatten().map(in_library).collect()
     }
@@ -233,15 +235,8 @@ impl Sources {
             ..Default::default()
         };
         if let Some(Address { object, offset }) = address {
-            let (file, function) = (
-                symbols::file_name(object),
-                self.symbols(object)
-                    .and_then(|symbols| symbols.function(*offset)),
-            );
-            place.text = match &function {
-                Some((function, offset)) => format!("{function}+{offset:#x} in {file}"),
-                None => format!("{file}+{offset:#x}"),
-            };
+            let function = (self.symbols(object)).and_then(|symbols| symbols.function(*offset));
+            place.text = symbols::address_text(object, *offset, function.as_ref());
             let frame = Frame {
                 function: function.map(|(name, _)| name),
                 library: library(object),

@@ -13,6 +13,7 @@ use rules::{
 };
 use trace_format::{DatatypeId, Fault, Record, SiteTotals, Status, Unreadable};
 
+use super::capture::Capture;
 use super::deadlock::{StallTimer, WaitGraph};
 use super::definitions::Definitions;
 use super::intake::Intake;
@@ -61,6 +62,7 @@ pub struct Analysis {
     pub(super) windows: Windows,
     pub(super) pairs: Pairs,
     pub(super) sizes: HashMap<SiteId, Rc<Sizes>>,
+    pub(super) capture: Capture,
     pub(super) findings: Findings,
     pub(super) stall_timer: StallTimer,
     /// Why the program cannot be traced at all.
@@ -83,6 +85,7 @@ impl Analysis {
             windows: Windows::default(),
             pairs: Pairs::default(),
             sizes: HashMap::new(),
+            capture: Capture::default(),
             findings: Findings::default(),
             stall_timer: StallTimer::default(),
             refusal: None,
@@ -337,6 +340,9 @@ impl Analysis {
             Record::Fault { site, stack, fault } => {
                 let site = process.site_with_stack(site, stack)?;
                 self.absorb_fault(log, &site, *fault)?;
+            }
+            Record::Capture(record) => {
+                (self.capture).absorb((log, process), *record, definitions, &mut self.findings)?
             }
             Record::Waiting(waiting) => process.last_wait = Some(*waiting),
             Record::Spawned(world) => _ = definitions.world(world),

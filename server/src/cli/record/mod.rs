@@ -18,6 +18,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow};
 use trace::analysis::with_extension;
+use trace_format::capture::Selector;
 use trace_format::watched::{END, End, SPAWNED_PREFIX, START, Start};
 use trace_format::{STATUS_EXTENSION, environment as env, packed};
 
@@ -48,6 +49,9 @@ pub struct Record {
     /// Stop recording calls once the logs of all ranks take this much. The program goes on
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = size::parse)]
     max_size: u64,
+    /// Keep what this gather collects, up to --max-size on each root: FILE:LINE, or a function such as MPI_Gatherv
+    #[arg(long, value_name = "SITE")]
+    capture: Option<Selector>,
     /// Let the program go on after a call that would overrun a buffer or crash
     #[arg(long)]
     keep_going: bool,
@@ -75,8 +79,15 @@ impl Record {
             ),
             (env::WORLD, "0".into()),
         ];
+        let capture = self.capture.iter().flat_map(|site| {
+            [
+                (env::CAPTURE, site.to_string()),
+                (env::CAPTURE_BYTES, self.max_size.to_string()),
+            ]
+        });
+        let settings = settings.into_iter().chain(capture);
         let watcher = WatchRank {
-            settings: settings.map(|(name, value)| (name.into(), value)).into(),
+            settings: settings.map(|(name, value)| (name.into(), value)).collect(),
             command: self.command,
         };
         watcher.run()

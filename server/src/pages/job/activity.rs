@@ -3,11 +3,12 @@
 use wire::frame::Contribution;
 
 use super::contributions::{rank_cell, seconds, stint};
+use super::head::{has_capture, slice_noun};
 use crate::pages::address::Address;
 use crate::pages::chart::timeline::{self, Lane, Stint};
 use crate::pages::grid::{Cell, Column, Grid, Row};
 use crate::pages::panel::ChartCard;
-use crate::store::Totals;
+use crate::store::{Job, Totals};
 
 const LANES: usize = 32;
 const PAGE: u64 = 20;
@@ -91,6 +92,7 @@ pub fn timeline(mut lanes: Vec<Lane>, judged: bool) -> Option<ChartCard> {
 /// The contributions added up, for each host or else for each rank.
 pub fn grouped(
     address: &Address,
+    job: &Job,
     mut totals: Vec<Totals>,
     by_host: bool,
     rank_pages: &str,
@@ -110,6 +112,8 @@ pub fn grouped(
     }
     let bytes = || totals.iter().map(|group| group.bytes as f64);
     let (largest, total) = (bytes().fold(0.0, f64::max), bytes().sum());
+    // A captured block has no time or memory of its own.
+    let shown = if has_capture(job) { 5 } else { usize::MAX };
     let row = |group: &Totals| {
         let host = Cell::Link(crate::pages::words::clipped(&group.host, 64), String::new());
         let lead = match by_host {
@@ -125,7 +129,12 @@ pub fn grouped(
             Cell::seconds(computing(group)),
             Cell::or_blank(group.peak_memory_bytes, Cell::bytes),
         ];
-        Row::new(lead.into_iter().chain(figures).collect()).faulty(group.failed > 0)
+        Row::new(
+            lead.into_iter()
+                .chain(figures.into_iter().take(shown))
+                .collect(),
+        )
+        .faulty(group.failed > 0)
     };
     let host = Column::text("Host").sorted_by("host", address);
     let lead = match by_host {
@@ -133,7 +142,7 @@ pub fn grouped(
         false => [Column::text("Rank").sorted_by("rank", address), host],
     };
     let figures = [
-        Column::number("Slices"),
+        Column::number(crate::pages::words::capitalised(slice_noun(job)) + "s"),
         Column::number("Failed"),
         Column::number("Count").sorted_by("count", address),
         Column::number("Bytes").sorted_by("bytes", address),
@@ -147,7 +156,9 @@ pub fn grouped(
         ..Grid::new(
             "contributions",
             "Contributions",
-            lead.into_iter().chain(figures).collect(),
+            lead.into_iter()
+                .chain(figures.into_iter().take(shown))
+                .collect(),
             rows,
         )
     }

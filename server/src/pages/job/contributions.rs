@@ -19,7 +19,7 @@ fn with_outcome(one: &Contribution, outcome: Outcome) -> Vec<&'static str> {
     checks.map(|check| check.rule.id()).collect()
 }
 
-fn is_faulty(one: &Contribution) -> bool {
+pub fn is_faulty(one: &Contribution) -> bool {
     one.state == SliceState::Failed || !with_outcome(one, Outcome::Failed).is_empty()
 }
 
@@ -91,6 +91,7 @@ fn input(one: &Contribution) -> Cell {
 pub struct Listing<'a> {
     pub address: &'a Address,
     pub rank_pages: &'a str,
+    pub round_pages: &'a str,
     pub total_bytes: u64,
     /// Ranks have several slices each.
     pub sliced: bool,
@@ -103,24 +104,34 @@ pub fn rank_cell(rank: u32, rank_pages: &str) -> Cell {
     }
 }
 
+fn round_page(round_pages: &str, number: u64) -> String {
+    match round_pages {
+        "" => String::new(),
+        _ => format!("{round_pages}{number}"),
+    }
+}
+
 impl Listing<'_> {
     pub fn grid(&self, title: &str, page: &[Contribution]) -> Grid {
         let largest = page.iter().map(|one| one.bytes).max().unwrap_or(0) as f64;
         let has_input = page
             .iter()
             .any(|one| one.input.is_some() || one.tile.is_some());
+        let is_captured = page.iter().any(|one| one.round.is_some());
         let sorted = |column: Column, key| Some(column.sorted_by(key, self.address));
         let columns = [
             sorted(Column::text("Rank"), "rank"),
             self.sliced.then(|| Column::number("Slice")),
+            is_captured.then(|| Column::number("Round")),
             sorted(Column::text("Host"), "host"),
             has_input.then(|| Column::number("Input")),
             sorted(Column::number("Count"), "count"),
             sorted(Column::number("Displacement"), "displacement"),
             sorted(Column::number("Bytes"), "bytes"),
             Some(Column::number("Share")),
-            sorted(Column::number("Time"), "time"),
-            sorted(Column::number("Peak memory"), "memory"),
+            sorted(Column::number("Time"), "time").filter(|_| !is_captured),
+            sorted(Column::number("Peak memory"), "memory").filter(|_| !is_captured),
+            is_captured.then(|| Column::text("Checksum")),
             sorted(Column::text("Checks"), "worst"),
         ];
         let row = |one: &Contribution| {
@@ -135,6 +146,9 @@ impl Listing<'_> {
                 Some(rank_cell(one.rank, self.rank_pages)),
                 self.sliced
                     .then(|| Cell::Link(words::number(one.slice), stderr)),
+                (one.round).map(|round| {
+                    Cell::Link(words::number(round), round_page(self.round_pages, round))
+                }),
                 Some(Cell::Link(words::clipped(&one.host, 64), String::new())),
                 has_input.then(|| input(one)),
                 Some(Cell::number(one.count)),
@@ -145,8 +159,11 @@ impl Listing<'_> {
                     largest,
                     self.total_bytes as f64,
                 )),
-                Some(Cell::or_blank(time, Cell::seconds)),
-                Some(Cell::or_blank(one.peak_memory_bytes, Cell::bytes)),
+                (!is_captured).then(|| Cell::or_blank(time, Cell::seconds)),
+                (!is_captured).then(|| Cell::or_blank(one.peak_memory_bytes, Cell::bytes)),
+                is_captured.then(|| {
+                    Cell::or_blank(one.master_checksum, |sum| Cell::Data(sum.to_string()))
+                }),
                 Some(status(one)),
             ];
             Row::new(cells.into_iter().flatten().collect()).faulty(is_faulty(one))
@@ -193,11 +210,17 @@ fn listed(numbers: &[i32]) -> Cell {
     Cell::Data(first.join(", ") + more)
 }
 
+/// Whom an entry of a round's arrays is for.
+pub fn rank_of(round: &Round, entry: u32) -> u32 {
+    let listed = (round.captured.as_ref()).and_then(|call| call.ranks.get(entry as usize));
+    listed.copied().unwrap_or(entry)
+}
+
 /// A round's blocks, each rank's at its displacement.
-pub fn blocks(counts: &[i32], displs: &[i32]) -> Vec<Piece> {
-    let block = |(rank, (&count, &start)): (u32, (&i32, &i32))| {
+pub fn blocks(round: &Round, counts: &[i32], displs: &[i32]) -> Vec<Piece> {
+    let block = |(entry, (&count, &start)): (u32, (&i32, &i32))| {
         Piece::of(
-            rank,
+            rank_of(round, entry),
             Span {
                 start: start.into(),
                 end: i64::from(start) + i64::from(count),
@@ -219,7 +242,10 @@ pub fn rounds(page: &[Round], round_pages: &str) -> Grid {
             round.input_displs.clone(),
         );
         let gather = (
-            format!("Gather, {}", round.datatype),
+            match &round.captured {
+                Some(call) => format!("{}, {}", call.site, round.datatype),
+                None => format!("Gather, {}", round.datatype),
+            },
             round.counts.clone(),
             round.displs.clone(),
         );
@@ -231,11 +257,9 @@ pub fn rounds(page: &[Round], round_pages: &str) -> Grid {
     let mut rows = Vec::new();
     for round in page {
         for (call, counts, displs) in sides(round) {
-            let href = if round_pages.is_empty() {
-                String::new()
-            } else {
-                format!("{round_pages}{}", round.number)
-            };
+            let href = round_page(round_pages, round.number);
+            let is_unchecked =
+                round.captured.is_some() && !round.passed && round.findings.is_empty();
             let status = match round
                 .findings
                 .iter()
@@ -243,18 +267,25 @@ pub fn rounds(page: &[Round], round_pages: &str) -> Grid {
             {
                 _ if round.passed => Cell::Status(Verdict::Passed.into(), "passed".into()),
                 Some(finding) => Cell::Status(Verdict::Errors.into(), finding.rule.to_string()),
+                None if is_unchecked => {
+                    Cell::Status(Verdict::Unchecked.into(), "not checked".into())
+                }
                 None => Cell::Status(Verdict::Errors.into(), "failed".into()),
             };
             let cells = vec![
                 Cell::Link(format!("Round {}", words::number(round.number)), href),
                 Cell::seconds(seconds(round.at_ms)),
                 Cell::Link(words::clipped(&call, 60), String::new()),
-                Cell::Picture(Scene::of(blocks(&counts, &displs)).coarse(24).miniature()),
+                Cell::Picture(
+                    Scene::of(blocks(round, &counts, &displs))
+                        .coarse(24)
+                        .miniature(),
+                ),
                 listed(&counts),
                 listed(&displs),
                 status,
             ];
-            rows.push(Row::new(cells).faulty(!round.passed));
+            rows.push(Row::new(cells).faulty(!round.passed && !is_unchecked));
         }
     }
     let columns = [Column::text("Round").fitted(), Column::number("At")].into_iter();

@@ -31,7 +31,16 @@ pub fn moment(time: &DateTime<Utc>) -> String {
 }
 
 pub fn has_result(job: &Job) -> bool {
-    job.kind == Kind::Run || job.kind == Kind::Replay && job.result_rows > 0
+    match job.kind {
+        Kind::Run => true,
+        Kind::Replay => job.result_rows > 0,
+        Kind::Trace => job.rounds > 0,
+    }
+}
+
+/// A trace that has a result.
+pub fn has_capture(job: &Job) -> bool {
+    job.kind == Kind::Trace && has_result(job)
 }
 
 /// `1,000 × 3`, if the result is an array of several axes.
@@ -45,6 +54,14 @@ pub fn noun(job: &Job) -> &'static str {
     match job.kind == Kind::Run && job.spec.output().format != Format::Binary {
         true => "row",
         false => "element",
+    }
+}
+
+/// What one contribution is called.
+pub fn slice_noun(job: &Job) -> &'static str {
+    match job.kind {
+        Kind::Trace => "block",
+        _ => "slice",
     }
 }
 
@@ -110,7 +127,13 @@ impl Head<'_> {
 
     fn tabs(&self) -> Vec<Choice> {
         let results = has_result(self.job).then_some(("/results", "Results"));
-        let tabs = [Some(("", "Overview")), results, Some(("/logs", "Logs"))];
+        let sites = has_capture(self.job).then_some(("/sites", "Call sites"));
+        let tabs = [
+            Some(("", "Overview")),
+            results,
+            sites,
+            Some(("/logs", "Logs")),
+        ];
         let tab = |(rest, label): (&str, &str)| Choice {
             label: label.into(),
             current: self.frame.address.path() == self.url(rest),
@@ -173,25 +196,28 @@ impl Head<'_> {
                 ),
                 export(
                     "Exact output",
-                    hint("The bytes that the programs wrote"),
+                    hint(match self.job.kind {
+                        Kind::Trace => "The gathered values, without gaps",
+                        _ => "The bytes that the programs wrote",
+                    }),
                     result("results", ""),
                 ),
             ]);
         }
-        exports.push(match self.job.kind {
-            Kind::Trace => export(
-                "Call sites as CSV",
-                "A row for each site and rank".into(),
-                api("sites.csv"),
-            ),
-            _ => export(
+        if self.job.kind != Kind::Trace || has_result(self.job) {
+            exports.push(export(
                 "Contributions as CSV",
                 "Counts, displacements and checksums".into(),
                 api("contributions.csv"),
-            ),
-        });
+            ));
+        }
         if self.job.kind == Kind::Trace {
             exports.extend([
+                export(
+                    "Call sites as CSV",
+                    "A row for each site and rank".into(),
+                    api("sites.csv"),
+                ),
                 export(
                     "Traffic as CSV",
                     "Messages and bytes from rank to rank".into(),

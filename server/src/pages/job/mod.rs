@@ -3,6 +3,7 @@
 mod activity;
 mod assembled;
 mod attempts;
+mod capture;
 mod contributions;
 mod details;
 mod functions;
@@ -27,7 +28,8 @@ use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::header;
 use axum::http::request::Parts as Request;
 use axum::response::{Html, IntoResponse, Response};
-use trace::Profile;
+use rules::Verdict;
+use trace::{Captured, Profile};
 use wire::spec::{Kind, SplitBy};
 
 use self::head::Head;
@@ -52,6 +54,8 @@ pub struct Context {
     /// The rank, round or site that the address names after the job.
     part: Option<u32>,
     earlier: Option<i64>,
+    /// Of a trace that has a result.
+    captured: Option<Captured>,
 }
 
 impl FromRequestParts<App> for Context {
@@ -71,6 +75,10 @@ impl FromRequestParts<App> for Context {
         Ok(Self {
             earlier: match job.state.has_ended() {
                 true => app.store.earlier_run(&job).await?,
+                false => None,
+            },
+            captured: match head::has_capture(&job) {
+                true => app.store.detail(id, Captured::KEY, 0).await?,
                 false => None,
             },
             job,
@@ -114,6 +122,12 @@ impl Context {
         self.frame.url(&format!("/jobs/{}{rest}", self.job.id))
     }
 
+    /// A captured gather may be from spawned ranks, which can outnumber the job's own.
+    fn ranks(&self) -> u32 {
+        let captured = self.captured.as_ref().map_or(0, |captured| captured.ranks);
+        self.job.ranks.max(captured)
+    }
+
     fn rank_pages(&self) -> String {
         self.url("/ranks/")
     }
@@ -141,7 +155,8 @@ impl Context {
     async fn slices(&self, title: &str, rank: Option<u32>, total: u64) -> Result<Grid> {
         let address = &self.frame.address;
         let key = address.text("sort").trim_start_matches('-');
-        let default = if rank.is_some() {
+        let is_sound_capture = self.job.kind == Kind::Trace && self.job.verdict != Verdict::Errors;
+        let default = if rank.is_some() || is_sound_capture {
             Sort::Slice
         } else {
             Sort::Worst
@@ -155,7 +170,7 @@ impl Context {
             since: None,
         };
         let (page, _) = self.app.store.contributions(self.job.id, &wanted).await?;
-        let total_bytes = match self.job.kind == Kind::Run && !self.job.assembled {
+        let total_bytes = match self.job.kind != Kind::Replay && !self.job.assembled {
             true => self.job.result_bytes,
             false => self
                 .app
@@ -169,12 +184,16 @@ impl Context {
         let listing = contributions::Listing {
             address,
             rank_pages: &self.rank_pages(),
+            round_pages: &self.url("/rounds/"),
             total_bytes,
             sliced: self.job.spec.split().by != SplitBy::Block,
         };
-        Ok(listing
-            .grid(title, &page)
-            .paged(address.pager("at", SLICES, total, "slice")))
+        Ok(listing.grid(title, &page).paged(address.pager(
+            "at",
+            SLICES,
+            total,
+            head::slice_noun(&self.job),
+        )))
     }
 }
 
@@ -215,9 +234,19 @@ pub async fn log_page(context: Context) -> Page {
 }
 
 pub async fn rank(context: Context) -> Page {
-    let rank = context.part.filter(|&rank| rank < context.job.ranks);
+    let rank = context.part.filter(|&rank| rank < context.ranks());
     let rank = rank.ok_or_else(|| context.missing("rank"))?;
     context.page(&format!("Rank {rank}"), rank::parts(&context, rank).await?)
+}
+
+/// What a trace's first page has, unless that shows a captured result.
+pub async fn call_sites(context: Context) -> Page {
+    if context.job.kind != Kind::Trace {
+        return Err(context.missing("page: it is no trace"));
+    }
+    let (mut parts, store) = (Parts::default(), &context.app.store);
+    overview::traced(&context, &store.report(context.job.id).await?, &mut parts).await?;
+    context.page("Call sites", parts)
 }
 
 pub async fn site(context: Context) -> Page {
@@ -247,6 +276,7 @@ pub async fn site(context: Context) -> Page {
         ("Sent and received", words::bytes(site.bytes)),
         ("Time, over all ranks", words::seconds(site.seconds)),
     ]));
+    parts.add_any(capture::offer(&context, site));
     let on_map = |finding: &_| site.layout.is_some() && layout_map::is_drawable(finding);
     overview::site(&context.frame, site, &site.findings, on_map, &mut parts);
     parts.add_any(traffic::sizes(site));

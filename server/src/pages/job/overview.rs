@@ -6,9 +6,9 @@ use trace::{CallSite, Profile};
 use wire::frame::Contribution;
 use wire::spec::Kind;
 
-use super::head::{has_result, noun};
+use super::head::{has_capture, has_result, noun, slice_noun};
 use super::{
-    Context, activity, attempts, contributions, details, functions, logs, outputs, replay,
+    Context, activity, attempts, capture, contributions, details, functions, logs, outputs, replay,
     result_map, results, sites, speed_up, stall, traffic,
 };
 use crate::error::Result;
@@ -79,6 +79,7 @@ pub async fn parts(context: &Context) -> Result<Parts> {
     match job.kind {
         Kind::Run => run(context, &report, &mut parts).await?,
         Kind::Replay => replayed(context, &report, &mut parts).await?,
+        Kind::Trace if has_capture(job) => captured(context, &report, &mut parts).await?,
         Kind::Trace => traced(context, &report, &mut parts).await?,
     }
     if !leads_with_speed_up {
@@ -91,19 +92,17 @@ pub async fn parts(context: &Context) -> Result<Parts> {
 
 async fn contribution_table(context: &Context) -> Result<Grid> {
     let (job, address) = (&context.job, &context.frame.address);
-    let each = if job.slices > job.ranks {
-        "By slice"
-    } else {
-        "By rank"
-    };
+    let has_several = job.slices > context.ranks();
+    let by_slice = format!("By {}", slice_noun(job));
+    let each = if has_several { &by_slice } else { "By rank" };
     let mut views = vec![("", each), ("host", "By host")];
-    if job.slices > job.ranks {
+    if has_several {
         views.insert(1, ("rank", "By rank"));
     }
     let grid = match address.text("by") {
         by @ ("host" | "rank") => {
             let totals = context.app.store.totals(job.id, by == "host").await?;
-            activity::grouped(address, totals, by == "host", &context.rank_pages())
+            activity::grouped(address, job, totals, by == "host", &context.rank_pages())
         }
         _ => {
             context
@@ -111,7 +110,7 @@ async fn contribution_table(context: &Context) -> Result<Grid> {
                 .await?
         }
     };
-    let note = if address.text("sort").is_empty() {
+    let note = if address.text("sort").is_empty() && job.kind != Kind::Trace {
         "Worst first: faults, then the slowest."
     } else {
         ""
@@ -127,15 +126,7 @@ async fn run(context: &Context, report: &Report, parts: &mut Parts) -> Result<()
     if job.state == State::Queued {
         return Ok(());
     }
-    let all: Option<Vec<Contribution>> = match job.slices as usize {
-        ..=PIECES => Some(
-            app.store
-                .contributions(job.id, &ContributionQuery::default())
-                .await?
-                .0,
-        ),
-        _ => None,
-    };
+    let all = all_contributions(context).await?;
     let figure = result_map::figure(context, all.as_deref(), &report.findings).await?;
     let mapped = figure.is_some();
     parts.add_any(figure);
@@ -170,6 +161,37 @@ async fn run(context: &Context, report: &Report, parts: &mut Parts) -> Result<()
         ..card
     }));
     first_rows(context, parts).await?;
+    rounds(context, parts).await
+}
+
+/// In result order, unless there are too many to draw.
+async fn all_contributions(context: &Context) -> Result<Option<Vec<Contribution>>> {
+    let (store, job) = (&context.app.store, &context.job);
+    if job.slices as usize > PIECES {
+        return Ok(None);
+    }
+    let (all, _) = (store.contributions(job.id, &ContributionQuery::default())).await?;
+    Ok(Some(all))
+}
+
+/// A trace with a result leads with that. Its calls have a page of their own, but for in a saved report.
+async fn captured(context: &Context, report: &Report, parts: &mut Parts) -> Result<()> {
+    if context.frame.address.is_live() {
+        let all = all_contributions(context).await?;
+        parts.add_any(capture::about(context));
+        parts.add_any(result_map::figure(context, all.as_deref(), &[]).await?);
+        parts.add(Findings::new(&context.frame, &report.findings, |_| false));
+    } else {
+        traced(context, report, parts).await?;
+        parts.add_any(capture::about(context));
+    }
+    parts.add(contribution_table(context).await?);
+    first_rows(context, parts).await?;
+    rounds(context, parts).await
+}
+
+async fn rounds(context: &Context, parts: &mut Parts) -> Result<()> {
+    let (app, job, frame) = (&context.app, &context.job, &context.frame);
     if job.rounds > 0 {
         let first = frame.address.offset("round", ROUNDS, job.rounds);
         let rounds = app
@@ -207,7 +229,7 @@ async fn first_rows(context: &Context, parts: &mut Parts) -> Result<()> {
     // A saved report has no second page for these.
     if !address.is_live() {
         let overview = crate::results::overview(&app.store, job, &view, 0).await?;
-        parts.add_any(results::plot(address, &overview, job, &view));
+        parts.add_any(results::plot(context, address, &overview, &view));
         parts.add(results::summaries(address, &overview));
     }
     Ok(())
@@ -283,7 +305,7 @@ pub fn site(
     parts.add_any(fix);
 }
 
-async fn traced(context: &Context, report: &Report, parts: &mut Parts) -> Result<()> {
+pub async fn traced(context: &Context, report: &Report, parts: &mut Parts) -> Result<()> {
     if context.job.state == State::Queued {
         return Ok(());
     }

@@ -5,7 +5,7 @@ use wire::spec::{Assembly, Kind};
 
 use super::assembled::Runs;
 use super::contributions::seconds;
-use super::head::{has_result, noun};
+use super::head::{has_capture, has_result, noun, slice_noun};
 use super::{Context, logs, results};
 use crate::error::Result;
 use crate::pages::grid::Grid;
@@ -88,7 +88,7 @@ async fn rows(context: &Context, view: &View, rank: u32) -> Result<Grid> {
 
 pub async fn parts(context: &Context, rank: u32) -> Result<Parts> {
     let job = &context.job;
-    let neighbour = |rank: Option<u32>| match rank.filter(|&rank| rank < job.ranks) {
+    let neighbour = |rank: Option<u32>| match rank.filter(|&rank| rank < context.ranks()) {
         Some(rank) => context.url(&format!("/ranks/{rank}")),
         None => String::new(),
     };
@@ -105,7 +105,7 @@ pub async fn parts(context: &Context, rank: u32) -> Result<Parts> {
         .find(|totals| totals.rank.cast_unsigned() == rank);
     parts.add_any(own.map(|own| {
         let time = |milliseconds: i64| words::seconds(seconds(milliseconds.max(0).cast_unsigned()));
-        Stats(vec![
+        let mut stats = vec![
             ("Host", own.host.clone()),
             ("Contributed", words::counted(own.count, noun(job))),
             ("Bytes", words::bytes(own.bytes)),
@@ -119,12 +119,27 @@ pub async fn parts(context: &Context, rank: u32) -> Result<Parts> {
                 "Peak memory",
                 own.peak_memory_bytes.map_or("–".into(), words::bytes),
             ),
-        ])
+        ];
+        // Of a captured block, only the root's time is known.
+        stats.truncate(if has_capture(job) { 3 } else { stats.len() });
+        Stats(stats)
     }));
     let slices = own.map_or(0, |own| own.slices.cast_unsigned());
-    if job.kind != Kind::Trace {
-        parts.add(context.slices("Its slices", Some(rank), slices).await?);
+    if job.kind != Kind::Trace || has_capture(job) {
+        let title = format!("Its {}s", slice_noun(job));
+        parts.add(context.slices(&title, Some(rank), slices).await?);
     }
+    // The output of a trace is not kept by rank.
+    if !has_capture(job) {
+        add_logs(context, rank, slices, &mut parts).await?;
+    }
+    if let Some(view) = View::of(job).filter(|_| has_result(job) && own.is_some()) {
+        parts.add(rows(context, &view, rank).await?);
+    }
+    Ok(parts)
+}
+
+async fn add_logs(context: &Context, rank: u32, slices: u64, parts: &mut Parts) -> Result<()> {
     let slice = context.frame.address.get("slice");
     if slice.is_none() && slices > 1 {
         parts.add_any(logs::of_failure(context, Some(rank)).await?.map(|log| Log {
@@ -133,8 +148,5 @@ pub async fn parts(context: &Context, rank: u32) -> Result<Parts> {
         }));
     }
     parts.add(logs::tail(context, Some(rank), slice).await?);
-    if let Some(view) = View::of(job).filter(|_| has_result(job) && own.is_some()) {
-        parts.add(rows(context, &view, rank).await?);
-    }
-    Ok(parts)
+    Ok(())
 }

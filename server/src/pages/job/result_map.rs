@@ -6,15 +6,21 @@ use wire::spec::{Assembly, SplitBy};
 
 use super::Context;
 use super::assembled::{Runs, end_of_placed, reduced, scattered, span};
-use super::head::noun;
+use super::contributions::is_faulty;
+use super::head::{has_capture, noun};
 use crate::error::Result;
 use crate::pages::address::Choice;
 use crate::pages::chart::map::{Mark, MarkKind, PIECES, Piece, Scene, Spotlight, Unit};
 use crate::pages::figure::{Figure, Subject};
 
 pub fn failure(one: &Contribution, span: Span) -> Option<Mark> {
-    (one.state == SliceState::Failed).then(|| Mark {
-        kind: MarkKind::Failure,
+    let is_altered = one.round.is_some() && is_faulty(one);
+    (one.state == SliceState::Failed || is_altered).then(|| Mark {
+        kind: if is_altered {
+            MarkKind::Altered
+        } else {
+            MarkKind::Failure
+        },
         severity: Severity::Error,
         span,
         ranks: vec![one.rank],
@@ -62,11 +68,11 @@ async fn sampled(context: &Context, window: Span) -> Result<Scene> {
         if end > piece.span.end {
             piece.span.end = end;
             (piece.first_rank, piece.last_rank) = match job.spec.split().by {
-                SplitBy::Block => (
+                SplitBy::Block if one.round.is_none() => (
                     one.rank,
                     next.map_or(job.ranks, |next| next.rank).saturating_sub(1),
                 ),
-                _ => (0, job.ranks - 1),
+                _ => (0, context.ranks() - 1),
             };
         }
         scene.pieces.push(piece);
@@ -149,6 +155,7 @@ pub async fn figure(
             Some(Assembly::Tiles) => "The tiles, as they interleave in the array.",
             Some(Assembly::Reduce(_)) => "Every rank's array goes into every element.",
             Some(Assembly::Place { .. }) => "Each row, at the position that its sender gave.",
+            None if has_capture(job) => "Each rank's block in the result, call after call.",
             None if job.state.has_ended() => {
                 "Each rank's block, at its displacement in the result."
             }
@@ -174,7 +181,7 @@ pub async fn figure(
                 },
             }
         }],
-        ranks: job.ranks,
+        ranks: context.ranks(),
         spotlights: marks.iter().filter_map(spotlight).collect(),
         buffers: axes
             .into_iter()

@@ -45,6 +45,7 @@ pub async fn picture(context: &Context, address: &Address) -> Result<Option<Pict
 pub async fn parts(context: &Context) -> Result<Parts> {
     let (store, job, asked) = (&context.app.store, &context.job, &context.frame.address);
     let mut parts = Parts::default();
+    parts.add_any(super::capture::about(context));
     let view = match asked.text("view") {
         "elements" => View::stored(job),
         _ => View::of(job),
@@ -75,7 +76,7 @@ pub async fn parts(context: &Context) -> Result<Parts> {
     parts.add_any(picture(context, address).await?);
     let column = column.unwrap_or(0).min(names.len().saturating_sub(1));
     let overview = results::overview(store, job, &view, column).await?;
-    parts.add_any(plot(address, &overview, job, &view));
+    parts.add_any(plot(context, address, &overview, &view));
     if overview.rows > 0 {
         let mut grid = summaries(address, &overview);
         if found.is_none() && !wanted.is_empty() {
@@ -294,8 +295,13 @@ pub fn summaries(address: &Address, overview: &Overview) -> Grid {
     .paged(address.pager("column", MAX_COLUMNS as u64, total, "column"))
 }
 
-pub fn plot(address: &Address, overview: &Overview, job: &Job, view: &View) -> Option<ChartCard> {
-    let (ranks, noun) = (job.ranks, row_noun(job, view));
+pub fn plot(
+    context: &Context,
+    address: &Address,
+    overview: &Overview,
+    view: &View,
+) -> Option<ChartCard> {
+    let (ranks, noun) = (context.ranks(), row_noun(&context.job, view));
     let (_, column) = plotted(address, overview)?;
     let name = words::clipped(&column.name, 80);
     let histogram = column
@@ -332,7 +338,7 @@ pub fn plot(address: &Address, overview: &Overview, job: &Job, view: &View) -> O
         legend.extend(drawn.map(|(_, class, name)| (class.into(), name.into())));
     }
     let mut note = words::counted(column.numbers, "value");
-    if job.state != State::Succeeded {
+    if context.job.state != State::Succeeded {
         note += " of the partial result";
     }
     if let lacking @ 1.. = overview.rows - column.numbers {

@@ -38,15 +38,23 @@ pub async fn show(context: Context) -> Page {
         true => (
             "MPI_Iscatterv of MPI_BYTE".into(),
             Unit::BYTE,
-            contributions::blocks(&round.input_counts, &round.input_displs),
+            contributions::blocks(&round, &round.input_counts, &round.input_displs),
         ),
         false => (
-            format!("MPI_Igatherv of {}", round.datatype),
+            match &round.captured {
+                Some(call) => format!(
+                    "{}: {}, to {}",
+                    call.site,
+                    round.datatype,
+                    rules::words::process(call.root)
+                ),
+                None => format!("MPI_Igatherv of {}", round.datatype),
+            },
             Unit {
                 size: 1,
                 noun: "element",
             },
-            contributions::blocks(&round.counts, &round.displs),
+            contributions::blocks(&round, &round.counts, &round.displs),
         ),
     };
     let all = Scene::of(pieces);
@@ -54,7 +62,7 @@ pub async fn show(context: Context) -> Page {
         caption,
         whole: all.window,
         units: vec![unit],
-        ranks: job.ranks,
+        ranks: context.ranks(),
         rank_pages: context.rank_pages(),
         ..Subject::default()
     };
@@ -83,9 +91,15 @@ pub async fn show(context: Context) -> Page {
         &round.input_counts,
         &round.input_displs,
     ];
-    let row = |&rank: &u32| {
-        let figures =
-            arrays.map(|array| Cell::or_blank(array.get(rank as usize).copied(), Cell::number));
+    // A captured call scatters nothing.
+    let (shown, entries) = match &round.captured {
+        Some(call) => (2, call.ranks.len() as u32),
+        None => (arrays.len(), job.ranks),
+    };
+    let row = |&entry: &u32| {
+        let rank = contributions::rank_of(&round, entry);
+        let figures = (arrays[..shown].iter())
+            .map(|array| Cell::or_blank(array.get(entry as usize).copied(), Cell::number));
         Row::new(
             [contributions::rank_cell(rank, &context.rank_pages())]
                 .into_iter()
@@ -101,10 +115,10 @@ pub async fn show(context: Context) -> Page {
     ];
     let columns = [Column::text("Rank")]
         .into_iter()
-        .chain(figures.map(Column::number))
+        .chain(figures[..shown].iter().copied().map(Column::number))
         .collect();
     let rows = address
-        .page(&Vec::from_iter(0..job.ranks), "at", ROWS)
+        .page(&Vec::from_iter(0..entries), "at", ROWS)
         .iter()
         .map(row)
         .collect();
@@ -112,7 +126,7 @@ pub async fn show(context: Context) -> Page {
         Grid::new("arrays", "Counts and displacements", columns, rows).paged(address.pager(
             "at",
             ROWS,
-            job.ranks.into(),
+            entries.into(),
             "rank",
         )),
     );

@@ -44,6 +44,9 @@ pub const PROGRAM: &[Spec] = &[
             "Quote words as in a shell. No shell runs it, so #, $ and * are ordinary characters.",
         ),
     Spec::new("ranks", "Ranks", Code).third(),
+    Spec::new("capture", "Gather to capture", Code)
+        .example("solver.c:88, or MPI_Gatherv")
+        .hint("Optional. What it collects becomes the job's result."),
     Spec::new("keep_going", "Go on after a call that would overrun", Tick),
     Spec::new("stall_s", "Seconds of waiting that count as a stall", Code).example("Automatic"),
     Spec::new("stdin", "Upload to read on stdin", Code)
@@ -158,7 +161,7 @@ pub fn applies(name: &str, form: &Filled) -> bool {
         }
         Some("keep" | "retries" | "slice_timeout_s") => !traced,
         Some("tag") => !form.text("each").is_empty(),
-        Some("keep_going" | "stall_s" | "stdin" | "mpiexec" | "suppress") => traced,
+        Some("keep_going" | "stall_s" | "stdin" | "mpiexec" | "suppress" | "capture") => traced,
         _ if name == "split.rows" || name == "stream" => form.text("split.by") == "dynamic",
         _ if name == "split.grid" => form.text("split.by") == "tiles",
         _ => true,

@@ -73,7 +73,10 @@ pub async fn prepare(app: &App, job: &Job) -> Result<Running> {
             spec: *spec,
         })),
         ValidSpec::Replay(spec) => Plan::Replay(spec),
-        ValidSpec::Trace(spec) => Plan::Trace(Box::new(spec), files),
+        ValidSpec::Trace(mut spec) => {
+            spec.max_result_bytes = app.config.max_result;
+            Plan::Trace(spec, files)
+        }
     };
     Ok(Running {
         id: job.id,

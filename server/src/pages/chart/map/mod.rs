@@ -100,6 +100,8 @@ pub enum MarkKind {
     Damage,
     /// The block, perhaps empty, of a program that failed.
     Failure,
+    /// A captured block that its root does not hold as it was sent.
+    Altered,
 }
 
 impl MarkKind {
@@ -109,7 +111,7 @@ impl MarkKind {
             Self::Overlap => "overlap",
             Self::Overrun => "overrun",
             Self::Damage => "damage",
-            Self::Failure => "failure",
+            Self::Failure | Self::Altered => "failure",
         }
     }
 
@@ -120,6 +122,7 @@ impl MarkKind {
             Self::Overrun => "Overrun",
             Self::Damage => "Overrun, seen in the guard zone",
             Self::Failure => "Failed slice",
+            Self::Altered => "Not as it was sent",
         }
     }
 }
@@ -231,8 +234,11 @@ impl Scene {
     /// The worst fault, if it is a speck.
     pub fn speck(&self) -> Option<Span> {
         let (mark, _) = *self.visible_marks().first()?;
-        (!matches!(mark.kind, MarkKind::Gap | MarkKind::Failure) && self.is_speck(mark.span))
-            .then_some(mark.span)
+        (!matches!(
+            mark.kind,
+            MarkKind::Gap | MarkKind::Failure | MarkKind::Altered
+        ) && self.is_speck(mark.span))
+        .then_some(mark.span)
     }
 
     /// The ranks to give a lane each; none when there are too many.

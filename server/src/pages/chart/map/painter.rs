@@ -258,6 +258,7 @@ impl Painter<'_> {
                 MarkKind::Overlap => format!("{amount} shared"),
                 MarkKind::Damage => format!("{amount} of guard overwritten"),
                 MarkKind::Failure => words::rank_list(&mark.ranks, 1) + " failed",
+                MarkKind::Altered => words::rank_list(&mark.ranks, 1) + ": altered",
                 MarkKind::Overrun if self.scene.room.is_some_and(outside) => {
                     format!("{amount} past the end")
                 }

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use addr2line::gimli::{self, AttributeValue, DebuggingInformationEntry, Dwarf, UnitRef};
-use trace_format::elf::DwarfReader as Reader;
+use gimli::{self, AttributeValue, DebuggingInformationEntry, Dwarf, UnitRef};
+
+use crate::elf::DwarfReader as Reader;
 
 /// One object's calls, as far as its DWARF describes them.
 pub struct Calls {

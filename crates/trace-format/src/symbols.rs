@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use rules::Frame;
-use trace_format::ObjectFile;
-use trace_format::elf::{DwarfReader, ElfFile, Symbol};
-
-use super::tail_calls::Calls;
+use crate::ObjectFile;
+use crate::elf::{DwarfReader, ElfFile, Symbol};
+use crate::tail_calls::Calls;
 
 /// Where the system's libraries have debug information, their lines are still not the user's.
 const SYSTEM_LIBRARIES: [&str; 6] = [
@@ -22,6 +20,20 @@ pub struct Symbols {
     lines: addr2line::Context<DwarfReader>,
     functions: Vec<Symbol>,
     pub calls: Calls,
+}
+
+pub struct Line {
+    pub function: Option<String>,
+    pub file: String,
+    pub line: u32,
+}
+
+/// Names a place that has no line. `inside` is what [`Symbols::function`] gives for it.
+pub fn address_text(object: &ObjectFile, offset: u64, inside: Option<&(String, u64)>) -> String {
+    match inside {
+        Some((function, offset)) => format!("{function}+{offset:#x} in {}", file_name(object)),
+        None => format!("{}+{offset:#x}", file_name(object)),
+    }
 }
 
 pub fn file_name(object: &ObjectFile) -> &str {
@@ -79,7 +91,7 @@ impl Symbols {
     }
 
     /// The line of the call that returns to `offset`, then those that it is inlined into. Empty if none is known.
-    pub fn lines(&self, offset: u64) -> Vec<Frame> {
+    pub fn lines(&self, offset: u64) -> Vec<Line> {
         // A return address may already belong to the next line.
         let mut inlined = self
             .lines
@@ -91,11 +103,10 @@ impl Symbols {
             let function = frame
                 .function
                 .and_then(|name| Some(demangle(&name.raw_name().ok()?)));
-            (!is_library_header(file)).then(|| Frame {
+            (!is_library_header(file)).then(|| Line {
                 function: function.or_else(|| Some(self.function(offset)?.0)),
-                file: Some(file.into()),
-                line: Some(line),
-                library: None,
+                file: file.into(),
+                line,
             })
         });
         frames.collect()
