@@ -7,7 +7,9 @@ from traced import PROGRAMS, build
 
 
 def traced(service, case):
-    return service.run(kind="trace", ranks=3, command=[str(build("traffic.c", "-g")), case], cwd=str(PROGRAMS))["id"]
+    return service.run(
+        kind="trace", ranks=3, command=[str(build("traffic.c", "-g")), case], cwd=str(PROGRAMS)
+    )["id"]
 
 
 def test_pairs_sizes_and_load_balance_are_the_programs_own(service):

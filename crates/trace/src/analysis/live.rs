@@ -125,11 +125,23 @@ impl LiveAnalysis {
             .iter_mut()
             .for_each(|(_, reader)| reader.refresh());
         // A few records from each in turn, so that few calls wait in memory for their counterparts.
-        while self.read_round(MAX_LEAD) || self.read_round(usize::MAX) {}
-        for (log, reader) in &self.readers {
+        while self.read_round(&[]) {}
+        let ahead = Vec::from_iter(self.readers.iter().map(|(_, reader)| reader.is_behind()));
+        if ahead.contains(&true) {
+            // A log may seem ahead only because the others were looked at earlier.
+            let others = self
+                .readers
+                .iter_mut()
+                .zip(&ahead)
+                .filter(|(_, ahead)| !**ahead);
+            others.for_each(|((_, reader), _)| reader.refresh());
+            while self.read_round(&[]) || self.read_round(&ahead) {}
+        }
+        for ((log, reader), was_ahead) in self.readers.iter().zip(ahead) {
             self.analysis.set_status(*log, reader.status.clone());
             let process = &mut self.analysis.processes[log.0];
-            process.is_behind = reader.is_behind();
+            // What the second look found is not lost, but left for the next call.
+            process.is_behind = was_ahead && reader.is_behind();
             process.unreadable = process.unreadable.or(reader.unreadable);
             if self
                 .released
@@ -142,11 +154,12 @@ impl LiveAnalysis {
         }
     }
 
-    /// Reads from each log that is at most `lead` operations ahead of the others. Tells whether any had records.
-    fn read_round(&mut self, lead: usize) -> bool {
+    /// Reads from each log that is not far ahead of the others, or that `may_lead`. Tells whether any had records.
+    fn read_round(&mut self, may_lead: &[bool]) -> bool {
         let mut has_read = false;
-        for (log, reader) in &mut self.readers {
-            if self.analysis.messages.unbuffered.backlog(*log) <= lead
+        for (index, (log, reader)) in self.readers.iter_mut().enumerate() {
+            let is_level = self.analysis.messages.unbuffered.backlog(*log) <= MAX_LEAD;
+            if (is_level || may_lead.get(index) == Some(&true))
                 && let Some(records) = reader.read()
             {
                 self.analysis.absorb(*log, records);
