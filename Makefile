@@ -25,7 +25,7 @@ lint: test-setup
 
 # Real sizes: about 16 GiB of memory and 20 GiB of disk.
 test-large: release
-	@scripts/setup.sh test pocl-opencl-icd python3-pyopencl
+	@scripts/setup.sh test pocl-opencl-icd python3-pyopencl lammps gromacs
 	$(RELEASE) $(PYTHON) -m pytest -q tests/large
 
 test-cluster:
@@ -47,8 +47,9 @@ fuzz:
 	scripts/fuzz.sh
 
 bench: release
+	@scripts/setup.sh test lammps gromacs
 	$(PYTHON) -m pip install -q polars
-	for name in jobs export formats pages trace_cost; do $(RELEASE) $(PYTHON) bench/$$name.py || exit; done
+	for name in jobs export formats pages trace_load trace_cost; do $(RELEASE) $(PYTHON) bench/$$name.py || exit; done
 
 test-setup:
 	@scripts/setup.sh test

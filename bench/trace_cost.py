@@ -18,7 +18,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 CALLS_PER_SECOND = 10_000
-TARGET = 1.2
+TARGET = 1.15
 
 # What `gatherboard trace` gives Open MPI on one host, so that both runs use the same transport.
 MPI_SETTINGS = {
@@ -40,6 +40,12 @@ class Run:
     whole: float
     steps: float
     residual: str
+
+
+def compile_program(name: str, folder: Path) -> Path:
+    compiler = os.environ.get("MPICC", "mpicc")
+    subprocess.run([compiler, "-O2", "-g", HERE / f"{name}.c", "-o", folder / name, "-lm"], check=True)
+    return folder / name
 
 
 def children_cpu() -> float:
@@ -87,9 +93,7 @@ def main() -> int:
     steps = round(options.seconds * CALLS_PER_SECOND)
 
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder) / "stencil"
-        compiler = os.environ.get("MPICC", "mpicc")
-        subprocess.run([compiler, "-O2", "-g", HERE / "stencil.c", "-o", program, "-lm"], check=True)
+        program = compile_program("stencil", Path(folder))
         rows = calibrate(plain, program, options.cpu)
         # In turns, so that a change in the machine's load falls on both alike.
         pairs = [
