@@ -32,7 +32,7 @@ pub fn draw(groups: &[Group]) -> Canvas {
         let (top, colour) = (4.0 + PITCH * index as f64, colour(group.rank));
         let name = match group.more_ranks {
             0 => super::lane_name(group.rank),
-            more => format!("{} +{more}", group.rank),
+            more => format!("{} ranks", more + 1),
         };
         canvas.text(0.0, top + HEIGHT / 2.0 + 4.0, "gutter strong", name);
         canvas.rect(Rect {

@@ -64,7 +64,13 @@ pub fn card(profile: &Profile) -> Option<ChartCard> {
                 None => format!("{names} {has} finished"),
             },
             place: site.map_or("and will make no more calls".into(), |site| {
-                format!("in {} at {}", site.call, site.place)
+                // A long folder would push the line out of the box.
+                let place = site
+                    .place
+                    .rsplit('/')
+                    .next()
+                    .filter(|_| site.location.is_some());
+                format!("in {} at {}", site.call, place.unwrap_or(&site.place))
             }),
             is_stuck: others.is_some(),
             awaited: (0..all.len()).filter(is_awaited).collect(),
