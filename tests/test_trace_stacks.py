@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 from mpis import CHOSEN
+from recorded import suppressions
 from traced import IMPATIENT, build, line_of, trace
 
 
@@ -60,3 +61,14 @@ def test_a_line_that_is_reached_in_two_ways_has_the_stack_of_the_wrong_call():
             "second_way",
             "reached_twice",
         ]
+
+
+def test_a_suppression_of_one_caller_does_not_hide_another(tmp_path):
+    def run(glob):
+        options = ["--suppress", suppressions(tmp_path, ("type-mismatch", glob))]
+        return trace(2, build("messages.c", "-g"), "wrong_twice", options=options)
+
+    traced = run("known_way")
+    assert traced.only("type-mismatch", "messages.c", "wrong_twice")["stack"][1]["function"] == "new_way"
+    assert (len(traced.report["findings"]), len(traced.report["suppressed"])) == (1, 1)
+    run("*_way").assert_passed()

@@ -266,3 +266,13 @@ CASE(reached_twice) {
     first_way();
     if (rank == 0) second_way();
 }
+
+/* The same mistake on one line, reached in two ways. */
+static void share(void) {
+    int value = 0;
+    MPI_Bcast(&value, 1, MPI_FLOAT, 0, WORLD); /* at: wrong_twice */
+}
+static void known_way(void) { share(); }
+static void new_way(void) { share(); }
+
+CASE(wrong_twice) { known_way(), new_way(); }

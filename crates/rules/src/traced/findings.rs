@@ -11,6 +11,8 @@ use crate::{Finding, Frame, Layout, Related, Rule, Severity, words};
 
 /// Sites named in the reason for a check that was not made.
 const MAX_NAMED_SITES: usize = 3;
+/// Call stacks kept for one finding.
+const MAX_STACKS: usize = 64;
 const UNINITIALISED: &str = "If it happens only when traced, look for an uninitialised variable: tracing can change what that holds.";
 
 /// What a finding is about. Findings of one rule at one site are folded into one if this is the same.
@@ -59,6 +61,8 @@ pub struct Found {
     lines: Vec<OtherLine>,
     /// Other rules that the same mistake breaks.
     pub(crate) consequences: BTreeSet<Rule>,
+    /// The same fault with other call stacks, which a suppression of this one's stack must not hide.
+    other_stacks: Vec<Found>,
     /// Another finding has taken it in.
     is_folded: bool,
 }
@@ -78,6 +82,7 @@ impl Found {
             alike: BTreeSet::new(),
             lines: Vec::new(),
             consequences: BTreeSet::new(),
+            other_stacks: Vec::new(),
             is_folded: false,
         }
     }
@@ -150,6 +155,11 @@ impl Found {
 
     /// Takes in a finding of the same fault.
     pub(crate) fn absorb(&mut self, other: Self) {
+        let is_same = |one: &Self| one.site.is_same_stack(&other.site);
+        let is_known = is_same(self) || self.other_stacks.iter().any(is_same);
+        if !is_known && self.other_stacks.len() < MAX_STACKS {
+            self.other_stacks.push(other.clone());
+        }
         self.relate_all(&other);
         self.consequences.extend(other.consequences);
         let processes = other.blamed.into_iter().chain(other.alike);
@@ -411,9 +421,16 @@ impl Findings {
     }
 
     /// Each finding with the sites that it involves: the worst first, then site by site as they were found.
-    pub fn finish(&self) -> Vec<(Finding, Vec<SiteId>)> {
-        let unfolded = self.found.iter().filter(|found| !found.is_folded);
-        let mut all: Vec<_> = unfolded.map(Found::finish).collect();
+    /// After one that `is_suppressed` comes the same fault by a call stack that is not, if there was one.
+    pub fn finish(&self, is_suppressed: impl Fn(&Finding) -> bool) -> Vec<(Finding, Vec<SiteId>)> {
+        let mut all = Vec::new();
+        for found in self.found.iter().filter(|found| !found.is_folded) {
+            let first = found.finish();
+            let mut others = found.other_stacks.iter().map(Found::finish);
+            let other =
+                is_suppressed(&first.0).then(|| others.find(|other| !is_suppressed(&other.0)));
+            all.extend([first].into_iter().chain(other.flatten()));
+        }
         let first_found = |site| self.found.iter().position(|found| found.site.id == site);
         all.sort_by_cached_key(|(finding, sites)| {
             (finding.severity, first_found(sites[0]), finding.rule)

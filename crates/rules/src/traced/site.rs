@@ -51,6 +51,11 @@ impl Site {
         frames
     }
 
+    pub(crate) fn is_same_stack(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|site| site.callers.iter().map(|place| &place.text));
+        self.id == other.id && ours.eq(theirs)
+    }
+
     /// `None` unless it is a collective over all of a communicator.
     pub fn pattern(&self) -> Option<Pattern> {
         match self.function.kind {

@@ -100,7 +100,9 @@ impl Analysis {
     /// The outcome so far, or the final one. It may be asked for any number of times.
     pub fn outcome(&self, ending: &Ending) -> Outcome {
         let findings = self.findings_at(ending);
-        let (mut found, mut suppressed) = (findings.finish(), Vec::new());
+        let is_suppressed =
+            |finding: &Finding| self.suppressions.iter().any(|one| one.matches(finding));
+        let (mut found, mut suppressed) = (findings.finish(is_suppressed), Vec::new());
         found.retain(|(finding, _)| {
             let matched = Suppression::apply(&self.suppressions, finding);
             matched.map(|one| suppressed.push(one)).is_none()
