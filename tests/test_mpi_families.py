@@ -59,3 +59,28 @@ def test_fortran_is_traced(mpi):
     program = build("bindings.F90", "-g", "-DBINDING=90", "-fallow-argument-mismatch", "-w", mpi=mpi)
     trace(program, "none").assert_passed()
     trace(program, "allocatable").only("buffer-overrun", "bindings.F90", "allocatable")
+
+
+def mpi_4(case):
+    [mpich] = [mpi for mpi in OTHERS if mpi.name == "mpich5"]
+    return trace(build("mpi4.c", "-g", mpi=mpich), case, options=IMPATIENT)
+
+
+@pytest.mark.parametrize(
+    ("case", "rule", "mark"),
+    [
+        ("ops_differ", "op-mismatch", "persistent"),
+        ("changed", "in-flight-reuse", "persistent"),
+        ("too_long", "buffer-overrun", "too_long"),
+    ],
+)
+def test_sessions_persistent_collectives_and_large_counts_are_checked(case, rule, mark):
+    mpi_4(case).only(rule, "mpi4.c", mark)
+
+
+def test_partitioned_calls_are_named_as_unseen():
+    plain, partitioned = mpi_4("plain"), mpi_4("partitioned")
+    plain.assert_passed()
+    assert (plain.report["findings"], plain.unchecked) == ([], {})
+    assert partitioned.report["coverage"]["unseen"] == ["MPI_Precv_init", "MPI_Psend_init"]
+    assert partitioned.errors == [] and "No errors found" in partitioned.stderr
