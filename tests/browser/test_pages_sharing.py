@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import requests
-from harness import clean_env
+from harness import ROOT, clean_env
 from playwright.sync_api import expect
 
 
@@ -22,9 +22,10 @@ def test_every_command_in_the_api_docs_works_as_pasted(tab, service, scenes, tmp
     assert len(commands) > 20
     changing = [command for command in commands if "${JOB:?" in command]
     [one_file] = [command for command in commands if "${OUTPUT:?" in command]
+    recording = ROOT / "tests/upgrade/recordings/format-1"
     for command in [command for command in commands if command not in [*changing, one_file]]:
         endless = "/api/v1/events" in command
-        done = shell(f"{command} --fail-with-body", tmp_path, 2 if endless else 60)
+        done = shell(f"{command} --fail-with-body", tmp_path, 2 if endless else 60, RECORDING=str(recording))
         assert done.returncode == (124 if endless else 0), (command, done.stdout, done.stderr)
         assert done.stdout or "--remote-name" in command
     assert (tmp_path / "results.npy").read_bytes().startswith(b"\x93NUMPY")

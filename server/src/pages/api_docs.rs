@@ -164,6 +164,9 @@ fn command(curl: &Curl, method: &str, target: &str, about: &Value) -> String {
         Some((media, body)) if media == "application/json" => {
             request + &json_body(&body["example"])
         }
+        Some(_) if target == "/imports" => format!(
+            "tar -c -C \"${{RECORDING:?set it to the folder that record wrote}}\" . | {request} \\\n  --data-binary @-"
+        ),
         Some((_, body)) => {
             let lines = quoted(&text(&body["example"]).replace('\n', "\\n"));
             format!("printf {lines} | {request} \\\n  --data-binary @-")
