@@ -47,7 +47,7 @@ fuzz:
 	scripts/fuzz.sh
 
 bench: release
-	@scripts/setup.sh test lammps gromacs
+	@scripts/setup.sh test lammps gromacs parallel
 	$(PYTHON) -m pip install -q polars
 	for name in jobs export formats pages trace_load trace_cost; do $(RELEASE) $(PYTHON) bench/$$name.py || exit; done
 

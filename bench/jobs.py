@@ -1,6 +1,6 @@
 """Times whole jobs, each beside what a user would do without Gatherboard. Peers use the same Postgres.
 
-GATHERBOARD_TEST_BIN=target/release python3 bench/jobs.py [ingest] [tiny] [each] [table] [memory] [dynamic]
+GATHERBOARD_TEST_BIN=target/release python3 bench/jobs.py [ingest] [tiny] [each] [awk] [table] [memory] [dynamic]
 """
 
 import contextlib
@@ -54,9 +54,16 @@ def idle(service: Any) -> None:
 
 def empty(service: Any) -> None:
     idle(service)
-    service.sql("TRUNCATE jobs, blocks, peer CASCADE")
+    service.sql("CREATE TABLE IF NOT EXISTS peer (); TRUNCATE jobs, blocks, peer CASCADE")
     service.sql("CHECKPOINT")
     os.sync()
+
+
+def forget(service: Any) -> None:
+    """Empties the service of its uploads too, so that the next input is new to it."""
+    for upload in (service.data_dir / "files").iterdir():
+        upload.unlink()
+    empty(service)
 
 
 def succeed(service: Any, **spec: Any) -> Any:
@@ -119,16 +126,52 @@ def ingest(service: Any, folder: Path) -> None:
     print(f"  {16 * peer / ours:.1f} times the speed of a row per value")
 
 
-def tiny(service: Any, folder: Path) -> None:
-    """A tiny job on 4 ranks, from submit to succeeded"""
-    subprocess.run(["mpicc", "-O2", HERE / "spawn.c", "-o", folder / "spawn"], check=True)
+def tiny(service: Any, _folder: Path) -> None:
+    """`true` on 4 ranks, by the command line: a service's first job, one on ranks that stand by, and 50 in a row"""
+
+    def run() -> None:
+        assert service.cli("run", "-n", 4, "--", "true").returncode == 0
+
+    def parallel() -> None:
+        subprocess.run(["parallel", "-j4", "true", ":::", "1", "2", "3", "4"], check=True)
+
+    def fifty(once: Callable[[], None]) -> Callable[[], object]:
+        return lambda: [once() for _ in range(50)]
+
+    [first] = race(1, lambda: None, first=run)
+    peer, ours = race(11, lambda: idle(service), parallel=parallel, gatherboard=run)
+    print(f"  {ours / peer:.2f} times the time of GNU parallel, and {first / peer:.2f} for the first job")
+    peer, ours = race(3, lambda: idle(service), parallel_50=fifty(parallel), gatherboard_50=fifty(run))
+    print(f"  {ours / peer:.2f} times its time for 50")
+
+
+def awk(service: Any, folder: Path) -> None:
+    """4 million CSV rows through awk on 2 ranks, from a file not seen before to stdout"""
+    source, script = folder / "rows.csv", folder / "sum.awk"
+    values = np.random.default_rng(0).random((4_000_000, 2)).tolist()
+    with source.open("w") as out:
+        out.write("n,site,x,y\n")
+        out.writelines(f"{n},site{n % 97},{x:.7f},{y:.7f}\n" for n, (x, y) in enumerate(values))
+    script.write_text('BEGIN { FS = OFS = "," } $1 == "n" { print $0, "sum"; next } { print $0, $3 + $4 }')
+    program = ["awk", "-f", str(script)]
+
+    def writing(name: str, command: list[str]) -> Callable[[], None]:
+        def run() -> None:
+            with (folder / name).open("wb") as out:
+                subprocess.run(command, env=service.env(), stdout=out, stderr=subprocess.DEVNULL, check=True)
+
+        return run
+
     peer, ours = race(
-        11,
-        lambda: idle(service),
-        bare_c=lambda: subprocess.check_output([*MPIRUN, "-n", "1", str(folder / "spawn")], timeout=60),
-        gatherboard=lambda: succeed(service, ranks=4, command=["echo", "done"]),
+        3,
+        lambda: forget(service),
+        parallel=writing(
+            "theirs", [*"parallel -k -j2 --pipepart --block -1 -a".split(), str(source), *program]
+        ),
+        gatherboard=writing("ours", [service.command[0], "run", "-n", "2", "--input", str(source), *program]),
     )
-    print(f"  {ours / peer:.2f} times the time of a bare spawn and gather")
+    assert filecmp.cmp(folder / "ours", folder / "theirs", shallow=False)
+    print(f"  {ours / peer:.2f} times the time of GNU parallel")
 
 
 def each(service: Any, folder: Path) -> None:
@@ -159,9 +202,8 @@ def table(service: Any, folder: Path) -> None:
     service.sql("CREATE TABLE peer (n bigint, site text, x float8, y float8, z float8)")
 
     def reset() -> None:
-        for upload in [*(service.data_dir / "files").iterdir(), result]:
-            upload.unlink(missing_ok=True)
-        empty(service)
+        result.unlink(missing_ok=True)
+        forget(service)
 
     def run() -> None:
         with result.open("wb") as out:
@@ -224,7 +266,7 @@ def dynamic(service: Any, _folder: Path) -> None:
 
 
 def main() -> None:
-    for work in [ingest, tiny, each, table, memory, dynamic]:
+    for work in [ingest, tiny, each, awk, table, memory, dynamic]:
         if work.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print(work.__doc__, flush=True)
             with tempfile.TemporaryDirectory() as name:
