@@ -27,7 +27,7 @@ def test_a_vcf_is_warned_of_and_verbatim_gives_the_serial_answer(run):
     assert "warning[input-rewritten]: The program wrote no rows" in said and "(warnings)" in said
     for words in ["line 1 was `##fileformat=VCFv4.2`", "became `#CHROM,POS,ALT,QUAL`", "`--verbatim`"]:
         assert words in said
-    result, said = run(VCF, "--verbatim", *awk)
+    result, said = run(VCF, "--verbatim", "--header-prefix", "#", *awk)
     lines = VCF.encode().splitlines(keepends=True)
     assert (result, "(passed)" in said, "rewritten" in said) == (b"".join(lines[:3] + lines[6:]), True, False)
 
