@@ -164,7 +164,7 @@ fn command(curl: &Curl, method: &str, target: &str, about: &Value) -> String {
         Some((media, body)) if media == "application/json" => {
             request + &json_body(&body["example"])
         }
-        Some(_) if target == "/imports" => format!(
+        Some(_) if target.ends_with("/imports") => format!(
             "tar -c -C \"${{RECORDING:?set it to the folder that record wrote}}\" . | {request} \\\n  --data-binary @-"
         ),
         Some((_, body)) => {
