@@ -401,9 +401,9 @@ CASE(pair_hangs_while_third_computes) {
 CASE(wrong_tag) {
     int out = 0, in;
     MPI_Request requests[2];
-    MPI_Irecv(&in, 1, MPI_INT, 1 - rank, 0, WORLD, &requests[0]);
+    MPI_Irecv(&in, 1, MPI_INT, 1 - rank, 0, WORLD, &requests[0]); /* at: wrong_tag */
     MPI_Isend(&out, 1, MPI_INT, 1 - rank, rank, WORLD, &requests[1]);
-    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE); /* at: wrong_tag */
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
 CASE(polls_for_ever) {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use mpi_model::ProcessId;
 use mpi_model::function::Kind;
 
+use super::unmatched_message::UnmatchedMessage;
 use super::{Example, Rule, RuleDoc};
 use crate::traced::{Found, Site};
 use crate::words::{capital, processes};
@@ -74,8 +75,9 @@ impl Wait {
 }
 
 impl Stall {
-    /// `None` if nobody waits.
-    pub fn found(&self) -> Option<Found> {
+    /// `None` if nobody waits. If a receive waits for another tag than that of one of `unmatched`, the finding is
+    /// laid at that receive, from which the other waits follow.
+    pub fn found(&self, unmatched: &[UnmatchedMessage]) -> Option<Found> {
         // Those that wait alike are named together, and those in MPI_Finalize come last.
         let mut groups: BTreeMap<_, Vec<&Wait>> = BTreeMap::new();
         for wait in &self.waits {
@@ -109,11 +111,21 @@ impl Stall {
                 capital(processes(finished))
             ));
         }
-        let finding = Rule::Stall.finding(
-            sentences.join(" ") + " None of them can go on.",
-            "Look for a call that one rank skips, or makes in another order.",
-        );
-        let mut found = Found::new(&groups.values().next()?[0].site, involved.copied(), finding);
+        let mut site = &groups.values().next()?[0].site;
+        let mut fix = "Look for a call that one rank skips, or makes in another order.".to_owned();
+        let other_tag = unmatched
+            .iter()
+            .find_map(|message| Some((message, message.waiting_receive?)));
+        if let Some((message, receive)) = other_tag {
+            site = &receive.site;
+            sentences.insert(0, message.sentence());
+            fix = format!("Compare the tags of {} and {site}.", message.call.site);
+        }
+        let finding = Rule::Stall.finding(sentences.join(" ") + " None of them can go on.", fix);
+        let mut found = Found::new(site, involved.copied(), finding);
+        if let Some((message, _)) = other_tag {
+            found.relate_call("sent", message.call);
+        }
         for wait in groups.values().flatten() {
             found.relate_site("blocked", &wait.site, wait.process);
         }

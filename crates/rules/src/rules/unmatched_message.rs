@@ -27,7 +27,7 @@ pub struct UnmatchedMessage<'a> {
 }
 
 impl UnmatchedMessage<'_> {
-    fn sentence(&self) -> String {
+    pub(super) fn sentence(&self) -> String {
         let (messages, to) = (
             words::counted(self.messages as u64, "message"),
             self.to.map_or("another rank".into(), words::process),
@@ -37,23 +37,6 @@ impl UnmatchedMessage<'_> {
             self.call.subject(),
             self.tag
         )
-    }
-
-    /// Lays a stall at the receive that waits for another tag, where the other ranks' waits follow from.
-    pub fn explain(&self, stall: Found) -> Found {
-        let Some(receive) = self.waiting_receive else {
-            return stall;
-        };
-        let mut finding = stall.finding.clone();
-        finding.message = format!("{} {}", self.sentence(), finding.message);
-        finding.fix = Some(format!(
-            "Compare the tags of {} and {}.",
-            self.call.site, receive.site
-        ));
-        let mut found = Found::new(&receive.site, [], finding);
-        found.relate_call("sent", self.call);
-        found.absorb_consequence(stall);
-        found
     }
 }
 

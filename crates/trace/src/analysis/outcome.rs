@@ -208,14 +208,8 @@ impl Analysis {
             {
                 findings.add(found);
             }
-            if let Some(stall) = stall.found() {
-                let mut unmatched = self.messages.unmatched().into_iter();
-                findings.add(
-                    match unmatched.find(|message| message.waiting_receive.is_some()) {
-                        Some(message) => message.explain(stall),
-                        None => stall,
-                    },
-                );
+            if let Some(found) = stall.found(&self.messages.unmatched()) {
+                findings.add(found);
             }
         }
         findings
