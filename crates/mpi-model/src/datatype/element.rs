@@ -100,13 +100,16 @@ impl fmt::Display for Datatype {
 impl Measure {
     /// The first byte that `count` items touch when they start `displ` extents from the pointer,
     /// and the byte after their last. None if they touch nothing.
+    #[inline]
     pub fn reach(&self, displ: i128, count: i128) -> Option<(i128, i128)> {
         if count <= 0 || self.size == 0 {
             return None;
         }
-        let at = |item: i128| {
-            item.saturating_mul(self.extent.into())
-                .saturating_add(self.true_lb.into())
+        let (extent, true_lb) = (i128::from(self.extent), i128::from(self.true_lb));
+        // A saturating product is slow, and one of two 64-bit numbers needs none.
+        let at = |item: i128| match i64::try_from(item) {
+            Ok(item) => i128::from(item) * extent + true_lb,
+            Err(_) => item.saturating_mul(extent).saturating_add(true_lb),
         };
         let (first, last) = (at(displ), at(displ.saturating_add(count - 1)));
         Some((
