@@ -17,6 +17,7 @@ pub mod function;
 pub mod limits;
 pub mod memory;
 mod op;
+mod plural;
 mod units;
 mod violation;
 
@@ -31,5 +32,6 @@ pub use datatype::{
 pub use epochs::{EpochCall, EpochMisuse, Epochs, Opener};
 pub use error::{LayoutError, quoted};
 pub use op::{Fit, ReduceOp};
+pub use plural::{counted, plural};
 pub use units::{Bytes, Elements, ProcessId, Rank, WorldId};
 pub use violation::{Consequence, InPlaceMisuse, ViewMisuse, Violation};

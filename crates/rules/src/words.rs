@@ -3,17 +3,7 @@
 use std::fmt::Display;
 
 use mpi_model::ProcessId;
-
-/// `1 row`, `2 rows`.
-pub fn counted(count: impl Into<i128>, noun: &str) -> String {
-    let count = count.into();
-    format!("{count} {noun}{}", plural(count))
-}
-
-/// The ending of a noun that stands for `count` things.
-pub fn plural(count: impl Into<i128>) -> &'static str {
-    if count.into() == 1 { "" } else { "s" }
-}
+pub use mpi_model::{counted, plural};
 
 /// `byte 4`, or `bytes 4 to 7`. The range ends before `end`.
 pub fn range(noun: &str, start: i128, end: i128) -> String {

@@ -1,6 +1,7 @@
 //! How a text file was saved: what the job spec says of it, and what was found.
 
 use encoding_rs::Encoding;
+use mpi_model::counted;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -190,10 +191,6 @@ pub(crate) fn delimiter_name(delimiter: char) -> String {
         ' ' => "spaces".into(),
         other => format!("`{other}`"),
     }
-}
-
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn listed(lead: &str, items: impl IntoIterator<Item = Option<String>>) -> String {

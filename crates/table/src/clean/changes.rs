@@ -1,5 +1,6 @@
 //! Tells the user each way in which a file was rewritten, with the first place where it happened.
 
+use mpi_model::counted;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -8,7 +9,7 @@ use super::{
     rows::{Decoding, Row, Table},
 };
 use crate::{
-    dialect::{Detected, counted, delimiter_name},
+    dialect::{Detected, delimiter_name},
     excerpt,
     records::{raw_cells, unquote},
 };

@@ -4,8 +4,9 @@ use std::io;
 
 use crate::{
     MAX_ROW_BYTES,
-    dialect::{BadOverride, counted, delimiter_name},
+    dialect::{BadOverride, delimiter_name},
 };
+use mpi_model::counted;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CleanError {
