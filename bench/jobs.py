@@ -135,7 +135,7 @@ def tiny(service: Any, _folder: Path) -> None:
     def parallel() -> None:
         subprocess.run(["parallel", "-j4", "true", ":::", "1", "2", "3", "4"], check=True)
 
-    def fifty(once: Callable[[], None]) -> Callable[[], object]:
+    def fifty(once: Callable[[], object]) -> Callable[[], object]:
         return lambda: [once() for _ in range(50)]
 
     [first] = race(1, lambda: None, first=run)
