@@ -4,9 +4,9 @@ use mpi_model::function::{Kind, Role, Side};
 use mpi_model::memory::{Class, Memory};
 use mpi_model::{Buffer, Bytes, Displs, Elements, Violation};
 
-use super::callers::code_place;
 use super::context::Context;
 use super::datatypes;
+use super::paths::code_place;
 use crate::abi::abi;
 use crate::memory::{self, Access, ProgramType};
 

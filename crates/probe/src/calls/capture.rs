@@ -15,8 +15,8 @@ use trace_format::capture::{
 use trace_format::symbols::{Symbols, address_text};
 use trace_format::{ObjectFile, Place, PlaceId, Record, SiteId, environment};
 
-use super::comms::Known;
 use super::context::Context;
+use super::prepared::Known;
 use super::prepared::Prepared;
 use super::session::log;
 use crate::lock;

@@ -6,8 +6,9 @@ use mpi_model::function::{Pattern, Resource, Role, Side};
 use mpi_model::{Buffer, Consequence, Displs, Elements, Neighbor, Rank, ReduceOp, Root, Violation};
 use trace_format::Operation;
 
-use super::comms::{self, Known};
+use super::comms;
 use super::context::Context;
+use super::prepared::Known;
 use super::prepared::Prepared;
 use super::transfer::Transfer;
 use super::{buffers, capture, operations, resources};

@@ -9,24 +9,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use trace_format::{CommSlot, Record, WorldKey};
 
 use super::context::Context;
+use super::prepared::Known;
 use super::session::log;
 use super::{operations, prepared, requests, resources};
 use crate::abi::query::{self, Group};
 use crate::abi::{Handle, Invocation, abi};
 use crate::lock;
-
-/// A communicator as it stood when a call began.
-#[derive(Clone, Copy)]
-pub struct Known {
-    resource: Resource,
-    pub handle: Handle,
-    pub slot: CommSlot,
-    pub comm: Comm,
-    /// How many collectives this rank had begun on it.
-    pub collectives: u64,
-    /// Tells it from a later communicator with the same handle.
-    serial: u64,
-}
 
 #[derive(Default)]
 struct Comms {

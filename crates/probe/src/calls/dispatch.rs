@@ -8,10 +8,12 @@ use mpi_model::Bytes;
 use mpi_model::function::{Completes, Kind, Resource, Role, Synchronization};
 use trace_format::{Failure, Fault, Operation};
 
+use super::arguments;
 use super::callers::Caller;
-use super::comms::{self, Known};
+use super::comms;
 use super::context::Context;
-use super::prepared::{self, Prepared};
+use super::prepared::Known;
+use super::prepared::Prepared;
 use super::session::{self, log};
 use super::thread::{InProgress, Thread};
 use super::transfer::Transfer;
@@ -36,7 +38,7 @@ pub struct Begun {
 
 /// Checks the call's arguments, unless an equal call has been checked and nothing has changed since.
 pub fn prepare(context: &mut Context) -> Arc<Prepared> {
-    prepared::reuse_or_check(context, |context, prepared| {
+    arguments::reuse_or_check(context, |context, prepared| {
         outputs::check(context)?;
         let function = context.call.function;
         match function.kind {

@@ -11,7 +11,7 @@ use mpi_model::{ByteRange, Bytes, Elements, intersect};
 use rustc_hash::FxHashMap;
 use trace_format::{DatatypeId, Fault, SiteId};
 
-use super::callers::code_place;
+use super::paths::code_place;
 use super::prepared::{self, Prepared};
 use super::session::{self, log};
 use super::thread;

@@ -4,6 +4,7 @@
 //! table has its own lock. Locks are taken in this order: the thread, communicators, windows, requests, buffers in
 //! flight, operations, the log.
 
+mod arguments;
 mod buffers;
 mod callers;
 mod capture;
@@ -12,6 +13,7 @@ mod comms;
 mod constructors;
 mod context;
 mod datatypes;
+mod decoded;
 mod dispatch;
 mod files;
 mod heartbeat;
@@ -19,6 +21,7 @@ mod in_flight;
 mod init;
 mod operations;
 mod outputs;
+mod paths;
 mod point_to_point;
 mod prepared;
 mod requests;

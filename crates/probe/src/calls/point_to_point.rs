@@ -4,25 +4,19 @@ use std::sync::Arc;
 
 use mpi_model::function::{Mode, Role, Side};
 use mpi_model::{Rank, Violation};
-use trace_format::{CommSlot, Completion, Operation, Record};
+use trace_format::{Completion, Operation, Record};
 
-use super::comms::{self, Known};
+use super::comms;
 use super::context::Context;
+use super::prepared::Known;
 use super::prepared::Prepared;
+use super::thread::Probed;
 use super::thread::Thread;
 use super::transfer::Transfer;
+use super::transfer::post;
 use super::{operations, session};
 use crate::abi::status::Status;
 use crate::abi::{Invocation, abi};
-
-/// A message that a probe has found, and left for a receive.
-pub struct Probed {
-    comm: CommSlot,
-    /// `None` if the program ignored the status.
-    from: Option<Rank>,
-    any_source: bool,
-    any_tag: bool,
-}
 
 pub fn prepare(context: &mut Context, prepared: &mut Prepared) -> Option<()> {
     let call = context.call;
@@ -91,28 +85,6 @@ fn operation(context: &mut Context, side: Side, known: &Known) -> Option<Operati
         Side::Send => Operation::Send { comm, peer, tag },
         _ => Operation::Receive { comm, peer, tag },
     })
-}
-
-/// Records the call's send and its receive.
-pub fn post(thread: &mut Thread, prepared: &Prepared, transfer: &mut Transfer) {
-    transfer.operations = prepared.messages;
-    for (number, operation) in transfer.numbers.iter_mut().zip(prepared.messages) {
-        let mut preface = None;
-        if let Some(Operation::Receive { comm, peer, tag }) = operation {
-            transfer.is_wildcard = peer.is_none() || tag.is_none();
-            let is_its = |probed: &mut Probed| {
-                probed.comm == comm && probed.from.is_none_or(|from| peer == Some(from))
-            };
-            preface = thread.probed.take_if(is_its).map(|probed| Record::Probed {
-                any_source: probed.any_source && probed.from.is_some(),
-                any_tag: probed.any_tag,
-            });
-        }
-        *number = prepared
-            .id
-            .zip(operation)
-            .and_then(|(id, operation)| operations::begin(thread, id, operation, preface));
-    }
 }
 
 pub fn begin(context: &mut Context, prepared: &Arc<Prepared>, mode: Mode, transfer: &mut Transfer) {

@@ -1,22 +1,21 @@
-//! A call whose arguments have been read and checked. Equal calls are checked, and written to the log, only once.
+//! A call whose arguments have been read and checked, and those that a thread remembers.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use mpi_model::function::{Kind, Role, Side};
-use mpi_model::memory::Memory;
-use mpi_model::{Bytes, Call, Violation};
+use mpi_model::function::Kind;
+use mpi_model::{Bytes, Call};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use trace_format::{CallId, DatatypeId, Operation, Record};
+use trace_format::{CallId, DatatypeId, Operation};
 
-use super::buffers;
-use super::comms::Known;
-use super::context::Context;
-use super::session::log;
+use crate::abi::Handle;
 use crate::abi::Words;
 use crate::log::At;
-use crate::memory::{self, Access};
+use crate::memory::Access;
+use mpi_model::Comm;
+use mpi_model::function::Resource;
+use trace_format::CommSlot;
 
 /// A thread numbers its calls afresh after this many distinct ones, which bounds its memory.
 const MAX_CALLS: u32 = 1 << 14;
@@ -47,11 +46,14 @@ pub struct Prepared {
     pub bytes: Bytes,
 }
 
+/// A call's place, stack pointer and arguments.
+type Key = (At, usize, Words);
+
 /// The calls that one thread has checked.
 #[derive(Default)]
 pub struct CheckedCalls {
-    /// By place, stack pointer and arguments. They were checked in `generation`.
-    reusable: FxHashMap<(At, usize, Words), Arc<Prepared>>,
+    /// They were checked in `generation`.
+    reusable: FxHashMap<Key, Arc<Prepared>>,
     generation: u64,
     /// By their encoded arguments.
     ids: FxHashMap<Vec<u8>, CallId>,
@@ -61,8 +63,28 @@ pub struct CheckedCalls {
 }
 
 impl CheckedCalls {
+    /// The call that was checked with the same `key`, unless its words may have changed their meaning since.
+    pub fn recall(&mut self, key: &Key) -> Option<Arc<Prepared>> {
+        let generation = GENERATION.load(Relaxed);
+        if std::mem::replace(&mut self.generation, generation) != generation
+            || self.reusable.len() >= MAX_REUSABLE
+        {
+            self.reusable.clear();
+        }
+        self.reusable.get(key).cloned()
+    }
+
+    pub fn remember(&mut self, key: Key, prepared: Arc<Prepared>) {
+        self.reusable.insert(key, prepared);
+    }
+
     /// The number of the call with these arguments, and whether it is new. Each thread has a range to itself.
-    fn id(&mut self, thread: u32, is_lasting: bool, arguments: &impl Serialize) -> (CallId, bool) {
+    pub fn id(
+        &mut self,
+        thread: u32,
+        is_lasting: bool,
+        arguments: &impl Serialize,
+    ) -> (CallId, bool) {
         static NEXT_LASTING: AtomicU32 = AtomicU32::new(1 << 31);
         self.encoded.clear();
         let encoded = postcard::to_extend(arguments, std::mem::take(&mut self.encoded));
@@ -88,54 +110,6 @@ impl CheckedCalls {
     }
 }
 
-/// `check` fills in the call, and gives `None` at the first argument that is invalid.
-pub fn reuse_or_check(
-    context: &mut Context,
-    check: impl FnOnce(&mut Context, &mut Prepared) -> Option<()>,
-) -> Arc<Prepared> {
-    let (call, calls, generation) = (
-        context.call,
-        &mut context.thread.calls,
-        GENERATION.load(Relaxed),
-    );
-    if std::mem::replace(&mut calls.generation, generation) != generation
-        || calls.reusable.len() >= MAX_REUSABLE
-    {
-        calls.reusable.clear();
-    }
-    let key = (context.at, call.caller_stack, call.identity());
-    if let Some(prepared) = calls.reusable.get(&key) {
-        context.comm = prepared.comm.map(|known| known.slot);
-        return prepared.clone();
-    }
-    let mut prepared = Prepared {
-        at: context.at,
-        kind: call.function.kind,
-        id: None,
-        comm: None,
-        arguments: Call::default(),
-        sides: [None, None],
-        arrays: Vec::new(),
-        messages: [None, None],
-        bytes: Bytes(0),
-    };
-    prepared.arguments.complete = check(context, &mut prepared).is_some();
-    if prepared.comm.is_some() || prepared.sides.iter().any(Option::is_some) {
-        prepared.define(context);
-    }
-    let prepared = Arc::new(prepared);
-    let reads_through_pointers = call.function.makes().or(call.function.frees()).is_some()
-        || call.function.has(Role::CommittedType);
-    if context.is_repeatable
-        && prepared.arguments.complete
-        && !reads_through_pointers
-        && !context.stack().was_unwound()
-    {
-        context.thread.calls.reusable.insert(key, prepared.clone());
-    }
-    prepared
-}
-
 impl Prepared {
     pub fn buffers(&self) -> impl Iterator<Item = &Access> {
         self.sides.iter().flatten()
@@ -144,91 +118,17 @@ impl Prepared {
     pub fn overruns(&self) -> bool {
         self.buffers().any(|access| access.buffer.overruns())
     }
+}
 
-    /// Reads a side that has one count, or else one item.
-    pub fn read_side(&mut self, context: &mut Context, side: Side) -> Option<()> {
-        let counts = buffers::counts(context, side, 1, &mut self.arrays)?;
-        let access = buffers::read(context, side, 1, counts, &mut self.arrays)?;
-        self.set_side(context, access);
-        Some(())
-    }
-
-    /// Reads each side that the function has.
-    pub fn read_buffers(&mut self, context: &mut Context) -> Option<()> {
-        let function = context.call.function;
-        let mut sides = [Side::Send, Side::Receive]
-            .into_iter()
-            .filter(|&side| function.has(Role::Buffer(side)));
-        sides.try_for_each(|side| self.read_side(context, side))
-    }
-
-    pub fn set_side(&mut self, context: &mut Context, access: Access) {
-        // A receive does harm only if its message is too long for the buffer, which this rank cannot know.
-        context.harmful |= access.buffer.overruns() && !access.may_be_short;
-        context.is_repeatable &= access.may_be_short || !access.buffer.overruns();
-        self.bytes += access.bytes;
-        let side = usize::from(access.writes);
-        self.sides[side] = Some(access);
-    }
-
-    /// Checks the two buffers against each other. `inter` if MPI_IN_PLACE is no remedy.
-    pub fn check_alias(&self, context: &mut Context, inter: bool) {
-        // A buffer that overruns into its neighbour is one fault, not two.
-        if let [Some(sent), Some(received)] = &self.sides
-            && !self.overruns()
-            && received.clear_of(sent).is_none()
-            && sent.overlaps(received)
-        {
-            context.report(Violation::Alias { inter });
-        }
-    }
-
-    fn define(&mut self, context: &mut Context) {
-        // A loop that fills a long array step by step is one call, so a pointer's offset counts only if it overruns.
-        let mut offsets = [Bytes(0); 2];
-        self.swap_offsets(&mut offsets);
-        let buffers = self
-            .sides
-            .each_ref()
-            .map(|side| side.as_ref().map(|access| &access.buffer));
-        let (thread, is_lasting) = (&mut *context.thread, context.call.function.is_persistent());
-        let (id, is_new) = thread.calls.id(
-            thread.number,
-            is_lasting,
-            &(self.at, &self.arguments, buffers),
-        );
-        self.swap_offsets(&mut offsets);
-        self.id = Some(id);
-        if is_new {
-            let [send, receive] = self.sides.each_mut().map(|side| {
-                let access = side.as_mut()?;
-                memory::name_pointers(context.stack(), access);
-                access.buffer.map_datatypes(|datatype| Some(datatype.id))
-            });
-            let (At { site, stack }, call) = (
-                self.at,
-                Call {
-                    send,
-                    receive,
-                    ..self.arguments.clone()
-                },
-            );
-            log().write(&Record::Call {
-                id,
-                site,
-                stack,
-                call: call.into(),
-            });
-        }
-    }
-
-    fn swap_offsets(&mut self, offsets: &mut [Bytes; 2]) {
-        for (access, offset) in self.sides.iter_mut().flatten().zip(offsets) {
-            if let Memory::Known(region) = &mut access.buffer.memory
-                && !region.overrun
-            {
-                std::mem::swap(&mut region.offset, offset);
-            }
-        }
-    }
+/// A communicator as it stood when a call began.
+#[derive(Clone, Copy)]
+pub struct Known {
+    pub resource: Resource,
+    pub handle: Handle,
+    pub slot: CommSlot,
+    pub comm: Comm,
+    /// How many collectives this rank had begun on it.
+    pub collectives: u64,
+    /// Tells it from a later communicator with the same handle.
+    pub serial: u64,
 }

@@ -10,10 +10,11 @@ use trace_format::{CommSlot, Completion, Failure, Fault, Operation};
 
 use super::context::Context;
 use super::in_flight::in_flight;
+use super::operations;
 use super::prepared::Prepared;
 use super::session::log;
 use super::transfer::Transfer;
-use super::{operations, point_to_point};
+use super::transfer::post;
 use crate::abi::status::{self, Status};
 use crate::abi::{Handle, Invocation, abi};
 use crate::lock;
@@ -111,7 +112,7 @@ pub fn start(context: &mut Context, handles: &[Handle]) {
             let mut transfer = Transfer::default();
             match prepared.kind {
                 Kind::PointToPoint(_) if !is_orphan => {
-                    point_to_point::post(context.thread, prepared, &mut transfer)
+                    post(context.thread, prepared, &mut transfer)
                 }
                 // Ranks may start persistent collectives in any order, so there is no telling whom one waits for.
                 _ => transfer.operations[0] = Some(Operation::Unknown),

@@ -9,7 +9,7 @@ use trace_format::{Fault, SiteId};
 
 use super::context::Context;
 use super::session::log;
-use super::{datatypes, prepared};
+use super::{decoded, prepared};
 use crate::abi::{Handle, Invocation, abi, datatype};
 use crate::lock;
 use crate::log::At;
@@ -46,7 +46,7 @@ pub fn null(resource: Resource) -> Handle {
 fn add_reference(key: (Resource, Handle), made: Option<At>, is_uncommitted: bool) {
     let mut all = lock(&RESOURCES);
     if all.freed.remove(&key).is_some() && key.0 == Resource::Datatype {
-        datatypes::forget(key.1);
+        decoded::forget(key.1);
     }
     let object = all.live.entry(key).or_default();
     object.references.push(made);
@@ -128,7 +128,7 @@ pub fn free(context: &Context) -> Option<()> {
     let resource = context.call.function.frees()?;
     let key = (resource, context.call.handle_at(Role::Freed(resource), 0)?);
     if matches!(resource, Resource::Datatype | Resource::Op) {
-        datatypes::forget(key.1);
+        decoded::forget(key.1);
         prepared::invalidate();
     }
     let mut all = lock(&RESOURCES);

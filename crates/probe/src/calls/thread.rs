@@ -4,12 +4,11 @@ use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use mpi_model::Bytes;
+use mpi_model::{Bytes, Rank};
 use rustc_hash::FxHashMap;
-use trace_format::{Operation, PlaceId};
+use trace_format::{CommSlot, Operation, PlaceId};
 
-use super::callers::Paths;
-use super::point_to_point::Probed;
+use super::paths::Paths;
 use super::prepared::CheckedCalls;
 use super::session;
 use crate::abi::Handle;
@@ -128,4 +127,13 @@ pub fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
 pub fn for_each(mut visit: impl FnMut(&Thread)) {
     let slots = lock(&SLOTS).clone();
     slots.iter().for_each(|slot| visit(&lock(&slot.thread)));
+}
+
+/// A message that a probe has found, and left for a receive.
+pub struct Probed {
+    pub comm: CommSlot,
+    /// `None` if the program ignored the status.
+    pub from: Option<Rank>,
+    pub any_source: bool,
+    pub any_tag: bool,
 }

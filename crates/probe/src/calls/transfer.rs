@@ -9,6 +9,7 @@ use super::capture::Collecting;
 use super::in_flight::{Overlap, WatchId, in_flight};
 use super::operations::{self, Number};
 use super::prepared::Prepared;
+use super::thread::{Probed, Thread};
 use crate::abi::status::Status;
 
 #[derive(Default)]
@@ -86,5 +87,27 @@ impl Transfer {
         for &number in self.numbers.iter().flatten() {
             operations::write(number, |later| Record::Completed { later, how });
         }
+    }
+}
+
+/// Records the call's send and its receive.
+pub fn post(thread: &mut Thread, prepared: &Prepared, transfer: &mut Transfer) {
+    transfer.operations = prepared.messages;
+    for (number, operation) in transfer.numbers.iter_mut().zip(prepared.messages) {
+        let mut preface = None;
+        if let Some(Operation::Receive { comm, peer, tag }) = operation {
+            transfer.is_wildcard = peer.is_none() || tag.is_none();
+            let is_its = |probed: &mut Probed| {
+                probed.comm == comm && probed.from.is_none_or(|from| peer == Some(from))
+            };
+            preface = thread.probed.take_if(is_its).map(|probed| Record::Probed {
+                any_source: probed.any_source && probed.from.is_some(),
+                any_tag: probed.any_tag,
+            });
+        }
+        *number = prepared
+            .id
+            .zip(operation)
+            .and_then(|(id, operation)| operations::begin(thread, id, operation, preface));
     }
 }

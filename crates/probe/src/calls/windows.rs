@@ -8,9 +8,10 @@ use mpi_model::{Buffer, Bytes, Elements, EpochCall, Epochs, Rank, Violation};
 use rustc_hash::FxHashMap;
 use trace_format::{CommSlot, Fault, Operation, Record};
 
-use super::comms::{self, Known};
+use super::comms;
 use super::context::Context;
 use super::in_flight::{Clash, WatchId, in_flight};
+use super::prepared::Known;
 use super::prepared::Prepared;
 use super::session::log;
 use super::transfer::Transfer;
