@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Rank;
 use crate::function::Function;
-use crate::{Rank, Violation};
 
 /// Names one communicator in all of its members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -66,15 +66,6 @@ impl Comm {
         } else {
             Root::Rank(self.rank)
         }
-    }
-
-    pub fn check_root(&self, root: Root) -> Result<Root, Violation> {
-        let (peers, inter) = (self.peers(), self.is_inter());
-        (root.is_valid(peers, inter).then_some(root)).ok_or(Violation::InvalidRoot {
-            root,
-            peers,
-            inter,
-        })
     }
 }
 

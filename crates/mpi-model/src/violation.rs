@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Comm;
 use crate::function::{Role, Side};
 use crate::{Agreement, Bytes, DecodedType, Elements, EpochMisuse, Fit, Rank, ReduceOp, Root};
 
@@ -202,6 +203,17 @@ impl Violation {
             role,
             count: counts[block],
             peer: (counts.len() > 1).then_some(Rank(block as u32)),
+        })
+    }
+}
+
+impl Comm {
+    pub fn check_root(&self, root: Root) -> Result<Root, Violation> {
+        let (peers, inter) = (self.peers(), self.is_inter());
+        (root.is_valid(peers, inter).then_some(root)).ok_or(Violation::InvalidRoot {
+            root,
+            peers,
+            inter,
         })
     }
 }

@@ -1,7 +1,6 @@
 //! One element of a binary result as named columns, and the values in them.
 
-use std::borrow::Cow;
-
+pub use crate::value::Value;
 use mpi_model::{Datatype, Kind, LayoutError, Order, Primitive};
 
 /// The most columns that one element is shown as.
@@ -49,18 +48,6 @@ pub struct Column {
 pub struct Element {
     pub extent: usize,
     pub columns: Vec<Column>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Value<'a> {
-    Signed(i64),
-    Unsigned(u64),
-    Single(f32),
-    Double(f64),
-    Bool(bool),
-    /// A number wider than 64 bits, in decimal.
-    Digits(String),
-    Text(Cow<'a, str>),
 }
 
 impl Element {
@@ -324,35 +311,4 @@ fn array<const N: usize>(bytes: &[u8]) -> [u8; N] {
     *bytes
         .first_chunk()
         .expect("a column is as long as its scalar")
-}
-
-impl Value<'_> {
-    /// `None` for text.
-    #[inline]
-    pub fn as_f64(&self) -> Option<f64> {
-        match *self {
-            Self::Double(value) => Some(value),
-            Self::Single(value) => Some(value.into()),
-            Self::Signed(value) => Some(value as f64),
-            Self::Unsigned(value) => Some(value as f64),
-            Self::Bool(value) => Some(u8::from(value).into()),
-            Self::Digits(ref digits) => digits.parse().ok(),
-            Self::Text(_) => None,
-        }
-    }
-
-    /// Appends the value unquoted; a float in the fewest digits that read back to its bits.
-    #[inline]
-    pub fn write(&self, out: &mut Vec<u8>) {
-        let mut put = |text: &str| out.extend_from_slice(text.as_bytes());
-        match self {
-            Self::Double(value) => put(zmij::Buffer::new().format(*value)),
-            Self::Single(value) => put(zmij::Buffer::new().format(*value)),
-            Self::Signed(value) => put(itoa::Buffer::new().format(*value)),
-            Self::Unsigned(value) => put(itoa::Buffer::new().format(*value)),
-            Self::Bool(value) => put(if *value { "true" } else { "false" }),
-            Self::Digits(digits) => put(digits),
-            Self::Text(text) => put(text),
-        }
-    }
 }

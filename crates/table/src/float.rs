@@ -1,6 +1,6 @@
 //! The float formats that Rust has no type for.
 
-use crate::element::Value;
+use crate::value::Value;
 
 pub(crate) fn half(bits: u16) -> f32 {
     let (exponent, fraction) = (i32::from(bits >> 10 & 31), f32::from(bits & 1023));

@@ -12,6 +12,7 @@ pub mod records;
 pub mod schema;
 pub mod split;
 pub mod summary;
+mod value;
 mod walk;
 pub mod write;
 

@@ -1,6 +1,7 @@
 //! MPI datatypes as descriptions: a predefined type, or a constructor over other types.
 
 mod decoded;
+mod digest;
 mod element;
 mod json;
 mod measure;

@@ -1,6 +1,6 @@
 //! A datatype reduced to what it places where, in the order that MPI sends it.
 
-use super::signature::Digest;
+use super::digest::Digest;
 use super::{Datatype, Primitive};
 use crate::LayoutError;
 
