@@ -12,6 +12,7 @@ use wire::valid::ValidSpec;
 use crate::app::App;
 use crate::error::{Problem, Result};
 use crate::input::{self, Input};
+use crate::model::JobId;
 use crate::model::State;
 use crate::store::{File, Job, NewJob};
 use crate::uploads;
@@ -188,7 +189,7 @@ pub fn can_rerun_failed(job: &Job) -> bool {
 /// `ranks` takes the place of the spec's.
 pub async fn rerun(
     app: &App,
-    id: i64,
+    id: JobId,
     only_failed: bool,
     ranks: Option<u32>,
     idempotency_key: Option<&str>,
@@ -227,12 +228,12 @@ pub async fn rerun(
 }
 
 /// Returns once the job's processes are gone, or after ten seconds.
-pub async fn cancel(app: &App, id: i64) -> Result<Job> {
+pub async fn cancel(app: &App, id: JobId) -> Result<Job> {
     app.store.cancel(id).await?;
     wait(app, id, Duration::from_secs(10)).await
 }
 
-pub async fn delete(app: &App, id: i64) -> Result<()> {
+pub async fn delete(app: &App, id: JobId) -> Result<()> {
     app.store.delete_job(id).await?;
     // Someone who deletes a job to make room should not have to wait for autovacuum.
     let store = app.store.clone();
@@ -241,7 +242,7 @@ pub async fn delete(app: &App, id: i64) -> Result<()> {
 }
 
 /// The job once it has ended, or as it is after `timeout`.
-pub async fn wait(app: &App, id: i64, timeout: Duration) -> Result<Job> {
+pub async fn wait(app: &App, id: JobId, timeout: Duration) -> Result<Job> {
     let deadline = tokio::time::Instant::now() + timeout;
     let mut watch = app.changes.watch(Some(id));
     loop {

@@ -26,7 +26,7 @@ async fn sweep(app: &App) -> Result<()> {
         let expired = app.store.expired_jobs(days, size).await?;
         for &id in &expired {
             app.store.delete_job(id).await?;
-            tracing::info!(job = id, "deleted by retention");
+            tracing::info!(job = id.0, "deleted by retention");
         }
         if !expired.is_empty() {
             app.store.reclaim().await?;

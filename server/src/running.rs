@@ -12,10 +12,11 @@ use wire::plan::Plan;
 use wire::spec::{Kind, OutputForm};
 
 use crate::input::Input;
+use crate::model::JobId;
 use crate::store::Ending;
 
 pub struct Running {
-    pub id: i64,
+    pub id: JobId,
     pub token: String,
     pub kind: Kind,
     pub plan: Plan,
@@ -23,7 +24,7 @@ pub struct Running {
     /// Where the plan's files are.
     pub files: Vec<PathBuf>,
     pub input: Option<Input>,
-    pub rerun_of: Option<i64>,
+    pub rerun_of: Option<JobId>,
     /// What is added to the numbers of this master's batches, so that they follow those of earlier launches.
     pub sequence_base: u64,
     /// The result's heading so far, which tells how to read its chunks.
@@ -72,29 +73,29 @@ impl Running {
 }
 
 #[derive(Default)]
-pub struct Registry(Mutex<HashMap<i64, Option<Arc<Running>>>>);
+pub struct Registry(Mutex<HashMap<JobId, Option<Arc<Running>>>>);
 
 /// Keeps a job's lease renewed until it is dropped.
 pub struct Held<'a> {
     registry: &'a Registry,
-    id: i64,
+    id: JobId,
 }
 
 impl Registry {
-    fn jobs(&self) -> MutexGuard<'_, HashMap<i64, Option<Arc<Running>>>> {
+    fn jobs(&self) -> MutexGuard<'_, HashMap<JobId, Option<Arc<Running>>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn hold(&self, id: i64) -> Held<'_> {
+    pub fn hold(&self, id: JobId) -> Held<'_> {
         self.jobs().insert(id, None);
         Held { registry: self, id }
     }
 
-    pub fn held(&self) -> Vec<i64> {
+    pub fn held(&self) -> Vec<JobId> {
         self.jobs().keys().copied().collect()
     }
 
-    pub fn get(&self, id: i64) -> Option<Arc<Running>> {
+    pub fn get(&self, id: JobId) -> Option<Arc<Running>> {
         self.jobs().get(&id).cloned().flatten()
     }
 }

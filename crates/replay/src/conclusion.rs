@@ -8,10 +8,12 @@ use super::route::End;
 use super::values::Source;
 use super::{Delivery, GuardHit, Observation, Plan, Refusal, Replay};
 use mpi_model::Rank;
-use rules::geometry::{Budget, collisions, div_ceil};
-use rules::model::Names;
+use rules::geometry::{Budget, collisions};
+use rules::model::Side;
 use rules::words::counted;
-use rules::{Buffer, Check, Finding, Layout, Report, Rule, check};
+use rules::{
+    AlteredValues, Buffer, Check, Finding, GuardBytes, GuardWrite, Layout, Report, Rule, check,
+};
 
 /// How a replay ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -251,63 +253,36 @@ impl Plan<'_> {
         )
     }
 
-    /// Such as `3 elements past the end of the root's buffer`.
-    fn whereabouts(&self, hit: &GuardHit) -> String {
+    fn guard_bytes(&self, hit: &GuardHit) -> GuardBytes<'_> {
         let side = match hit.buffer {
             Buffer::Root(holder) => self.root_end(0, holder.index()).side,
             Buffer::Rank(rank) => self.model.rank_side(rank.index()),
         };
-        let (bytes, buffer) = (
-            (hit.bytes.start.into(), hit.bytes.end.into()),
-            allocation(&side),
-        );
-        let unit = side.unit_for(&[bytes.0, bytes.1]);
-        let edge = if bytes.0 < buffer.0 {
-            "before the start"
-        } else {
-            "past the end"
-        };
-        format!(
-            "{} {edge} of {} ({})",
-            counted(div_ceil(hit.touched.into(), unit.size()), unit.noun()),
-            self.model.buffer(hit.buffer),
-            side.place(bytes)
-        )
+        GuardBytes {
+            model: &self.model,
+            side: Side {
+                buffer: hit.buffer,
+                ..side
+            },
+            allocation: allocation(&side),
+            bytes: hit.bytes,
+            touched: hit.touched,
+        }
     }
 
     fn guard_finding(&self, replay: &Replay) -> Option<Finding> {
         let written = || replay.observed_hits.iter().filter(|hit| hit.written);
         let worst = written().rev().max_by_key(|hit| hit.touched)?;
-        let ranks: BTreeSet<Rank> = written().filter_map(|hit| hit.rank).collect();
-        let who = worst
-            .rank
-            .map_or_else(|| "MPI".to_owned(), |rank| format!("rank {rank}"));
-        let others = match ranks
-            .iter()
-            .filter(|&&rank| Some(rank) != worst.rank)
-            .count()
-        {
-            0 => String::new(),
-            more => format!(
-                ", and {} also hit a guard zone",
-                counted(more as u64, "more rank")
-            ),
-        };
-        let message = format!("Observed: {who} wrote {}{others}.", self.whereabouts(worst));
-        let cause = self
-            .report
-            .findings
-            .iter()
-            .find(|finding| finding.rule == Rule::BufferOverrun)
-            .and_then(|finding| finding.cause);
-        let found = Finding::new(Rule::GuardDamaged, ranks.into_iter().collect(), message);
-        Some(Finding {
-            cause,
-            buffer: Some(worst.buffer),
-            bytes: Some(worst.bytes),
+        let mut foretold = self.report.findings.iter();
+        let overrun = foretold.find(|finding| finding.rule == Rule::BufferOverrun);
+        let write = GuardWrite {
+            written: self.guard_bytes(worst),
             elements: worst.elements,
-            ..found
-        })
+            writer: worst.rank,
+            writers: written().filter_map(|hit| hit.rank).collect(),
+            cause: overrun.and_then(|finding| finding.cause),
+        };
+        Some(write.finding())
     }
 
     fn value_finding(&self, replay: &Replay, stray_bytes: u64) -> Option<Finding> {
@@ -317,37 +292,19 @@ impl Plan<'_> {
                 .iter()
                 .filter(|delivery| delivery.wrong > 0)
         };
-        let message = match damaged().next() {
-            Some(first) => {
-                let read = replay
-                    .observed_hits
-                    .iter()
-                    .find(|hit| !hit.written && hit.rank == Some(first.rank));
-                let sample = first.observed.first().zip(first.expected.first());
-                let detail = match (read, sample) {
-                    (Some(hit), _) => format!(", having read {}", self.whereabouts(hit)),
-                    (None, Some((observed, expected))) => {
-                        format!(", the first {observed} in place of {expected}")
-                    }
-                    _ => String::new(),
-                };
-                format!(
-                    "Observed: {} of rank {}'s {} came out wrong{detail}.",
-                    first.wrong,
-                    first.rank,
-                    counted(first.values, "value")
-                )
-            }
-            None if stray_bytes > 0 => format!(
-                "Observed: {} changed where no block lies.",
-                counted(stray_bytes, "byte")
-            ),
-            None => return None,
+        let Some(first) = damaged().next() else {
+            return (stray_bytes > 0).then(|| AlteredValues::Stray(stray_bytes).finding());
         };
-        Some(Finding::new(
-            Rule::ChecksumMismatch,
-            damaged().map(|delivery| delivery.rank).collect(),
-            message,
-        ))
+        let mut hits = replay.observed_hits.iter();
+        let read = hits.find(|hit| !hit.written && hit.rank == Some(first.rank));
+        let read = read.map(|hit| self.guard_bytes(hit));
+        let altered = AlteredValues::Wrong {
+            ranks: damaged().map(|delivery| delivery.rank).collect(),
+            wrong: first.wrong,
+            values: first.values,
+            read: read.as_ref(),
+            sample: first.observed.first().zip(first.expected.first()),
+        };
+        Some(altered.finding())
     }
 }

@@ -14,7 +14,7 @@ mod values;
 
 pub use arena::Arena;
 pub use conclusion::Conclusion;
-pub use outcome::{Delivery, GuardHit, Observation, Replay, ReplayPiece};
+pub use outcome::{Delivery, GuardHit, Observation, Refusal, Replay, ReplayPiece};
 pub use pieces::{Arguments, Call};
-pub use plan::{DEFAULT_PIECE_BYTES, Plan, Refusal, ResultSlice, processes};
+pub use plan::{DEFAULT_PIECE_BYTES, Plan, ResultSlice, processes};
 pub use process::Process;

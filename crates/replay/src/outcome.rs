@@ -112,3 +112,8 @@ pub struct Observation {
     /// Bytes that changed inside the receive buffer though no block covers them.
     pub stray_bytes: u64,
 }
+
+/// Why a layout is not run, in a sentence or two.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);

@@ -1,27 +1,12 @@
 //! Splits a layout into calls whose counts, displacements and sizes in bytes all fit an `int`.
 
+use super::plan::{Piece, Segment};
 use super::route::End;
 use super::{Plan, Refusal, ReplayPiece};
 use mpi_model::Collective;
 use rules::geometry::gcd;
 
 const MAX_PIECES: usize = 10_000;
-
-/// Part of what passes between a rank and a holder, counted in bytes of data.
-#[derive(Clone, Copy)]
-struct Segment {
-    rank: usize,
-    holder: usize,
-    skip: i128,
-    bytes: i128,
-}
-
-#[derive(Default)]
-pub(super) struct Piece {
-    /// None if the piece is the whole layout, called just as it is described.
-    segments: Option<Vec<Segment>>,
-    pub bytes: i128,
-}
 
 /// One side's arguments to one call.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! Decides whether a layout can be run safely, and which process holds what.
 
+use super::Refusal;
 use super::arena;
-use super::pieces::Piece;
 use super::values::Values;
 use mpi_model::{Collective, Datatype, Fit, Primitive, ReduceOp};
 use rules::geometry::{Budget, collisions};
@@ -14,11 +14,6 @@ pub const DEFAULT_PIECE_BYTES: u64 = 256 << 20;
 const MAX_DAMAGE_BYTES: i128 = 64 << 20;
 /// What a process needs besides its arenas.
 const PROCESS_BYTES: i128 = 16 << 20;
-
-/// Why a layout is not run, in a sentence or two.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(pub String);
 
 /// Processes are the layout's ranks and then, on an intercommunicator, the other group.
 /// A *holder* is a process with the root's side: the root, or every receiver where there is none.
@@ -111,7 +106,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn process_of(&self, holder: usize) -> usize {
+    pub(super) fn process_of(&self, holder: usize) -> usize {
         let layout = self.layout();
         holder
             + if layout.inter {
@@ -228,21 +223,6 @@ impl<'a> Plan<'a> {
             }
         };
         (0..slices).map(slice).collect()
-    }
-
-    pub(super) fn result_ends(&self, slice: usize) -> Vec<super::route::End<'_>> {
-        let layout = self.layout();
-        match layout.collective {
-            collective if collective.is_alltoall() => (0..self.ranks())
-                .map(|rank| self.root_end(rank, slice))
-                .collect(),
-            collective
-                if collective.is_reduction() && slice != self.process_of(0) % self.ranks() =>
-            {
-                Vec::new()
-            }
-            _ => vec![self.route(slice, 0).to],
-        }
     }
 }
 
@@ -370,4 +350,20 @@ fn on_a_grid(shape: &Shape) -> bool {
         && distances
             .chain([shape.extent()])
             .all(|distance| distance % shape.unit() == 0)
+}
+
+/// Part of what passes between a rank and a holder, counted in bytes of data.
+#[derive(Clone, Copy)]
+pub(super) struct Segment {
+    pub(super) rank: usize,
+    pub(super) holder: usize,
+    pub(super) skip: i128,
+    pub(super) bytes: i128,
+}
+
+#[derive(Default)]
+pub(super) struct Piece {
+    /// None if the piece is the whole layout, called just as it is described.
+    pub(super) segments: Option<Vec<Segment>>,
+    pub bytes: i128,
 }

@@ -237,3 +237,20 @@ impl Plan<'_> {
             .collect()
     }
 }
+
+impl Plan<'_> {
+    pub(super) fn result_ends(&self, slice: usize) -> Vec<End<'_>> {
+        let layout = self.layout();
+        match layout.collective {
+            collective if collective.is_alltoall() => (0..self.ranks())
+                .map(|rank| self.root_end(rank, slice))
+                .collect(),
+            collective
+                if collective.is_reduction() && slice != self.process_of(0) % self.ranks() =>
+            {
+                Vec::new()
+            }
+            _ => vec![self.route(slice, 0).to],
+        }
+    }
+}

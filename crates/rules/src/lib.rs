@@ -10,6 +10,7 @@ mod map;
 pub mod model;
 mod repair;
 mod report;
+mod rule;
 mod rules;
 mod suppression;
 mod text;
@@ -22,14 +23,18 @@ pub use layout::{Counts, Layout};
 pub use map::{BufferMap, MapRequest, Mark, Piece, buffer_map};
 pub use report::{
     Buffer, Cause, Check, Coverage, ElementSpan, Finding, Frame, Location, Outcome, Related,
-    Report, Severity, Span, Verdict,
+    Report, Span, Suppressed, Verdict,
 };
+pub use rule::{Rule, Severity};
 pub use rules::{
-    AlteredBlock, Awaited, BufferingDeadlock, Example, FreedHandle, FreedReceive, InFlightReuse,
-    Judged, MessageRace, RefusedCall, RequestLeak, ResourceLeak, Reuse, RmaRace, Rule, RuleDoc,
-    SkippedCollective, Stall, UnmatchedMessage, Wait, WindowOverrun, WrongArgument, rules_markdown,
+    AlteredBlock, AlteredData, AlteredValues, Awaited, BufferingDeadlock, ChangedProgram,
+    Checksums, DamagedGuard, DifferingRow, EarlierRows, Example, FreedHandle, FreedReceive,
+    GuardBytes, GuardWrite, InFlightReuse, Judged, LeftBehind, MessageRace, Positions,
+    PrintedNumbers, RefusedCall, RequestLeak, ResourceLeak, Reuse, RewrittenInput, RmaRace,
+    RuleDoc, SkippedCollective, SplitSign, Stall, Starts, TwoResults, UnmatchedMessage, Wait,
+    WindowOverrun, WrongArgument, rules_markdown,
 };
-pub use suppression::{Suppressed, Suppression};
+pub use suppression::Suppression;
 pub use text::{Language, LayoutForm, as_code, parse_array, parse_number};
 
 /// Judges a layout by every rule that applies to it, names the causes, and corrects it.

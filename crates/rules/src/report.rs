@@ -7,8 +7,9 @@ use utoipa::ToSchema;
 
 use mpi_model::{Elements, ProcessId, Rank, WorldId};
 
+use crate::Severity;
 use crate::limits::MAX_LISTED_RANKS;
-use crate::{Layout, Rule, Suppressed, words};
+use crate::{Layout, Rule, words};
 
 mpi_model::named_enum! {
     /// Worst first.
@@ -17,15 +18,6 @@ mpi_model::named_enum! {
         Warnings "warnings",
         Unchecked "unchecked",
         Passed "passed",
-    }
-}
-
-mpi_model::named_enum! {
-    /// Worst first.
-    pub enum Severity: as_str {
-        Error "error",
-        Warning "warning",
-        Note "note",
     }
 }
 
@@ -198,7 +190,8 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(rule: Rule, ranks: Vec<Rank>, message: impl Into<String>) -> Self {
+    /// Only the rules word findings.
+    pub(crate) fn new(rule: Rule, ranks: Vec<Rank>, message: impl Into<String>) -> Self {
         Self {
             rule,
             severity: rule.severity(),
@@ -369,4 +362,13 @@ impl Report {
             && self.coverage.is_some()
             && !self.checks.iter().all(is_made)
     }
+}
+
+/// A finding that does not count for the verdict.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Suppressed {
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// That of its suppression.
+    pub reason: String,
 }

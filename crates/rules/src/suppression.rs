@@ -6,6 +6,7 @@ use glob::Pattern;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::Suppressed;
 use crate::{Finding, Rule};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -17,15 +18,6 @@ pub struct Suppression {
     pub glob: String,
     /// Why, for whoever reads the report.
     #[serde(default)]
-    pub reason: String,
-}
-
-/// A finding that does not count for the verdict.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Suppressed {
-    #[serde(flatten)]
-    pub finding: Finding,
-    /// That of its suppression.
     pub reason: String,
 }
 

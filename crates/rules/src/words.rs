@@ -5,6 +5,9 @@ use std::fmt::Display;
 use mpi_model::ProcessId;
 pub use mpi_model::{counted, plural};
 
+/// The remedy for output that is not of the format that the job expects.
+pub const TAKE_LINES: &str = "take its output as lines (--output-format lines)";
+
 /// `byte 4`, or `bytes 4 to 7`. The range ends before `end`.
 pub fn range(noun: &str, start: i128, end: i128) -> String {
     match end - 1 {

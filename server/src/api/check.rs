@@ -11,6 +11,7 @@ use utoipa_axum::routes;
 use super::{Routes, read_body};
 use crate::app::App;
 use crate::error::{Problem, Result};
+use crate::model::JobId;
 
 /// A layout at the limits takes hundreds of MiB to check, so such checks take turns.
 static LARGE_CHECKS: Semaphore = Semaphore::const_new(2);
@@ -41,7 +42,7 @@ async fn check(body: Body) -> Result<Json<Report>> {
 /// What a replay observed, beside what was predicted
 #[utoipa::path(get, path = "/jobs/{id}/replay", tag = "layouts", params(("id" = i64, Path)),
     responses((status = 200, description = "Deliveries, guard hits and pieces", body = Replay)))]
-async fn replay(State(app): State<App>, Path(id): Path<i64>) -> Result<Json<Replay>> {
+async fn replay(State(app): State<App>, Path(id): Path<JobId>) -> Result<Json<Replay>> {
     app.store.job(id).await?;
     let missing = || {
         Problem::not_found(format!(

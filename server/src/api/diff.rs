@@ -8,6 +8,7 @@ use super::Routes;
 use crate::app::App;
 use crate::diff::{self, Diff, Tolerance};
 use crate::error::Result;
+use crate::model::JobId;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(diff_jobs))
@@ -19,7 +20,7 @@ pub fn routes() -> Routes {
     responses((status = 200, description = "The differences. Each pair has the first job's value first", body = Diff)))]
 async fn diff_jobs(
     State(app): State<App>,
-    Path((id, other)): Path<(i64, i64)>,
+    Path((id, other)): Path<(JobId, JobId)>,
     Query(tolerance): Query<Tolerance>,
 ) -> Result<Json<Diff>> {
     let jobs = [app.store.job(id).await?, app.store.job(other).await?];

@@ -14,6 +14,7 @@ use super::Routes;
 use super::types::Job;
 use crate::app::App;
 use crate::error::{Problem, Result};
+use crate::model::JobId;
 use crate::store::ContributionQuery;
 
 /// A busy job changes far more often than anyone can read.
@@ -51,7 +52,7 @@ fn respond(app: &App, events: impl Stream<Item = Result<Event>> + Send + 'static
     responses((status = 200, description = "Events", body = String, content_type = "text/event-stream")))]
 async fn job_events(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     headers: HeaderMap,
 ) -> Result<Response> {
     let watch = app.changes.watch(Some(id));

@@ -17,6 +17,7 @@ use super::types::{Job, JobPage};
 use super::{Routes, read_body};
 use crate::app::App;
 use crate::error::{Problem, Result};
+use crate::model::JobId;
 use crate::{jobs, model, store};
 
 const MAX_SPEC_BYTES: usize = 8 << 20;
@@ -75,7 +76,8 @@ struct JobFilter {
     verdict: Option<Verdict>,
     kind: Option<Kind>,
     /// The `next` of the page before.
-    cursor: Option<i64>,
+    #[param(value_type = Option<i64>)]
+    cursor: Option<JobId>,
     /// 50 unless given, and at most 500.
     limit: Option<u32>,
 }
@@ -112,7 +114,7 @@ struct Wait {
     responses((status = 200, description = "The job", body = Job)))]
 async fn show_job(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(query): Query<Wait>,
 ) -> Result<Json<Job>> {
     let seconds = query.wait.unwrap_or(0.0).clamp(f64::MIN, MAX_WAIT_S);
@@ -124,7 +126,7 @@ async fn show_job(
 /// Delete a job and all that it stored
 #[utoipa::path(delete, path = "/jobs/{id}", tag = "jobs", params(("id" = i64, Path)),
     responses((status = 204, description = "Deleted")))]
-async fn delete_job(State(app): State<App>, Path(id): Path<i64>) -> Result<StatusCode> {
+async fn delete_job(State(app): State<App>, Path(id): Path<JobId>) -> Result<StatusCode> {
     jobs::delete(&app, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -134,7 +136,7 @@ async fn delete_job(State(app): State<App>, Path(id): Path<i64>) -> Result<Statu
 /// Answers once its processes are gone.
 #[utoipa::path(post, path = "/jobs/{id}/cancel", tag = "jobs", params(("id" = i64, Path)),
     responses((status = 200, description = "The job", body = Job)))]
-async fn cancel_job(State(app): State<App>, Path(id): Path<i64>) -> Result<Json<Job>> {
+async fn cancel_job(State(app): State<App>, Path(id): Path<JobId>) -> Result<Json<Job>> {
     Ok(Json(jobs::cancel(&app, id).await?.into()))
 }
 
@@ -160,7 +162,7 @@ struct Rerun {
     responses((status = 201, description = "The new job", body = Job)))]
 async fn rerun_job(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(query): Query<Rerun>,
     headers: HeaderMap,
 ) -> Result<Response> {

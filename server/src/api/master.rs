@@ -22,6 +22,7 @@ use crate::app::App;
 use crate::auth;
 use crate::error::{Problem, Result};
 use crate::model;
+use crate::model::JobId;
 use crate::running::{Lost, Running};
 use crate::store::{Ending, Inspected};
 
@@ -178,7 +179,7 @@ fn download(source: impl Read + Send + 'static, offset: u64) -> Body {
 
 async fn file(
     Master(job): Master,
-    Path((_, index)): Path<(i64, usize)>,
+    Path((_, index)): Path<(JobId, usize)>,
     Query(from): Query<Resume>,
 ) -> Result<Body> {
     let path = job
@@ -190,7 +191,7 @@ async fn file(
 
 async fn input(
     Master(job): Master,
-    Path((_, slice)): Path<(i64, usize)>,
+    Path((_, slice)): Path<(JobId, usize)>,
     Query(from): Query<Resume>,
 ) -> Result<Body> {
     let input = job
@@ -205,7 +206,7 @@ async fn input(
 async fn output(
     State(app): State<App>,
     Master(job): Master,
-    Path((_, slice)): Path<(i64, u32)>,
+    Path((_, slice)): Path<(JobId, u32)>,
     Query(from): Query<Resume>,
 ) -> Result<Body> {
     if let Some(message) = app.store.damage(job.id).await? {
@@ -220,7 +221,7 @@ async fn output(
 async fn earlier_output(
     State(app): State<App>,
     Master(job): Master,
-    Path((_, slice)): Path<(i64, u32)>,
+    Path((_, slice)): Path<(JobId, u32)>,
     Query(from): Query<Resume>,
 ) -> Result<Body> {
     let earlier = job
@@ -230,7 +231,7 @@ async fn earlier_output(
     Ok(stored_rows(app, job, earlier, slice, from))
 }
 
-fn stored_rows(app: App, job: Arc<Running>, id: i64, slice: u32, from: Resume) -> Body {
+fn stored_rows(app: App, job: Arc<Running>, id: JobId, slice: u32, from: Resume) -> Body {
     Body::from_stream(stream::try_unfold(
         (app, job, 0, from.offset as usize),
         move |(app, job, row, skip)| async move {

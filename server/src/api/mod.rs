@@ -4,6 +4,7 @@ mod check;
 mod diff;
 mod events;
 mod files;
+mod handler;
 mod jobs;
 mod master;
 mod outputs;
@@ -15,16 +16,13 @@ pub mod types;
 use std::sync::LazyLock;
 
 use axum::Router;
-use axum::body::{Body, Bytes};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
-use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub use self::handler::{Routes, read_body};
 use crate::app::App;
-use crate::error::{Problem, Result};
-
-pub type Routes = OpenApiRouter<App>;
+use crate::error::Problem;
 
 #[derive(utoipa::OpenApi)]
 #[openapi(
@@ -88,33 +86,4 @@ async fn openapi_json(axum::extract::State(app): axum::extract::State<App>) -> a
         .filter(|prefix| !prefix.is_empty())
         .map(|prefix| vec![utoipa::openapi::Server::new(prefix)]);
     axum::Json(api)
-}
-
-/// Reads a whole body, whatever its content type: `curl -d` calls JSON a form.
-pub async fn read_body(body: Body, limit: usize) -> Result<Bytes> {
-    use axum::body::HttpBody;
-    let refusal = || {
-        Problem::too_large(format!(
-            "This body may be {}.",
-            crate::size::text(limit as u64)
-        ))
-    };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(refusal());
-    }
-    let mut whole = Vec::with_capacity(body.size_hint().lower() as usize);
-    let mut parts = body.into_data_stream();
-    while let Some(part) = futures_util::StreamExt::next(&mut parts).await {
-        let part = part.map_err(|error| {
-            Problem::new(
-                axum::http::StatusCode::BAD_REQUEST,
-                format!("The body broke off ({error})."),
-            )
-        })?;
-        if whole.len() + part.len() > limit {
-            return Err(refusal());
-        }
-        whole.extend_from_slice(&part);
-    }
-    Ok(whole.into())
 }

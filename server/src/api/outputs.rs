@@ -14,6 +14,7 @@ use super::types::{KeptFile, OutputPage};
 use crate::app::App;
 use crate::error::{Problem, Result};
 use crate::model;
+use crate::model::JobId;
 use crate::results::outputs;
 
 pub fn routes() -> Routes {
@@ -28,7 +29,7 @@ pub fn routes() -> Routes {
     responses((status = 200, description = "A page of files", body = OutputPage)))]
 async fn list_outputs(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<OutputPage>> {
     let total = app.store.output_totals(id).await?.files.cast_unsigned();
@@ -62,7 +63,7 @@ async fn list_outputs(
     responses((status = 200, description = "The file", content_type = "application/octet-stream")))]
 async fn download_output(
     State(app): State<App>,
-    Path((id, output)): Path<(i64, i64)>,
+    Path((id, output)): Path<(JobId, i64)>,
 ) -> Result<Response> {
     let output = app.store.output(id, output).await?;
     let output = output.ok_or_else(|| {
@@ -92,7 +93,7 @@ async fn download_output(
 /// If two have one name, those of each row or slice are in a folder of their own.
 #[utoipa::path(get, path = "/jobs/{id}/outputs.tar", tag = "results", params(("id" = i64, Path)),
     responses((status = 200, description = "The archive", content_type = "application/x-tar")))]
-async fn outputs_tar(State(app): State<App>, Path(id): Path<i64>) -> Result<Response> {
+async fn outputs_tar(State(app): State<App>, Path(id): Path<JobId>) -> Result<Response> {
     let job = app.store.job(id).await?;
     let partial = if job.state == model::State::Succeeded {
         ""

@@ -12,6 +12,7 @@ use super::Routes;
 use super::types::{ContributionPage, LogPage};
 use crate::app::App;
 use crate::error::Result;
+use crate::model::JobId;
 use crate::model::Sort;
 use crate::store;
 
@@ -44,7 +45,7 @@ struct ContributionQuery {
     responses((status = 200, description = "A page of contributions", body = ContributionPage)))]
 async fn contributions(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(query): Query<ContributionQuery>,
 ) -> Result<Json<ContributionPage>> {
     app.store.job(id).await?;
@@ -102,7 +103,7 @@ struct AttemptPage {
     responses((status = 200, description = "A page of attempts", body = AttemptPage)))]
 async fn attempts(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<AttemptPage>> {
     app.store.job(id).await?;
@@ -135,7 +136,7 @@ struct RoundPage {
     responses((status = 200, description = "A page of rounds", body = RoundPage)))]
 async fn rounds(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(query): Query<RoundQuery>,
 ) -> Result<Json<RoundPage>> {
     let job = app.store.job(id).await?;
@@ -157,7 +158,7 @@ async fn rounds(
 /// The verdict, the findings, and the checks passed, failed and not made
 #[utoipa::path(get, path = "/jobs/{id}/report", tag = "jobs", params(("id" = i64, Path)),
     responses((status = 200, description = "The report", body = Report)))]
-async fn report(State(app): State<App>, Path(id): Path<i64>) -> Result<Json<Report>> {
+async fn report(State(app): State<App>, Path(id): Path<JobId>) -> Result<Json<Report>> {
     Ok(Json(app.store.report(id).await?))
 }
 
@@ -180,7 +181,7 @@ struct LogQuery {
     responses((status = 200, description = "A page of the logs", body = LogPage)))]
 async fn logs(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(query): Query<LogQuery>,
 ) -> Result<Json<LogPage>> {
     app.store.job(id).await?;

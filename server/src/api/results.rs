@@ -14,6 +14,7 @@ use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 use wire::spec::Kind;
 
+use crate::model::JobId;
 use crate::{
     app::App,
     error::{Problem, Result},
@@ -87,7 +88,7 @@ struct Columns {
 }
 
 /// The job, if its result is whole or a part will do.
-async fn with_result(app: &App, id: i64, Partial { partial }: Partial) -> Result<Job> {
+async fn with_result(app: &App, id: JobId, Partial { partial }: Partial) -> Result<Job> {
     let job = app.store.job(id).await?;
     if job.spec.store == Some(false) {
         return Err(Problem::conflict(format!(
@@ -137,7 +138,7 @@ fn download(job: &Job, what: &str, export: Export) -> Result<Response> {
     }
     let body = export
         .body
-        .inspect_err(move |problem| tracing::warn!(job = id, %problem, "a download was cut off"));
+        .inspect_err(move |problem| tracing::warn!(job = id.0, %problem, "a download was cut off"));
     response
         .body(Body::from_stream(body))
         .map_err(Problem::internal)
@@ -151,7 +152,7 @@ fn download(job: &Job, what: &str, export: Export) -> Result<Response> {
 ))]
 async fn results_exact(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(partial): Query<Partial>,
 ) -> Result<Response> {
     let job = with_result(&app, id, partial).await?;
@@ -164,7 +165,7 @@ async fn results_exact(
 ))]
 async fn results_csv(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(partial): Query<Partial>,
     Query(writing): Query<Writing>,
 ) -> Result<Response> {
@@ -179,7 +180,7 @@ async fn results_csv(
 ))]
 async fn results_jsonl(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(partial): Query<Partial>,
     Query(writing): Query<Writing>,
 ) -> Result<Response> {
@@ -194,7 +195,7 @@ async fn results_jsonl(
 ))]
 async fn results_npy(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(partial): Query<Partial>,
 ) -> Result<Response> {
     let job = with_result(&app, id, partial).await?;
@@ -207,7 +208,7 @@ async fn results_npy(
 ))]
 async fn results_parquet(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(partial): Query<Partial>,
     Query(writing): Query<Writing>,
 ) -> Result<Response> {
@@ -222,7 +223,7 @@ async fn results_parquet(
 ))]
 async fn results_rows(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(partial): Query<Partial>,
     Query(Window { from, limit }): Query<Window>,
 ) -> Result<Json<Page>> {
@@ -238,7 +239,7 @@ async fn results_rows(
 ))]
 async fn results_summary(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(partial): Query<Partial>,
     Query(Columns { column }): Query<Columns>,
 ) -> Result<Json<Overview>> {
@@ -252,7 +253,7 @@ async fn results_summary(
 ))]
 async fn contributions_csv(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(Exact { exact }): Query<Exact>,
 ) -> Result<Response> {
     let job = app.store.job(id).await?;
@@ -269,7 +270,7 @@ async fn contributions_csv(
 ))]
 async fn findings_csv(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(Exact { exact }): Query<Exact>,
 ) -> Result<Response> {
     let job = app.store.job(id).await?;

@@ -18,6 +18,7 @@ use super::jobs::{created, idempotency_key};
 use super::types::Job;
 use crate::app::App;
 use crate::error::{Problem, Result};
+use crate::model::JobId;
 use crate::{imports, jobs, uploads};
 
 pub fn routes() -> Routes {
@@ -57,7 +58,7 @@ async fn import(
 }
 
 /// Empty until the collector's first word.
-async fn profile(app: &App, id: i64) -> Result<Profile> {
+async fn profile(app: &App, id: JobId) -> Result<Profile> {
     if app.store.job(id).await?.kind != Kind::Trace {
         return Err(Problem::not_found(
             "Only a trace job has call sites. See this job's contributions.",
@@ -73,7 +74,7 @@ async fn profile(app: &App, id: i64) -> Result<Profile> {
 /// A trace's call sites, with repeats folded, and how long each process waited
 #[utoipa::path(get, path = "/jobs/{id}/sites", tag = "results", params(("id" = i64, Path)),
     responses((status = 200, description = "The sites and processes so far", body = Profile)))]
-async fn sites(State(app): State<App>, Path(id): Path<i64>) -> Result<Json<Profile>> {
+async fn sites(State(app): State<App>, Path(id): Path<JobId>) -> Result<Json<Profile>> {
     Ok(Json(Profile {
         pairs: None,
         ..profile(&app, id).await?
@@ -140,7 +141,7 @@ fn buffer_cells(buffer: Option<&TracedBuffer>) -> [String; BUFFER_COLUMNS.len()]
     responses((status = 200, description = "A record for each site and rank", content_type = "text/csv")))]
 async fn sites_csv(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(Exact { exact }): Query<Exact>,
 ) -> Result<impl IntoResponse> {
     let profile = profile(&app, id).await?;
@@ -170,7 +171,7 @@ async fn sites_csv(
     Ok(download(id, "sites", csv))
 }
 
-fn download(id: i64, name: &str, csv: Vec<u8>) -> impl IntoResponse + use<> {
+fn download(id: JobId, name: &str, csv: Vec<u8>) -> impl IntoResponse + use<> {
     let name = format!("attachment; filename=\"job-{id}-{name}.csv\"");
     (
         [
@@ -192,7 +193,7 @@ struct Traffic {
 }
 
 /// As [`profile`], but for a trace whose messages were counted.
-async fn counted(app: &App, id: i64) -> Result<Profile> {
+async fn counted(app: &App, id: JobId) -> Result<Profile> {
     let profile = profile(app, id).await?;
     match profile.pairs.is_none() && !profile.sites.is_empty() {
         true => Err(Problem::not_found(
@@ -205,7 +206,7 @@ async fn counted(app: &App, id: i64) -> Result<Profile> {
 /// A trace's messages from rank to rank, and how well it used its ranks
 #[utoipa::path(get, path = "/jobs/{id}/traffic", tag = "results", params(("id" = i64, Path)),
     responses((status = 200, description = "The traffic so far", body = Traffic)))]
-async fn traffic(State(app): State<App>, Path(id): Path<i64>) -> Result<Json<Traffic>> {
+async fn traffic(State(app): State<App>, Path(id): Path<JobId>) -> Result<Json<Traffic>> {
     let profile = counted(&app, id).await?;
     Ok(Json(Traffic {
         efficiency: profile.efficiency(),
@@ -217,7 +218,7 @@ async fn traffic(State(app): State<App>, Path(id): Path<i64>) -> Result<Json<Tra
 /// A trace's messages from rank to rank, as CSV
 #[utoipa::path(get, path = "/jobs/{id}/traffic.csv", tag = "results", params(("id" = i64, Path)),
     responses((status = 200, description = "A record for each sender and destination", content_type = "text/csv")))]
-async fn traffic_csv(State(app): State<App>, Path(id): Path<i64>) -> Result<impl IntoResponse> {
+async fn traffic_csv(State(app): State<App>, Path(id): Path<JobId>) -> Result<impl IntoResponse> {
     let (pairs, mut csv) = (
         counted(&app, id).await?.pairs.unwrap_or_default(),
         Vec::new(),
@@ -252,7 +253,7 @@ async fn traffic_csv(State(app): State<App>, Path(id): Path<i64>) -> Result<impl
     responses((status = 200, description = "A record for each site and range of sizes", content_type = "text/csv")))]
 async fn sizes_csv(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     Query(Exact { exact }): Query<Exact>,
 ) -> Result<impl IntoResponse> {
     let mut csv = Vec::new();

@@ -10,12 +10,14 @@ use wire::frame::{Contribution, Stream};
 use wire::spec::{JobSpec, Kind};
 
 use crate::input::About;
+use crate::model::JobId;
 use crate::model::{Launch, State};
 use crate::store;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Job {
-    pub id: i64,
+    #[schema(value_type = i64)]
+    pub id: JobId,
     pub kind: Kind,
     pub name: String,
     pub state: State,
@@ -42,9 +44,11 @@ pub struct Job {
     /// What was found in the input file.
     pub input: Option<About>,
     pub launch: Option<Launch>,
-    pub rerun_of: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    pub rerun_of: Option<JobId>,
     /// The job whose `verify` this one is the second run of.
-    pub verifies: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    pub verifies: Option<JobId>,
 }
 
 impl From<store::Job> for Job {
@@ -81,7 +85,8 @@ impl From<store::Job> for Job {
 pub struct JobPage {
     pub jobs: Vec<Job>,
     /// The `cursor` of the next page.
-    pub next: Option<i64>,
+    #[schema(value_type = Option<i64>)]
+    pub next: Option<JobId>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -17,6 +17,7 @@ use self::retry::{Failure, broke_off, with_retries};
 use super::Usage;
 use crate::api::types::{Job, JobPage, Upload};
 use crate::data_dir::{Access, access_file, random_token};
+use crate::model::JobId;
 
 #[derive(Clone)]
 pub struct Client {
@@ -202,7 +203,7 @@ impl Client {
                 .find(|job| job.verifies.is_none());
             return newest.context("there are no jobs yet");
         }
-        let id: i64 = name
+        let id: JobId = name
             .parse()
             .map_err(|_| Usage(format!("`{name}` is not a job; give its id, or `last`")))?;
         self.get(&format!("/jobs/{id}"))

@@ -176,16 +176,13 @@ mod tests {
     use rules::{Check, Location, Rule};
 
     use super::*;
-    use mpi_model::Rank;
+
     use trace::{Excerpt, SiteKind};
 
     #[test]
     fn a_finding_reads_like_a_compilers_and_source_cannot_steer_the_terminal() {
-        let finding = Finding::new(
-            Rule::InvalidRoot,
-            vec![Rank(1)],
-            "Rank 1 names 4 as the root.",
-        );
+        let finding = r#"{"rule": "invalid-root", "severity": "error", "ranks": [1], "message": "Rank 1 names 4 as the root."}"#;
+        let finding: Finding = serde_json::from_str(finding).unwrap();
         let lines = ["far", "\x1b[2Jbefore", "\tMPI_Bcast();"]
             .map(String::from)
             .to_vec();

@@ -9,6 +9,7 @@ mod findings;
 mod follow;
 mod import;
 mod jobs;
+mod messages;
 mod program;
 mod record;
 mod replay;
@@ -23,6 +24,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+pub use self::messages::{Usage, printable};
 use crate::collector::Collect;
 use crate::config::{Config, DatabaseOption};
 use crate::launch::LaunchOptions;
@@ -82,26 +84,6 @@ enum Command {
     WatchLauncher(Supervise),
     #[command(hide = true)]
     WatchRank(record::WatchRank),
-}
-
-/// A mistake in how the command was given.
-#[derive(Debug)]
-pub struct Usage(pub String);
-
-impl std::fmt::Display for Usage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
-
-/// Users' text with nothing in it that a terminal would obey.
-pub fn printable(text: &str) -> String {
-    text.replace(
-        |c: char| c.is_control() && c != '\n' && c != '\t',
-        "\u{fffd}",
-    )
 }
 
 pub fn main() -> ExitCode {

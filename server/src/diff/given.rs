@@ -9,6 +9,7 @@ use wire::frame::{PROGRAM_FILES, ProgramFile};
 use wire::spec::HIDDEN;
 
 use crate::error::Result;
+use crate::model::JobId;
 use crate::store::{Job, Store};
 use crate::words;
 
@@ -92,7 +93,7 @@ pub(super) async fn spec(store: &Store, jobs: [&Job; 2]) -> Result<Vec<Change>> 
     Ok(changes)
 }
 
-pub(super) async fn program(store: &Store, ids: [i64; 2]) -> Result<Option<Vec<Change>>> {
+pub(super) async fn program(store: &Store, ids: [JobId; 2]) -> Result<Option<Vec<Change>>> {
     let files_of = |id| store.detail::<Vec<ProgramFile>>(id, PROGRAM_FILES, 0);
     let Some((a, b)) = files_of(ids[0]).await?.zip(files_of(ids[1]).await?) else {
         return Ok(None);

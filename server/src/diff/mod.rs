@@ -16,13 +16,15 @@ pub use self::given::Change;
 pub use self::observed::{FindingChanges, RankTimes, SiteChange, SiteTotals};
 pub use self::result::ResultDiff;
 use crate::error::{Problem, Result};
+use crate::model::JobId;
 use crate::model::State;
 use crate::store::{Job, Store};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Diff {
     /// The two jobs' ids.
-    pub jobs: [i64; 2],
+    #[schema(value_type = Vec<i64>)]
+    pub jobs: [JobId; 2],
     /// True only if both results are whole and agree. Null if neither job keeps a result.
     pub same_result: Option<bool>,
     /// On the results, for a person.
@@ -104,7 +106,7 @@ pub async fn compare(store: &Store, jobs: [&Job; 2], tolerance: Tolerance) -> Re
 }
 
 /// Whether two jobs' programs are known to differ.
-pub async fn has_program_changed(store: &Store, ids: [i64; 2]) -> Result<bool> {
+pub async fn has_program_changed(store: &Store, ids: [JobId; 2]) -> Result<bool> {
     let changes = given::program(store, ids).await?;
     Ok(changes.is_some_and(|changes| !changes.is_empty()))
 }

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 
 use super::cell::{Cell, Gap, Tolerance};
 use crate::error::Result;
+use crate::model::JobId;
 use crate::results::{Form, Rows};
 use crate::store::{Job, Store};
 use crate::words;
@@ -92,7 +93,7 @@ impl ResultDiff {
         rows
     }
 
-    pub(super) fn sentence(&self, ids: [i64; 2]) -> String {
+    pub(super) fn sentence(&self, ids: [JobId; 2]) -> String {
         let ([a, b], mut facts) = (self.rows, Vec::new());
         let all = words::counted(a.max(b), "row");
         if self.is_same() {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use rules::{Finding, Rule, Severity};
+use rules::{Finding, SplitSign};
 use table::MAX_ROW_BYTES;
 use table::records::trim_end;
 use wire::plan::Header;
@@ -77,24 +77,21 @@ pub(super) fn rows(
 pub(super) fn misread_warning(path: &Path, spec: &RunSpec) -> io::Result<Option<Finding>> {
     let file = BufReader::new(File::open(path)?.take(4 * MAX_ROW_BYTES as u64));
     let start: Vec<Vec<u8>> = file.split(b'\n').take(4).collect::<io::Result<_>>()?;
-    let message = match &start[..] {
+    let sign = match &start[..] {
         [name, bases, plus, scores]
             if name.starts_with(b"@")
                 && plus.starts_with(b"+")
                 && bases.len() == scores.len()
                 && !spec.records.lines.is_multiple_of(4) =>
         {
-            "The input looks like FASTQ, whose reads take 4 lines each, so a slice may start in the middle of one. Give --record-lines 4."
+            SplitSign::Fastq
         }
         [first, ..]
             if first.starts_with(b"##fileformat=VCF") && spec.records.header_prefix.is_none() =>
         {
-            "The input looks like VCF, but only the first slice got its header. Give --header-prefix '#'."
+            SplitSign::Vcf
         }
         _ => return Ok(None),
     };
-    Ok(Some(Finding {
-        severity: Severity::Warning,
-        ..Finding::new(Rule::SplitMismatch, Vec::new(), message)
-    }))
+    Ok(Some(sign.finding()))
 }

@@ -25,6 +25,7 @@ pub use self::process::{Event, Process};
 use self::recipe::Task;
 use self::standby::Standby;
 pub use self::worker::find_worker;
+use crate::model::JobId;
 use crate::model::Launch;
 
 #[derive(Clone, Debug, Args)]
@@ -43,7 +44,7 @@ pub struct LaunchOptions {
 }
 
 /// In the name of the scratch folder of ranks that stand by, which belongs to no one job.
-pub const NO_JOB: i64 = 0;
+pub const NO_JOB: JobId = JobId(0);
 
 pub struct Launchers {
     pub standby: Standby,
@@ -54,7 +55,7 @@ pub struct Launchers {
 
 /// A job that is about to start.
 pub struct Request<'a> {
-    pub id: i64,
+    pub id: JobId,
     pub spec: &'a JobSpec,
     /// Where the service is reached from its own host.
     pub service_url: &'a str,
@@ -67,7 +68,7 @@ pub struct Request<'a> {
 }
 
 /// The data folder tells a job from those of other services on the host, which count from 1 too.
-fn scratch_prefix(data_dir: &Path, id: i64) -> String {
+fn scratch_prefix(data_dir: &Path, id: JobId) -> String {
     let owner = Sha256::digest(data_dir.as_os_str().as_encoded_bytes());
     format!("gatherboard-{id}-{}-", hex::encode(&owner[..4]))
 }
@@ -170,7 +171,7 @@ impl Launchers {
     }
 
     /// Removes the scratch folder of a job whose supervisor was killed along with its service.
-    pub fn remove_scratch(&self, data_dir: &Path, id: i64) {
+    pub fn remove_scratch(&self, data_dir: &Path, id: JobId) {
         let prefix = scratch_prefix(data_dir, id);
         let shared = self.all().filter_map(|known| known.1.shared_dir.clone());
         let parents = shared.chain([std::env::temp_dir()]);

@@ -13,8 +13,9 @@ use super::frame::Frame;
 use crate::app::App;
 use crate::error::{Problem, Result};
 use crate::jobs;
+use crate::model::JobId;
 
-fn to_job(frame: &Frame, id: i64) -> Redirect {
+fn to_job(frame: &Frame, id: JobId) -> Redirect {
     Redirect::to(&frame.url(&format!("/jobs/{id}")))
 }
 
@@ -46,7 +47,7 @@ pub async fn replay(State(app): State<App>, frame: Frame, body: Body) -> Result<
 
 pub async fn rerun(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     frame: Frame,
     body: String,
 ) -> Result<Redirect> {
@@ -68,7 +69,7 @@ pub async fn rerun(
 /// Runs a trace again, and captures the site that the form names.
 pub async fn capture(
     State(app): State<App>,
-    Path(id): Path<i64>,
+    Path(id): Path<JobId>,
     frame: Frame,
     body: String,
 ) -> Result<Redirect> {
@@ -80,7 +81,11 @@ pub async fn capture(
     submit(&app, &frame, spec, form.text("key")).await
 }
 
-pub async fn cancel(State(app): State<App>, Path(id): Path<i64>, frame: Frame) -> Result<Redirect> {
+pub async fn cancel(
+    State(app): State<App>,
+    Path(id): Path<JobId>,
+    frame: Frame,
+) -> Result<Redirect> {
     match jobs::cancel(&app, id).await {
         // A conflict means that the job has ended by itself, which its page will now say.
         Err(problem) if problem.status != StatusCode::CONFLICT => Err(problem),
@@ -88,7 +93,11 @@ pub async fn cancel(State(app): State<App>, Path(id): Path<i64>, frame: Frame) -
     }
 }
 
-pub async fn delete(State(app): State<App>, Path(id): Path<i64>, frame: Frame) -> Result<Redirect> {
+pub async fn delete(
+    State(app): State<App>,
+    Path(id): Path<JobId>,
+    frame: Frame,
+) -> Result<Redirect> {
     match jobs::delete(&app, id).await {
         Err(problem) if problem.status != StatusCode::NOT_FOUND => Err(problem),
         _ => Ok(Redirect::to(&frame.url("/"))),

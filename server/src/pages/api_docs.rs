@@ -10,6 +10,7 @@ use super::frame::Frame;
 use super::{Page, render};
 use crate::app::App;
 use crate::model;
+use crate::model::JobId;
 use crate::store::JobFilter;
 
 /// A type in words, and the schema that it leads to, if any.
@@ -117,7 +118,7 @@ fn body(name: &str, body: &Value) -> Row {
 }
 
 /// The newest job of each kind that has something to read.
-async fn sample_jobs(app: &App) -> Vec<(Kind, i64)> {
+async fn sample_jobs(app: &App) -> Vec<(Kind, JobId)> {
     let mut samples = Vec::new();
     for kind in Kind::ALL {
         let filter = JobFilter {
@@ -134,7 +135,7 @@ async fn sample_jobs(app: &App) -> Vec<(Kind, i64)> {
 }
 
 /// The shell's word for the job in `path`. Only a command that reads falls back on a sample.
-fn job_word(method: &str, path: &str, samples: &[(Kind, i64)]) -> String {
+fn job_word(method: &str, path: &str, samples: &[(Kind, JobId)]) -> String {
     let wanted = match path.rsplit('/').next().unwrap_or_default() {
         "replay" => Kind::Replay,
         "sites" | "sites.csv" | "traffic" | "traffic.csv" | "sizes.csv" => Kind::Trace,
@@ -238,7 +239,7 @@ pub async fn show(State(app): State<App>, frame: Frame) -> Page {
 }
 
 impl ApiDocs {
-    fn new(frame: Frame, curl: Curl, samples: &[(Kind, i64)], openapi: &Value) -> Self {
+    fn new(frame: Frame, curl: Curl, samples: &[(Kind, JobId)], openapi: &Value) -> Self {
         let mut groups: Vec<(String, Vec<Operation>)> = Vec::new();
         for (path, methods) in entries(&openapi["paths"]) {
             let path = format!("/api/v1{}", path.trim_start_matches("/api/v1"));

@@ -15,6 +15,7 @@ use super::{Page, no_page, render, words};
 use crate::app::App;
 use crate::diff::{self, Change, Diff, RankTimes, ResultDiff, SiteChange, SiteTotals, Tolerance};
 use crate::error::{Problem, Result};
+use crate::model::JobId;
 use crate::store::Job;
 
 const PAGE: u64 = 16;
@@ -46,7 +47,7 @@ pub async fn pick(frame: Frame) -> Result<Redirect> {
         .pairs()
         .iter()
         .filter(|(name, _)| name == "job");
-    let ids: Vec<i64> = ticked.filter_map(|(_, id)| id.parse().ok()).collect();
+    let ids: Vec<JobId> = ticked.filter_map(|(_, id)| id.parse().ok()).collect();
     let [a, b] = ids[..] else {
         let message = format!("Tick two jobs in the list, not {}.", ids.len());
         return Err(Problem::invalid("job", message));

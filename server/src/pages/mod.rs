@@ -21,6 +21,7 @@ mod job;
 mod job_list;
 mod layout_map;
 mod new_job;
+mod page;
 mod panel;
 mod rules;
 mod sign_in;
@@ -36,11 +37,10 @@ use axum::routing::{get, post};
 
 use self::frame::Frame;
 pub use self::job::saved_trace;
+use self::page::{Page, no_page, render};
 use crate::app::App;
-use crate::error::{Problem, Result};
+use crate::error::Problem;
 use crate::words;
-
-type Page = Result<Html<String>>;
 
 pub fn router() -> Router<App> {
     // Uploads are streamed, and have the service's own limit.
@@ -76,14 +76,6 @@ pub fn router() -> Router<App> {
         .route("/share", get(sign_in::share))
         .route("/sign-out", post(sign_in::out))
         .route("/static/{version}/{*name}", get(assets::serve))
-}
-
-fn render(page: impl Template) -> Page {
-    page.render().map(Html).map_err(Problem::internal)
-}
-
-fn no_page() -> Problem {
-    Problem::not_found("Nothing is at this address.")
 }
 
 #[derive(Template)]

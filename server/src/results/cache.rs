@@ -9,12 +9,13 @@ use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::error::{Problem, Result};
+use crate::model::JobId;
 use crate::store::{Job, Store};
 
 const MAX_BYTES: usize = 8 << 20;
 
 struct Entry {
-    job: i64,
+    job: JobId,
     kind: &'static str,
     key: i64,
     json: Arc<Box<RawValue>>,
@@ -26,7 +27,7 @@ fn recent() -> MutexGuard<'static, VecDeque<Entry>> {
     RECENT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn recall(job: i64, kind: &str, key: i64) -> Option<Arc<Box<RawValue>>> {
+fn recall(job: JobId, kind: &str, key: i64) -> Option<Arc<Box<RawValue>>> {
     let is_wanted = |entry: &&Entry| (entry.job, entry.kind, entry.key) == (job, kind, key);
     Some(recent().iter().find(is_wanted)?.json.clone())
 }
@@ -84,7 +85,7 @@ where
 }
 
 /// Moves what is remembered of a job into the database.
-pub(super) async fn store_all(store: &Store, id: i64) -> Result<()> {
+pub(super) async fn store_all(store: &Store, id: JobId) -> Result<()> {
     let own: VecDeque<Entry> = {
         let mut recent = recent();
         let (own, others) = recent.drain(..).partition(|entry| entry.job == id);

@@ -8,12 +8,13 @@ use futures_util::{StreamExt, TryStreamExt};
 use wire::frame::OutputKey;
 
 use crate::error::{Problem, Result};
+use crate::model::JobId;
 use crate::store::{Job, Output, Store};
 
 const PAGE: u32 = 500;
 const BLOCK_BYTES: u64 = 512;
 
-pub fn file(store: &Store, id: i64, output: Output) -> BoxStream<'static, Result<Bytes>> {
+pub fn file(store: &Store, id: JobId, output: Output) -> BoxStream<'static, Result<Bytes>> {
     let parts = stream::try_unfold(
         (store.clone(), output, 0),
         move |(store, output, offset)| async move {

@@ -14,6 +14,7 @@ use wire::{
 };
 
 use super::{Form, View, cache::cached, page::shortened, read};
+use crate::model::JobId;
 use crate::{
     error::Result,
     store::{ChunkEntry, ContributionQuery, Job, Store, StoredChunk},
@@ -62,7 +63,7 @@ enum Known {
 /// Folds the chunks into `state` in order, reading a chunk's bytes only if it has no `usable` digest.
 async fn fold<S: Send + 'static>(
     store: &Store,
-    id: i64,
+    id: JobId,
     entries: Vec<ChunkEntry>,
     usable: impl Fn(&ChunkEntry, &Digest) -> bool,
     mut state: S,

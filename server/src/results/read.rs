@@ -5,6 +5,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use table::{schema::Schema, write::Run};
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::model::JobId;
 use crate::{
     error::Result,
     store::{ChunkEntry, Store, StoredChunk},
@@ -37,7 +38,7 @@ pub(super) fn batches(
 /// The chunks that `entries` list, in order. It fails if any has gone or is damaged.
 pub fn chunks(
     store: &Store,
-    id: i64,
+    id: JobId,
     entries: Vec<ChunkEntry>,
 ) -> impl Stream<Item = Result<StoredChunk>> + Send + use<> {
     batched(store, id, entries)
@@ -47,7 +48,7 @@ pub fn chunks(
 
 pub(super) fn batched(
     store: &Store,
-    id: i64,
+    id: JobId,
     entries: Vec<ChunkEntry>,
 ) -> impl Stream<Item = Result<Vec<StoredChunk>>> + Send + use<> {
     let store = store.clone();

@@ -11,6 +11,7 @@ use tokio::task::JoinSet;
 pub use self::verify::Verification;
 use crate::app::App;
 use crate::error::Result;
+use crate::model::JobId;
 use crate::results;
 use crate::store::{Ending, Loss};
 
@@ -44,7 +45,7 @@ pub async fn run(app: App) {
     app.launchers.standby.dismiss(true).await;
 }
 
-async fn summarise(app: App, id: i64) -> Result<()> {
+async fn summarise(app: App, id: JobId) -> Result<()> {
     results::prepare(&app.store, &app.store.job(id).await?).await
 }
 
@@ -75,7 +76,7 @@ pub async fn fail_abandoned(app: &App, alone: bool) -> Result<()> {
     );
     for id in app.store.abandoned(alone).await? {
         if !app.running.held().contains(&id) {
-            tracing::warn!(job = id, "abandoned");
+            tracing::warn!(job = id.0, "abandoned");
             // First, since the job's next launch has a scratch folder of the same kind of name.
             let owner = app.clone();
             tokio::task::spawn_blocking(move || {

@@ -18,6 +18,7 @@ use super::verify;
 use crate::app::App;
 use crate::error::{Problem, Result};
 use crate::launch::{Event, Process, Request};
+use crate::model::JobId;
 use crate::model::State;
 use crate::running::{Held, Lost, Running};
 use crate::store::{Ending, Job, Loss, StoreError};
@@ -77,7 +78,7 @@ async fn launch(
 pub async fn run(app: App, mut job: Job) {
     let held = app.running.hold(job.id);
     tracing::info!(
-        job = job.id,
+        job = job.id.0,
         kind = job.kind.as_str(),
         ranks = job.ranks,
         "started"
@@ -121,7 +122,7 @@ pub async fn run(app: App, mut job: Job) {
             Some(next) => next,
             None => return conclude(&app, &job, launched, Ending::failed(lost.why)).await,
         };
-        tracing::warn!(job = job.id, why = lost.why, "launching again");
+        tracing::warn!(job = job.id.0, why = lost.why, "launching again");
         lost_hosts.extend(lost.hosts);
         job = next;
         if ran < RELAUNCH_PAUSE {
@@ -131,7 +132,7 @@ pub async fn run(app: App, mut job: Job) {
 }
 
 /// The job as its next launch finds it, if it is to have one.
-async fn ready_next_launch(app: &App, id: i64, loss: &Loss<'_>) -> Option<Job> {
+async fn ready_next_launch(app: &App, id: JobId, loss: &Loss<'_>) -> Option<Job> {
     if loss.retries == 0
         || !despite_outage(app, || app.store.relaunch(id, loss))
             .await
@@ -222,8 +223,8 @@ async fn report(app: &App, running: &Running, ending: Ending) {
 }
 
 /// Tries until the database takes it.
-async fn finish(app: &App, id: i64, ending: Ending) {
-    tracing::info!(job = id, state = ending.state.as_str(), "ended");
+async fn finish(app: &App, id: JobId, ending: Ending) {
+    tracing::info!(job = id.0, state = ending.state.as_str(), "ended");
     while app
         .store
         .finish(id, &ending)
@@ -287,7 +288,7 @@ async fn watch(
     }
 }
 
-async fn stop_asked(app: &App, id: i64) -> Ending {
+async fn stop_asked(app: &App, id: JobId) -> Ending {
     let mut watch = app.changes.watch(Some(id));
     loop {
         match app.store.job(id).await {

@@ -9,6 +9,7 @@ use wire::plan::EarlierLaunches;
 
 use super::error::Result;
 use super::{Store, changes, contributions, json, outputs, text};
+use crate::model::JobId;
 
 /// The key of the detail that keeps the program's files as a job's first launch found them.
 pub const FIRST_LAUNCH: i64 = 1;
@@ -37,11 +38,11 @@ pub struct AttemptCounts {
 
 impl Store {
     /// Those that were not made again come first, and then by slice and row.
-    pub async fn attempts(&self, id: i64, skip: u32, limit: u32) -> Result<Vec<Attempt>> {
+    pub async fn attempts(&self, id: JobId, skip: u32, limit: u32) -> Result<Vec<Attempt>> {
         let query = sqlx::query_scalar!(
             r#"SELECT body AS "body: Json<Attempt>" FROM attempts WHERE job_id = $1
                ORDER BY retried, slice, input_row, id OFFSET $2 LIMIT $3"#,
-            id,
+            id.0,
             i64::from(skip),
             i64::from(limit)
         );
@@ -49,20 +50,20 @@ impl Store {
         Ok(found.into_iter().map(|attempt| attempt.0).collect())
     }
 
-    pub async fn attempt_counts(&self, id: i64) -> Result<AttemptCounts> {
+    pub async fn attempt_counts(&self, id: JobId) -> Result<AttemptCounts> {
         let query = sqlx::query_as!(
             AttemptCounts,
             r#"SELECT count(*) AS "all!", count(*) FILTER (WHERE NOT retried) AS "last!" FROM attempts WHERE job_id = $1"#,
-            id
+            id.0
         );
         Ok(query.fetch_one(&self.pool).await?)
     }
 
     /// What the job's next master goes on from, and the number that its batches count from.
-    pub async fn earlier_launches(&self, id: i64) -> Result<(EarlierLaunches, u64)> {
+    pub async fn earlier_launches(&self, id: JobId) -> Result<(EarlierLaunches, u64)> {
         let job = sqlx::query!(
             "SELECT lost_launches, lost_at_ms, rounds, result_rows, last_sequence FROM jobs WHERE id = $1",
-            id
+            id.0
         );
         let job = job.fetch_one(&self.pool).await?;
         if job.lost_launches == 0 {
@@ -71,7 +72,7 @@ impl Store {
         let attempts = sqlx::query!(
             r#"SELECT slice AS "slice!", count(*) AS "count!" FROM attempts
                WHERE job_id = $1 AND slice IS NOT NULL AND input_row IS NULL AND retried GROUP BY slice"#,
-            id
+            id.0
         );
         let attempts = attempts.map(|row| (row.slice as usize, row.count as u32));
         let earlier = EarlierLaunches {
@@ -91,13 +92,13 @@ impl Store {
     }
 
     /// For a rerun of only what failed: the slices of the job before in which some rows succeeded.
-    pub async fn remainders(&self, id: i64) -> Result<BTreeMap<usize, Remainder>> {
+    pub async fn remainders(&self, id: JobId) -> Result<BTreeMap<usize, Remainder>> {
         let query = sqlx::query!(
             r#"SELECT key, details.body AS "body: Json<Remainder>" FROM jobs
                JOIN details ON details.job_id = rerun_of AND details.kind = $2
                JOIN contributions c ON c.job_id = rerun_of AND c.slice = key AND c.trouble = 2
                WHERE id = $1 AND reruns_failed"#,
-            id,
+            id.0,
             REMAINDER
         );
         let found = query.map(|row| (row.key as usize, row.body.0));
@@ -106,7 +107,7 @@ impl Store {
 
     /// Lists the attempts that were lost with a launch. If each has a retry left, drops what they
     /// stored and readies the job for another launch. False if the job is to fail instead.
-    pub async fn relaunch(&self, id: i64, loss: &Loss<'_>) -> Result<bool> {
+    pub async fn relaunch(&self, id: JobId, loss: &Loss<'_>) -> Result<bool> {
         let mut tx = self.pool.begin().await?;
         let job = sqlx::query!(
             r#"SELECT state = 'running' AS "is_running!", coalesce(lease_until >= now(), false) AS "is_leased!",
@@ -115,7 +116,7 @@ impl Store {
                                               WHERE job_id = $1 AND kept_from IS NULL)) AS "now_ms!",
                    (SELECT count(*) FROM attempts WHERE job_id = $1 AND slice IS NULL) AS "idle_launches!", lost_at_ms
                FROM jobs WHERE id = $1 FOR NO KEY UPDATE"#,
-            id,
+            id.0,
             loss.ran_ms.cast_signed(),
             loss.requeue
         );
@@ -157,7 +158,7 @@ impl Store {
                      summary = $4, state = CASE WHEN $5 THEN 'queued' ELSE state END,
                      heading = CASE WHEN result_rows > 0 OR slices_done = slices THEN heading END
                  WHERE id = $1",
-                id,
+                id.0,
                 job.now_ms,
                 SEQUENCE_GAP,
                 text(&format!("Launching again. {}", loss.why)),
@@ -174,14 +175,14 @@ impl Store {
     }
 }
 
-pub(super) async fn add(tx: &mut PgConnection, id: i64, all: &[&Attempt]) -> Result<()> {
+pub(super) async fn add(tx: &mut PgConnection, id: JobId, all: &[&Attempt]) -> Result<()> {
     if all.is_empty() {
         return Ok(());
     }
     sqlx::query!(
         "INSERT INTO attempts (job_id, slice, input_row, retried, body)
          SELECT $1, * FROM unnest($2::int[], $3::bigint[], $4::boolean[], $5::text[]::json[])",
-        id,
+        id.0,
         &Vec::from_iter(all.iter().map(|one| one.slice.map(u32::cast_signed))) as &[Option<i32>],
         &Vec::from_iter(all.iter().map(|one| one.row.map(u64::cast_signed))) as &[Option<i64>],
         &Vec::from_iter(all.iter().map(|one| one.retried)),
@@ -193,14 +194,14 @@ pub(super) async fn add(tx: &mut PgConnection, id: i64, all: &[&Attempt]) -> Res
 }
 
 /// Makes it as if these slices, which have not ended, had never started. Their stderr stays.
-pub(super) async fn drop_slices(tx: &mut PgConnection, id: i64, slices: &[i32]) -> Result<()> {
+pub(super) async fn drop_slices(tx: &mut PgConnection, id: JobId, slices: &[i32]) -> Result<()> {
     sqlx::query!(
         "WITH dropped AS (DELETE FROM contributions WHERE job_id = $1 AND slice = ANY($2) RETURNING count, bytes),
          chunks AS (DELETE FROM chunks WHERE job_id = $1 AND slice = ANY($2))
          UPDATE jobs SET (result_rows, result_bytes) = (
              SELECT result_rows - coalesce(sum(count), 0), result_bytes - coalesce(sum(bytes), 0) FROM dropped)
          WHERE id = $1",
-        id,
+        id.0,
         slices
     )
     .execute(&mut *tx)

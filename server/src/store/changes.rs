@@ -8,16 +8,17 @@ use tokio::sync::broadcast;
 
 use super::Store;
 use super::error::Result;
+use crate::model::JobId;
 
 /// Notifications are lost while the listener reconnects, so nobody waits longer than this.
 const POLL: Duration = Duration::from_secs(1);
 
 /// Raises the job's version, and tells every service once the transaction commits.
-pub(super) async fn announce(tx: &mut PgConnection, id: i64) -> Result<()> {
+pub(super) async fn announce(tx: &mut PgConnection, id: JobId) -> Result<()> {
     sqlx::query!(
         "WITH changed AS (UPDATE jobs SET version = version + 1 WHERE id = $1)
          SELECT FROM pg_notify('gatherboard', $1::text)",
-        id
+        id.0
     )
     .execute(tx)
     .await?;
@@ -25,11 +26,11 @@ pub(super) async fn announce(tx: &mut PgConnection, id: i64) -> Result<()> {
 }
 
 #[derive(Clone)]
-pub struct Changes(broadcast::Sender<i64>);
+pub struct Changes(broadcast::Sender<JobId>);
 
 pub struct Watch {
-    changes: broadcast::Receiver<i64>,
-    job: Option<i64>,
+    changes: broadcast::Receiver<JobId>,
+    job: Option<JobId>,
 }
 
 impl Store {
@@ -52,7 +53,7 @@ impl Store {
 
 impl Changes {
     /// Watches one job, or all. Call it before the read whose change you will wait for.
-    pub fn watch(&self, job: Option<i64>) -> Watch {
+    pub fn watch(&self, job: Option<JobId>) -> Watch {
         Watch {
             changes: self.0.subscribe(),
             job,

@@ -8,6 +8,7 @@ use wire::frame::Chunk;
 use super::Store;
 use super::compression::rows_of;
 use super::error::Result;
+use crate::model::JobId;
 
 /// With its key, a block fills one 8 kB page.
 const BLOCK_BYTES: usize = 8104;
@@ -74,13 +75,13 @@ impl<'a> Load<'a> {
     }
 }
 
-pub(super) async fn add(tx: &mut PgConnection, id: i64, chunks: &[NewChunk<'_>]) -> Result<()> {
+pub(super) async fn add(tx: &mut PgConnection, id: JobId, chunks: &[NewChunk<'_>]) -> Result<()> {
     if chunks.iter().any(|new| !new.blocks_and_rest().0.is_empty()) {
         let mut load = Load::start(tx, "blocks (job_id, slice, first_row, part, data)").await?;
         for new in chunks {
             for (part, block) in (0i32..).zip(new.blocks_and_rest().0) {
                 load.row(&[
-                    Some(&id.to_be_bytes()),
+                    Some(&id.0.to_be_bytes()),
                     Some(&new.slice()),
                     Some(&new.chunk.first_row.to_be_bytes()),
                     Some(&part.to_be_bytes()),
@@ -107,7 +108,7 @@ pub(super) async fn add(tx: &mut PgConnection, id: i64, chunks: &[NewChunk<'_>])
         let rank = chunk.rank.map(u32::to_be_bytes);
         let raw_bytes = new.raw_bytes.map(i32::to_be_bytes);
         load.row(&[
-            Some(&id.to_be_bytes()),
+            Some(&id.0.to_be_bytes()),
             Some(&new.slice()),
             Some(&chunk.first_row.to_be_bytes()),
             rank.as_ref().map(|rank| &rank[..]),
@@ -128,14 +129,14 @@ impl Store {
     /// The bytes of one chunk's blocks, with room for all its `bytes`.
     pub(super) async fn blocks(
         &self,
-        id: i64,
+        id: JobId,
         slice: i32,
         first_row: i64,
         bytes: usize,
     ) -> Result<Vec<u8>> {
         let query = sqlx::query_scalar!(
             "SELECT data FROM blocks WHERE job_id = $1 AND slice = $2 AND first_row = $3 ORDER BY part",
-            id,
+            id.0,
             slice,
             first_row
         );
@@ -152,14 +153,14 @@ impl Store {
     /// checksum and bytes.
     pub async fn slice_chunk(
         &self,
-        id: i64,
+        id: JobId,
         slice: i32,
         row: i64,
     ) -> Result<Option<(i64, i64, Vec<u8>)>> {
         let query = sqlx::query!(
             "SELECT first_row, checksum, block_bytes, raw_bytes, data FROM chunks
              WHERE job_id = $1 AND slice = $2 AND first_row >= $3 ORDER BY first_row LIMIT 1",
-            id,
+            id.0,
             slice,
             row
         );

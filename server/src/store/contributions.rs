@@ -9,6 +9,7 @@ use wire::frame::{Contribution, SliceState};
 
 use super::error::Result;
 use super::{Store, json, named, text};
+use crate::model::JobId;
 use crate::model::Sort;
 
 #[derive(Clone, Debug, Default)]
@@ -69,7 +70,7 @@ impl Store {
     /// A page of contributions, and the cursor of the next.
     pub async fn contributions(
         &self,
-        id: i64,
+        id: JobId,
         wanted: &ContributionQuery,
     ) -> Result<(Vec<Contribution>, Option<u32>)> {
         let (skip, limit) = (
@@ -95,7 +96,7 @@ impl Store {
                  CASE WHEN $4 = 'host' AND $5 THEN host END DESC,
                  slice
              OFFSET $6 LIMIT $7",
-            id,
+            id.0,
             wanted.rank.map(i64::from),
             wanted.since.unwrap_or(i64::MIN),
             sort.as_str(),
@@ -115,7 +116,7 @@ impl Store {
     /// sample of them and every one in trouble.
     pub async fn contributions_within(
         &self,
-        id: i64,
+        id: JobId,
         rows: Range<i64>,
         most: u32,
     ) -> Result<Vec<Contribution>> {
@@ -124,13 +125,13 @@ impl Store {
                  SELECT *, row_number() OVER (ORDER BY slice) - 1 AS n, count(*) OVER () AS total FROM contributions
                  WHERE job_id = $1 AND displacement < $3 AND displacement + count > $2) seen
              WHERE n % ((total + $4 - 1) / $4) = 0 OR trouble > 1 ORDER BY slice LIMIT 2 * $4",
-            id, rows.start, rows.end, i64::from(most.max(1))
+            id.0, rows.start, rows.end, i64::from(most.max(1))
         );
         Ok(query.fetch_all(&self.pool).await?)
     }
 
     /// Totals for each rank, or for each host.
-    pub async fn totals(&self, id: i64, by_host: bool) -> Result<Vec<Totals>> {
+    pub async fn totals(&self, id: JobId, by_host: bool) -> Result<Vec<Totals>> {
         let query = sqlx::query_as!(
             Totals,
             r#"SELECT min(rank) AS "rank!", min(host) AS "host!", count(DISTINCT rank) AS "ranks!", count(*) AS "slices!",
@@ -141,17 +142,17 @@ impl Store {
                     coalesce(max(ended_ms) FILTER (WHERE kept_from IS NULL), max(0) FILTER (WHERE kept_from IS NOT NULL)) AS ended_ms,
                     max(peak_memory_bytes) AS peak_memory_bytes
              FROM contributions WHERE job_id = $1 GROUP BY CASE WHEN $2 THEN host ELSE rank::text END ORDER BY 1"#,
-            id,
+            id.0,
             by_host
         );
         Ok(query.fetch_all(&self.pool).await?)
     }
 
     /// The slices that have succeeded before a job's master starts, with their ranks.
-    pub async fn kept_slices(&self, id: i64) -> Result<Vec<(i32, i32)>> {
+    pub async fn kept_slices(&self, id: JobId) -> Result<Vec<(i32, i32)>> {
         let query = sqlx::query!(
             "SELECT slice, rank FROM contributions WHERE job_id = $1 AND state = 'succeeded'",
-            id
+            id.0
         );
         Ok(query
             .map(|row| (row.slice, row.rank))
@@ -160,14 +161,14 @@ impl Store {
     }
 
     /// Each job whose slices a rerun kept, and how many of them, oldest first.
-    pub async fn kept_from(&self, id: i64) -> Result<Vec<(i64, i64)>> {
+    pub async fn kept_from(&self, id: JobId) -> Result<Vec<(JobId, i64)>> {
         let query = sqlx::query!(
             r#"SELECT kept_from AS "job!", count(*) AS "slices!" FROM contributions
                WHERE job_id = $1 AND kept_from IS NOT NULL GROUP BY 1 ORDER BY 1"#,
-            id
+            id.0
         );
         Ok(query
-            .map(|row| (row.job, row.slices))
+            .map(|row| (JobId(row.job), row.slices))
             .fetch_all(&self.pool)
             .await?)
     }
@@ -175,12 +176,12 @@ impl Store {
 
 pub(super) async fn load(
     tx: &mut PgConnection,
-    id: i64,
+    id: JobId,
     slices: &[i32],
 ) -> Result<Vec<Contribution>> {
     let query = select_contributions!(
         "FROM contributions WHERE job_id = $1 AND slice = ANY($2)",
-        id,
+        id.0,
         slices
     );
     Ok(query.fetch_all(tx).await?)
@@ -188,12 +189,12 @@ pub(super) async fn load(
 
 pub(super) async fn in_state(
     tx: &mut PgConnection,
-    id: i64,
+    id: JobId,
     state: SliceState,
 ) -> Result<Vec<Contribution>> {
     let query = select_contributions!(
         "FROM contributions WHERE job_id = $1 AND state = $2 ORDER BY slice",
-        id,
+        id.0,
         state.as_str()
     );
     Ok(query.fetch_all(tx).await?)
@@ -216,7 +217,7 @@ fn trouble(contribution: &Contribution) -> i16 {
 
 pub(super) async fn save(
     tx: &mut PgConnection,
-    id: i64,
+    id: JobId,
     version: i64,
     all: &[Contribution],
 ) -> Result<()> {
@@ -235,7 +236,7 @@ pub(super) async fn save(
              (version, rank, host, state, trouble, count, displacement, bytes, started_ms, ended_ms, waited_ms, peak_memory_bytes, body) =
              (excluded.version, excluded.rank, excluded.host, excluded.state, excluded.trouble, excluded.count, excluded.displacement,
               excluded.bytes, excluded.started_ms, excluded.ended_ms, excluded.waited_ms, excluded.peak_memory_bytes, excluded.body)",
-        id,
+        id.0,
         version,
         &column(all, |one| one.slice.cast_signed()),
         &column(all, |one| one.rank.cast_signed()),

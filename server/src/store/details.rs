@@ -8,13 +8,14 @@ use wire::frame::Round;
 
 use super::error::Result;
 use super::{Store, json, text};
+use crate::model::JobId;
 
 impl Store {
     /// Up to `limit` rounds, from round `first`.
-    pub async fn rounds(&self, id: i64, first: i64, limit: u32) -> Result<Vec<Round>> {
+    pub async fn rounds(&self, id: JobId, first: i64, limit: u32) -> Result<Vec<Round>> {
         let query = sqlx::query_scalar!(
             r#"SELECT body AS "body: Json<Round>" FROM rounds WHERE job_id = $1 AND number >= $2 ORDER BY number LIMIT $3"#,
-            id,
+            id.0,
             first,
             i64::from(limit)
         );
@@ -24,13 +25,13 @@ impl Store {
 
     pub async fn detail<T: DeserializeOwned + Send + Unpin + 'static>(
         &self,
-        id: i64,
+        id: JobId,
         kind: &str,
         key: i64,
     ) -> Result<Option<T>> {
         let query = sqlx::query_scalar!(
             r#"SELECT body AS "body: Json<T>" FROM details WHERE job_id = $1 AND kind = $2 AND key = $3"#,
-            id,
+            id.0,
             kind,
             key
         );
@@ -40,7 +41,7 @@ impl Store {
 
     pub async fn put_detail(
         &self,
-        id: i64,
+        id: JobId,
         kind: &str,
         key: i64,
         body: &(impl Serialize + Sync),
@@ -51,7 +52,7 @@ impl Store {
 
 pub(super) async fn put(
     executor: impl PgExecutor<'_>,
-    id: i64,
+    id: JobId,
     kind: &str,
     key: i64,
     body: &(impl Serialize + Sync),
@@ -59,7 +60,7 @@ pub(super) async fn put(
     sqlx::query!(
         "INSERT INTO details SELECT id, $2, $3, $4::text::json FROM jobs WHERE id = $1
          ON CONFLICT (job_id, kind, key) DO UPDATE SET body = excluded.body",
-        id,
+        id.0,
         text(kind),
         key,
         json(body)
@@ -69,13 +70,13 @@ pub(super) async fn put(
     Ok(())
 }
 
-pub(super) async fn add_rounds(tx: &mut PgConnection, id: i64, rounds: &[&Round]) -> Result<()> {
+pub(super) async fn add_rounds(tx: &mut PgConnection, id: JobId, rounds: &[&Round]) -> Result<()> {
     if !rounds.is_empty() {
         let (numbers, bodies): (Vec<i64>, Vec<String>) = rounds
             .iter()
             .map(|round| (round.number.cast_signed(), json(round)))
             .unzip();
-        sqlx::query!("INSERT INTO rounds SELECT $1, number, body::json FROM unnest($2::bigint[], $3::text[]) AS new (number, body)", id, &numbers, &bodies).execute(tx).await?;
+        sqlx::query!("INSERT INTO rounds SELECT $1, number, body::json FROM unnest($2::bigint[], $3::text[]) AS new (number, body)", id.0, &numbers, &bodies).execute(tx).await?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Why the store could not do what it was asked.
 
+use crate::model::JobId;
 use crate::model::State;
 
 pub type Result<T> = std::result::Result<T, StoreError>;
@@ -7,21 +8,21 @@ pub type Result<T> = std::result::Result<T, StoreError>;
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("There is no job {0}. It may have been deleted.")]
-    NoSuchJob(i64),
+    NoSuchJob(JobId),
     #[error("This Idempotency-Key made job {0}, from another spec. Use a new key for a new job.")]
-    KeyUsed(i64),
+    KeyUsed(JobId),
     #[error("The queue is full with {0} jobs. Wait, cancel some, or raise --max-queued.")]
     QueueFull(i64),
     #[error("Job {id} has already {}.", state.as_str())]
-    Ended { id: i64, state: State },
+    Ended { id: JobId, state: State },
     #[error("Job {0} is running. Cancel it first.")]
-    Running(i64),
+    Running(JobId),
     #[error("Job {0} is no longer running.")]
-    NotRunning(i64),
+    NotRunning(JobId),
     #[error("Job {0} was deleted meanwhile.")]
-    Deleted(i64),
+    Deleted(JobId),
     #[error("The result of job {0} was deleted or replaced while it was read.")]
-    ResultReplaced(i64),
+    ResultReplaced(JobId),
     #[error("The result passed the limit of {}. Write less, or raise --max-result.", crate::size::text(*.0))]
     ResultTooLarge(u64),
     #[error(
@@ -34,7 +35,7 @@ pub enum StoreError {
     #[error(
         "job {id}'s file {name:?} no longer matches its checksum. Restore a backup, or run the job again."
     )]
-    OutputDamaged { id: i64, name: String },
+    OutputDamaged { id: JobId, name: String },
     #[error("The batch before {0} has not come yet.")]
     BatchEarly(u64),
     #[error("A chunk of slice {0} came before its contribution.")]
@@ -48,7 +49,7 @@ pub enum StoreError {
     #[error(
         "job {id}'s rows from {row} no longer match their checksum. Restore a backup, or run the job again."
     )]
-    Damaged { id: i64, row: u64 },
+    Damaged { id: JobId, row: u64 },
     #[error("The database's disk is full. Delete old jobs or free some space, then try again.")]
     DiskFull,
     #[error("The database is busy with a lock. Try again shortly.")]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mpi_model::Rank;
-use rules::{Check, Finding, Rule};
+use rules::{AlteredData, Check, Checksums, Finding, Rule, Span};
 use sqlx::{Connection, PgConnection};
 use wire::Checksum;
 use wire::frame::{Batch, Chunk, Contribution, Frame, SliceState};
@@ -17,6 +17,7 @@ use super::error::{Result, StoreError};
 use super::{
     Store, attempts, changes, contributions, details, json, ledger, logs, outputs, queue, report,
 };
+use crate::model::JobId;
 
 /// While a job runs, its strip is redrawn only if that is cheap.
 const LIVE_STRIP_SLICES: i32 = 256;
@@ -66,11 +67,14 @@ impl Tally {
             } else if told.state == SliceState::Succeeded
                 && arrived != (told.count, told.bytes, checksum)
             {
-                let what = format!(
-                    "sent {} bytes in {} rows, but what reached the store ({} bytes in {} rows) has another checksum",
-                    told.bytes, told.count, next.bytes, next.count
-                );
-                self.findings.push(damage(&mut next, &what));
+                let altered = AlteredData::SliceAtStore {
+                    rank: Rank(next.rank),
+                    sent_rows: told.count,
+                    sent_bytes: told.bytes,
+                    found_rows: next.count,
+                    found_bytes: next.bytes,
+                };
+                self.findings.push(damage(&mut next, altered));
             }
         }
         if was_running && next.state != SliceState::Running {
@@ -86,7 +90,10 @@ impl Tally {
 
     /// Whether the chunk is to be stored.
     fn receive(&mut self, chunk: &Chunk, bytes: u64, found: Checksum) -> Result<bool> {
-        let sums = format!("checksum {found}, not {}", chunk.checksum);
+        let checksums = Checksums {
+            sent: chunk.checksum.0,
+            found: found.0,
+        };
         let slice = chunk.slice.filter(|_| self.counts_rows);
         if let Some(slice) = slice {
             let owner = self
@@ -104,12 +111,15 @@ impl Tally {
                 });
             }
             if found != chunk.checksum {
-                let what = format!(
-                    "sent bytes {} to {} of its output, and they reached the store with {sums}",
-                    owner.bytes,
-                    (owner.bytes + bytes).saturating_sub(1)
-                );
-                self.findings.push(damage(owner, &what));
+                let altered = AlteredData::ChunkAtStore {
+                    rank: Rank(owner.rank),
+                    bytes: Span {
+                        start: owner.bytes.cast_signed(),
+                        end: (owner.bytes + bytes).cast_signed(),
+                    },
+                    checksums,
+                };
+                self.findings.push(damage(owner, altered));
                 let ended = owner.clone();
                 self.count_end(&ended);
                 return Ok(false);
@@ -119,15 +129,12 @@ impl Tally {
             owner.store_checksum =
                 Some(owner.store_checksum.unwrap_or_default().then(found, bytes));
         } else if found != chunk.checksum {
-            let message = format!(
-                "The result's rows from {} reached the store with {sums}. Run the job again.",
-                chunk.first_row
-            );
-            self.findings.push(Finding::new(
-                Rule::ChecksumMismatch,
-                chunk.rank.into_iter().map(Rank).collect(),
-                message,
-            ));
+            let altered = AlteredData::ResultAtStore {
+                rank: chunk.rank.map(Rank),
+                first_row: chunk.first_row,
+                checksums,
+            };
+            self.findings.push(altered.finding());
             return Ok(false);
         }
         if chunk.slice.is_some() {
@@ -138,20 +145,18 @@ impl Tally {
     }
 }
 
-fn damage(contribution: &mut Contribution, what: &str) -> Finding {
-    let rank = contribution.rank;
-    let message = format!(
-        "Rank {rank} {what}: they changed between the master and the store. Run the job again."
-    );
+/// Fails the contribution.
+fn damage(contribution: &mut Contribution, altered: AlteredData) -> Finding {
+    let finding = altered.finding();
     contribution.state = SliceState::Failed;
-    contribution.error = Some(message.clone());
+    contribution.error = Some(finding.message.clone());
     contribution
         .checks
         .retain(|check| check.rule != Rule::ChecksumMismatch);
     contribution
         .checks
         .push(Check::failed(Rule::ChecksumMismatch));
-    Finding::new(Rule::ChecksumMismatch, vec![Rank(rank)], message)
+    finding
 }
 
 impl Store {
@@ -159,7 +164,7 @@ impl Store {
     /// stored changes nothing. When this returns, the batch is on disk.
     pub async fn ingest(
         &self,
-        id: i64,
+        id: JobId,
         kind: Kind,
         batch: &Batch<'_>,
         inspected: &[Inspected],
@@ -178,7 +183,7 @@ impl Store {
                 Progress,
                 r#"SELECT last_sequence, version + 1 AS "version!", result_bytes + output_bytes AS "stored_bytes!", slices FROM jobs
                    WHERE id = $1 AND state = 'running' FOR NO KEY UPDATE"#,
-                id
+                id.0
             );
             let job = job
                 .fetch_optional(&mut *tx)
@@ -215,7 +220,7 @@ struct Progress {
 
 async fn apply(
     tx: &mut PgConnection,
-    (id, kind, job): (i64, Kind, Progress),
+    (id, kind, job): (JobId, Kind, Progress),
     batch: &Batch<'_>,
     inspected: &[Inspected],
     max_result_bytes: u64,
@@ -274,7 +279,7 @@ async fn apply(
             Frame::Heading(heading) => {
                 sqlx::query!(
                     "UPDATE jobs SET heading = $2::text::json WHERE id = $1",
-                    id,
+                    id.0,
                     json(heading)
                 )
                 .execute(&mut *tx)
@@ -283,7 +288,7 @@ async fn apply(
             Frame::Report(new) => {
                 sqlx::query!(
                     "UPDATE jobs SET report = $2::text::json WHERE id = $1",
-                    id,
+                    id.0,
                     json(new)
                 )
                 .execute(&mut *tx)
@@ -313,7 +318,7 @@ async fn apply(
     }
     sqlx::query!("UPDATE jobs SET last_sequence = last_sequence + 1, slices_done = slices_done + $2, input_rows_done = input_rows_done + $3,
                  result_rows = result_rows + $4, result_bytes = result_bytes + $5, rounds = rounds + $6, slices = greatest(slices, $7)
-             WHERE id = $1", id, tally.ended, tally.input_rows.cast_signed(), tally.rows.cast_signed(), tally.bytes.cast_signed(), rounds.len() as i64, changed.last().map(|last| last.slice.cast_signed().saturating_add(1)))
+             WHERE id = $1", id.0, tally.ended, tally.input_rows.cast_signed(), tally.rows.cast_signed(), tally.bytes.cast_signed(), rounds.len() as i64, changed.last().map(|last| last.slice.cast_signed().saturating_add(1)))
         .execute(&mut *tx)
         .await?;
     if !retried.is_empty() {

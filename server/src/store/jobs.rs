@@ -12,11 +12,12 @@ use wire::spec::{JobSpec, Kind};
 use super::error::{Result, StoreError};
 use super::{Store, named, text};
 use crate::input::About;
+use crate::model::JobId;
 use crate::model::{Launch, State};
 
 #[derive(Clone, Debug)]
 pub struct Job {
-    pub id: i64,
+    pub id: JobId,
     pub kind: Kind,
     pub name: String,
     pub state: State,
@@ -43,9 +44,9 @@ pub struct Job {
     /// What was found in the input file.
     pub input: Option<About>,
     pub launch: Option<Launch>,
-    pub rerun_of: Option<i64>,
+    pub rerun_of: Option<JobId>,
     /// The job whose `verify` this one is the second run of.
-    pub verifies: Option<i64>,
+    pub verifies: Option<JobId>,
     pub heading: Heading,
     /// Whether the result is the assembled chunks, rather than the slices' own.
     pub assembled: bool,
@@ -67,7 +68,7 @@ pub struct JobFilter<'a> {
     pub verdict: Option<Verdict>,
     pub kind: Option<Kind>,
     /// Only jobs with a lower id.
-    pub before: Option<i64>,
+    pub before: Option<JobId>,
 }
 
 /// Reads the [`Job`]s that the rest of a `SELECT` chooses.
@@ -84,7 +85,7 @@ macro_rules! select_jobs {
         )
         .try_map(|row| {
             Ok(Job {
-                id: row.id,
+                id: JobId(row.id),
                 kind: named(row.kind)?,
                 name: row.name,
                 state: named(row.state)?,
@@ -105,8 +106,8 @@ macro_rules! select_jobs {
                 rounds: row.rounds.cast_unsigned(),
                 input: row.input.map(|json| json.0),
                 launch: row.launch.map(|json| json.0),
-                rerun_of: row.rerun_of,
-                verifies: row.verifies,
+                rerun_of: row.rerun_of.map(JobId),
+                verifies: row.verifies.map(JobId),
                 heading: row.heading.unwrap_or_default().0,
                 assembled: row.assembled,
                 strip: row.strip.unwrap_or_default().0,
@@ -115,20 +116,20 @@ macro_rules! select_jobs {
     };
 }
 
-pub(super) async fn read(executor: impl PgExecutor<'_>, id: i64) -> Result<Job> {
-    let job = select_jobs!("WHERE id = $1", id)
+pub(super) async fn read(executor: impl PgExecutor<'_>, id: JobId) -> Result<Job> {
+    let job = select_jobs!("WHERE id = $1", id.0)
         .fetch_optional(executor)
         .await?;
     job.ok_or(StoreError::NoSuchJob(id))
 }
 
 impl Store {
-    pub async fn job(&self, id: i64) -> Result<Job> {
+    pub async fn job(&self, id: JobId) -> Result<Job> {
         read(&self.pool, id).await
     }
 
-    pub async fn has_job(&self, id: i64) -> Result<bool> {
-        let query = sqlx::query_scalar!("SELECT id FROM jobs WHERE id = $1", id);
+    pub async fn has_job(&self, id: JobId) -> Result<bool> {
+        let query = sqlx::query_scalar!("SELECT id FROM jobs WHERE id = $1", id.0);
         Ok(query.fetch_optional(&self.pool).await?.is_some())
     }
 
@@ -137,13 +138,13 @@ impl Store {
         &self,
         filter: &JobFilter<'_>,
         limit: u32,
-    ) -> Result<(Vec<Job>, Option<i64>)> {
+    ) -> Result<(Vec<Job>, Option<JobId>)> {
         let words = filter.words.trim();
         let query = select_jobs!(
             "WHERE id < $1 AND ($2::text IS NULL OR state = $2) AND ($3::text IS NULL OR verdict = $3)
                  AND ($4::text IS NULL OR kind = $4) AND ($5 = '' OR strpos(lower(name), lower($5)) > 0 OR id = $6)
              ORDER BY id DESC LIMIT $7",
-            filter.before.unwrap_or(i64::MAX),
+            filter.before.map_or(i64::MAX, |id| id.0),
             filter.state.map(State::as_str),
             filter.verdict.map(Verdict::as_str),
             filter.kind.map(Kind::as_str),
@@ -161,18 +162,18 @@ impl Store {
     }
 
     /// The job that this one is a rerun of, or else the last one before it of its kind and name.
-    pub async fn earlier_run(&self, job: &Job) -> Result<Option<i64>> {
+    pub async fn earlier_run(&self, job: &Job) -> Result<Option<JobId>> {
         let query = sqlx::query_scalar!(
             "SELECT coalesce(
                  (SELECT id FROM jobs WHERE id = $2 AND finished_at IS NOT NULL),
                  (SELECT id FROM jobs WHERE name = $3 AND id < $1 AND kind = $4 AND finished_at IS NOT NULL
                   ORDER BY id DESC LIMIT 1))",
-            job.id,
-            job.rerun_of.or(job.verifies),
+            job.id.0,
+            job.rerun_of.or(job.verifies).map(|id| id.0),
             job.name,
             job.kind.as_str()
         );
-        Ok(query.fetch_one(&self.pool).await?)
+        Ok(query.fetch_one(&self.pool).await?.map(JobId))
     }
 
     /// Of the jobs that reruns link with this one, itself too, the last 64 that ran every slice and succeeded.
@@ -188,7 +189,7 @@ impl Store {
                  AND state = 'succeeded' AND NOT reruns_failed
                  AND (rerun_of IS NULL OR NOT EXISTS (SELECT FROM contributions WHERE job_id = id AND kept_from IS NOT NULL))
              ORDER BY id DESC LIMIT 64",
-            job.id
+            job.id.0
         );
         Ok(query
             .fetch_all(&mut *self.without_kept_plans().await?)
@@ -199,7 +200,7 @@ impl Store {
     pub async fn secret_spec(&self, job: &Job) -> Result<JobSpec> {
         let query = sqlx::query_scalar!(
             r#"SELECT env AS "env: Json<BTreeMap<String, String>>" FROM jobs WHERE id = $1"#,
-            job.id
+            job.id.0
         );
         let env = query.fetch_optional(&self.pool).await?;
         Ok(JobSpec {

@@ -5,6 +5,7 @@ use wire::frame::Stream;
 
 use super::Store;
 use super::error::Result;
+use crate::model::JobId;
 
 #[derive(Clone, Debug)]
 pub struct LogEntry {
@@ -36,12 +37,12 @@ impl LogQuery {
 
 impl Store {
     /// In the order in which they came.
-    pub async fn logs(&self, id: i64, wanted: &LogQuery) -> Result<Vec<LogEntry>> {
+    pub async fn logs(&self, id: JobId, wanted: &LogQuery) -> Result<Vec<LogEntry>> {
         let query = sqlx::query!(
             "SELECT id, rank, is_stdout, data FROM logs
              WHERE job_id = $1 AND id > $2 AND ($3::bigint IS NULL OR rank = $3) AND ($4::bigint IS NULL OR slice = $4)
              ORDER BY CASE WHEN $5 THEN id END DESC, id LIMIT $6",
-            id,
+            id.0,
             wanted.cursor.unwrap_or(0),
             wanted.rank.map(i64::from),
             wanted.slice.map(i64::from),
@@ -66,10 +67,10 @@ impl Store {
     }
 
     /// Whether entries name their slice, as those stored by 0.1.0 do not. With no entries, they do.
-    pub async fn has_logs_of_slices(&self, id: i64, rank: Option<u32>) -> Result<bool> {
+    pub async fn has_logs_of_slices(&self, id: JobId, rank: Option<u32>) -> Result<bool> {
         let query = sqlx::query_scalar!(
             r#"SELECT slice IS NOT NULL AS "has_slice!" FROM logs WHERE job_id = $1 AND rank = $2::bigint ORDER BY id LIMIT 1"#,
-            id,
+            id.0,
             rank.map(i64::from)
         );
         Ok(query.fetch_optional(&self.pool).await?.unwrap_or(true))
@@ -78,31 +79,33 @@ impl Store {
     /// The jobs in which these slices ran: this one, or those that a rerun kept them from.
     pub async fn log_sources(
         &self,
-        id: i64,
+        id: JobId,
         rank: Option<u32>,
         slice: Option<u32>,
-    ) -> Result<Vec<i64>> {
+    ) -> Result<Vec<JobId>> {
         let query = sqlx::query_scalar!(
             r#"SELECT DISTINCT coalesce(kept_from, job_id) AS "job!" FROM contributions
                WHERE job_id = $1 AND rank = coalesce($2::bigint, rank) AND slice = coalesce($3::bigint, slice) ORDER BY 1"#,
-            id,
+            id.0,
             rank.map(i64::from),
             slice.map(i64::from)
         );
-        Ok(query.fetch_all(&self.pool).await?)
+        Ok(Vec::from_iter(
+            query.fetch_all(&self.pool).await?.into_iter().map(JobId),
+        ))
     }
 
     /// The rank and number of the first slice that failed, and whether it was that rank's only one.
     pub async fn first_failure(
         &self,
-        id: i64,
+        id: JobId,
         rank: Option<u32>,
     ) -> Result<Option<(u32, u32, bool)>> {
         let query = sqlx::query!(
             r#"SELECT rank, slice, (SELECT count(*) = 1 FROM contributions WHERE job_id = $1 AND rank = failed.rank) AS "only!"
                FROM (SELECT rank, slice FROM contributions
                      WHERE job_id = $1 AND trouble > 1 AND rank = coalesce($2::bigint, rank) ORDER BY slice LIMIT 1) failed"#,
-            id,
+            id.0,
             rank.map(i64::from)
         );
         let found = query.fetch_optional(&self.pool).await?;
@@ -116,7 +119,7 @@ impl Store {
     }
 
     /// Keeps what the launcher itself printed.
-    pub async fn add_launcher_log(&self, id: i64, output: &str) -> Result<()> {
+    pub async fn add_launcher_log(&self, id: JobId, output: &str) -> Result<()> {
         add(
             &mut *self.pool.acquire().await?,
             id,
@@ -129,7 +132,7 @@ impl Store {
 /// A rank, its slice, the stream and what was written.
 type NewEntry<'a> = (Option<u32>, Option<u32>, Stream, &'a [u8]);
 
-pub(super) async fn add(tx: &mut PgConnection, id: i64, entries: &[NewEntry<'_>]) -> Result<()> {
+pub(super) async fn add(tx: &mut PgConnection, id: JobId, entries: &[NewEntry<'_>]) -> Result<()> {
     if entries.is_empty() {
         return Ok(());
     }
@@ -146,6 +149,6 @@ pub(super) async fn add(tx: &mut PgConnection, id: i64, entries: &[NewEntry<'_>]
         .map(|entry| entry.2 == Stream::Stdout)
         .collect();
     let data: Vec<_> = entries.iter().map(|entry| entry.3).collect();
-    sqlx::query!("INSERT INTO logs (job_id, rank, slice, is_stdout, data) SELECT $1, * FROM unnest($2::integer[], $3::integer[], $4::boolean[], $5::bytea[])", id, &ranks as &[Option<i32>], &slices as &[Option<i32>], &streams, &data as &[&[u8]]).execute(tx).await?;
+    sqlx::query!("INSERT INTO logs (job_id, rank, slice, is_stdout, data) SELECT $1, * FROM unnest($2::integer[], $3::integer[], $4::boolean[], $5::bytea[])", id.0, &ranks as &[Option<i32>], &slices as &[Option<i32>], &streams, &data as &[&[u8]]).execute(tx).await?;
     Ok(())
 }

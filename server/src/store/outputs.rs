@@ -1,6 +1,6 @@
 //! The files that a run's programs wrote, and that its job keeps.
 
-use rules::{Check, Finding, Rule};
+use rules::Check;
 use sqlx::PgConnection;
 use wire::Checksum;
 use wire::frame::{Frame, OutputKey};
@@ -8,6 +8,8 @@ use wire::limits::MAX_OUTPUTS;
 
 use super::error::{Result, StoreError};
 use super::{Store, report};
+use crate::model::JobId;
+use rules::AlteredData;
 
 #[derive(Clone, Debug)]
 pub struct Output {
@@ -51,11 +53,11 @@ fn columns(key: &OutputKey) -> (i32, i64, &str) {
 }
 
 impl Store {
-    pub async fn output_totals(&self, id: i64) -> Result<OutputTotals> {
+    pub async fn output_totals(&self, id: JobId) -> Result<OutputTotals> {
         let query = sqlx::query_as!(
             OutputTotals,
             "SELECT output_files AS files, output_bytes AS bytes FROM jobs WHERE id = $1",
-            id
+            id.0
         );
         query
             .fetch_optional(&self.pool)
@@ -66,7 +68,7 @@ impl Store {
     /// In input order and then by name, leaving out those up to `after` and then `skip` more.
     pub async fn outputs(
         &self,
-        id: i64,
+        id: JobId,
         after: Option<&OutputKey>,
         skip: u32,
         limit: u32,
@@ -74,7 +76,7 @@ impl Store {
         let (slice, row, name) = after.map_or((-1, -1, ""), columns);
         let query = select_outputs!(
             "WHERE job_id = $1 AND (slice, input_row, name) > ($2, $3, $4) ORDER BY slice, input_row, name OFFSET $5 LIMIT $6",
-            id,
+            id.0,
             slice,
             row,
             name,
@@ -86,30 +88,30 @@ impl Store {
             .await?)
     }
 
-    pub async fn output(&self, id: i64, output: i64) -> Result<Option<Output>> {
-        let query = select_outputs!("WHERE job_id = $1 AND id = $2", id, output);
+    pub async fn output(&self, id: JobId, output: i64) -> Result<Option<Output>> {
+        let query = select_outputs!("WHERE job_id = $1 AND id = $2", id.0, output);
         Ok(query.fetch_optional(&self.pool).await?)
     }
 
     /// Whether two slices or rows wrote files of one name.
-    pub async fn output_names_repeat(&self, id: i64) -> Result<bool> {
+    pub async fn output_names_repeat(&self, id: JobId) -> Result<bool> {
         let query = sqlx::query_scalar!(
             r#"SELECT count(DISTINCT name) < count(*) AS "repeat!" FROM outputs WHERE job_id = $1"#,
-            id
+            id.0
         );
         Ok(query.fetch_one(&self.pool).await?)
     }
 
     /// How many files only one of two jobs kept, or have other sizes or checksums, and the first ten names.
-    pub async fn differing_outputs(&self, [a, b]: [i64; 2]) -> Result<(u64, Vec<String>)> {
+    pub async fn differing_outputs(&self, [a, b]: [JobId; 2]) -> Result<(u64, Vec<String>)> {
         let query = sqlx::query!(
             r#"SELECT name, count(*) OVER () AS "total!" FROM (
                    SELECT DISTINCT input_row, name FROM outputs WHERE job_id IN ($1, $2)
                    GROUP BY input_row, name, bytes, checksum
                    HAVING count(*) FILTER (WHERE job_id = $1) <> count(*) FILTER (WHERE job_id = $2)) differing
                ORDER BY input_row, name LIMIT 10"#,
-            a,
-            b
+            a.0,
+            b.0
         );
         let rows = query
             .fetch_all(&mut *self.without_kept_plans().await?)
@@ -119,12 +121,12 @@ impl Store {
     }
 
     /// The part of a file that starts at `offset`, checked against its checksum.
-    pub async fn output_part(&self, id: i64, key: &OutputKey, offset: u64) -> Result<Vec<u8>> {
+    pub async fn output_part(&self, id: JobId, key: &OutputKey, offset: u64) -> Result<Vec<u8>> {
         let (slice, row, name) = columns(key);
         let query = sqlx::query!(
             "SELECT checksum, data FROM output_parts
              WHERE job_id = $1 AND slice = $2 AND input_row = $3 AND name = $4 AND first_byte = $5",
-            id,
+            id.0,
             slice,
             row,
             name,
@@ -171,19 +173,19 @@ impl<'a> NewRows<'a> {
 }
 
 /// Stores the files among a batch's frames, with their checksums taken again. Gives the bytes added.
-pub(super) async fn add(tx: &mut PgConnection, id: i64, frames: &[(Frame, &[u8])]) -> Result<u64> {
+pub(super) async fn add(
+    tx: &mut PgConnection,
+    id: JobId,
+    frames: &[(Frame, &[u8])],
+) -> Result<u64> {
     let (mut parts, mut data) = (NewRows::default(), Vec::new());
     let (mut files, mut ranks) = (NewRows::default(), Vec::new());
     let mut copied = 0;
     for (frame, bytes) in frames {
         match frame {
             Frame::OutputPart { of, checksum, .. } if Checksum::of(bytes) != *checksum => {
-                let message = format!(
-                    "The file `{}` of slice {} changed between the master and the store. Run the job again.",
-                    table::excerpt(of.name.as_bytes()),
-                    of.slice
-                );
-                let finding = Finding::new(Rule::ChecksumMismatch, Vec::new(), message);
+                let (name, slice) = (table::excerpt(of.name.as_bytes()), of.slice);
+                let finding = AlteredData::FileAtStore { name, slice }.finding();
                 report::add_check(tx, id, Check::failed(finding.rule), Some(finding)).await?;
             }
             Frame::OutputPart {
@@ -207,13 +209,13 @@ pub(super) async fn add(tx: &mut PgConnection, id: i64, frames: &[(Frame, &[u8])
                 let earlier = sqlx::query!(
                     r#"SELECT rerun_of AS "id!", EXISTS (SELECT FROM jobs earlier WHERE earlier.id = jobs.rerun_of) AS "exists!"
                        FROM jobs WHERE id = $1 AND rerun_of IS NOT NULL"#,
-                    id
+                    id.0
                 );
                 let earlier = earlier.fetch_one(&mut *tx).await?;
                 if !earlier.exists {
-                    return Err(StoreError::Deleted(earlier.id));
+                    return Err(StoreError::Deleted(JobId(earlier.id)));
                 }
-                copied += copy(tx, earlier.id, id, &[slice.cast_signed()]).await?;
+                copied += copy(tx, JobId(earlier.id), id, &[slice.cast_signed()]).await?;
             }
             _ => {}
         }
@@ -224,7 +226,7 @@ pub(super) async fn add(tx: &mut PgConnection, id: i64, frames: &[(Frame, &[u8])
     }
     sqlx::query!(
         "INSERT INTO output_parts SELECT $1, * FROM unnest($2::int[], $3::bigint[], $4::text[], $5::bigint[], $6::bigint[], $7::bytea[])",
-        id, &parts.slices, &parts.rows, &parts.names as &[&str], &parts.bytes, &parts.checksums, &data as &[&[u8]]
+        id.0, &parts.slices, &parts.rows, &parts.names as &[&str], &parts.bytes, &parts.checksums, &data as &[&[u8]]
     )
     .execute(&mut *tx)
     .await?;
@@ -234,7 +236,7 @@ pub(super) async fn add(tx: &mut PgConnection, id: i64, frames: &[(Frame, &[u8])
              SELECT $1, * FROM unnest($2::int[], $3::bigint[], $4::text[], $5::bigint[], $6::bigint[], $7::int[]))
          UPDATE jobs SET output_files = output_files + cardinality($2), output_bytes = output_bytes + $8
          WHERE id = $1 RETURNING output_files",
-        id, &files.slices, &files.rows, &files.names as &[&str], &files.bytes, &files.checksums, &ranks, added as i64
+        id.0, &files.slices, &files.rows, &files.names as &[&str], &files.bytes, &files.checksums, &ranks, added as i64
     );
     match total.fetch_one(tx).await?.cast_unsigned() > MAX_OUTPUTS {
         true => Err(StoreError::TooManyOutputs),
@@ -243,7 +245,12 @@ pub(super) async fn add(tx: &mut PgConnection, id: i64, frames: &[(Frame, &[u8])
 }
 
 /// Copies the files of these slices to another job, and gives their bytes.
-pub(super) async fn copy(tx: &mut PgConnection, from: i64, to: i64, slices: &[i32]) -> Result<u64> {
+pub(super) async fn copy(
+    tx: &mut PgConnection,
+    from: JobId,
+    to: JobId,
+    slices: &[i32],
+) -> Result<u64> {
     let query = sqlx::query_scalar!(
         r#"WITH files AS (
                INSERT INTO outputs (job_id, slice, input_row, name, rank, bytes, checksum)
@@ -255,20 +262,20 @@ pub(super) async fn copy(tx: &mut PgConnection, from: i64, to: i64, slices: &[i3
            total AS (SELECT count(*) AS files, coalesce(sum(bytes), 0)::bigint AS bytes FROM files)
            UPDATE jobs SET output_files = output_files + total.files, output_bytes = output_bytes + total.bytes
            FROM total WHERE id = $2 RETURNING total.bytes AS "bytes!""#,
-        from,
-        to,
+        from.0,
+        to.0,
         slices
     );
     Ok(query.fetch_one(tx).await?.cast_unsigned())
 }
 
-pub(super) async fn drop_slices(tx: &mut PgConnection, id: i64, slices: &[i32]) -> Result<()> {
+pub(super) async fn drop_slices(tx: &mut PgConnection, id: JobId, slices: &[i32]) -> Result<()> {
     sqlx::query!(
         "WITH files AS (DELETE FROM outputs WHERE job_id = $1 AND slice = ANY($2) RETURNING 1),
          parts AS (DELETE FROM output_parts WHERE job_id = $1 AND slice = ANY($2) RETURNING octet_length(data) AS bytes)
          UPDATE jobs SET output_files = output_files - (SELECT count(*) FROM files),
              output_bytes = output_bytes - (SELECT coalesce(sum(bytes), 0) FROM parts) WHERE id = $1",
-        id,
+        id.0,
         slices
     )
     .execute(tx)

@@ -7,6 +7,7 @@ use super::error::{Result, StoreError};
 use super::jobs::read;
 use super::{Job, Store, changes, json, ledger, report, text};
 use crate::input::About;
+use crate::model::JobId;
 use crate::model::{Launch, State};
 
 /// Held while a job is added, so that the queue's limit holds under races.
@@ -19,11 +20,11 @@ pub struct NewJob<'a> {
     pub input: Option<About>,
     pub slices: usize,
     pub idempotency_key: Option<&'a str>,
-    pub rerun_of: Option<i64>,
+    pub rerun_of: Option<JobId>,
     /// Copy the slices that succeeded in `rerun_of`.
     pub keep_good_slices: bool,
     /// A verification starts at once, in the place of the job that it verifies, on this service.
-    pub verifies: Option<(i64, &'a str)>,
+    pub verifies: Option<(JobId, &'a str)>,
 }
 
 #[derive(Clone, Debug)]
@@ -67,8 +68,8 @@ impl Store {
                 env
             );
             match earlier.fetch_optional(&mut *tx).await? {
-                Some(earlier) if earlier.is_same => return read(&mut *tx, earlier.id).await,
-                Some(earlier) => return Err(StoreError::KeyUsed(earlier.id)),
+                Some(earlier) if earlier.is_same => return read(&mut *tx, JobId(earlier.id)).await,
+                Some(earlier) => return Err(StoreError::KeyUsed(JobId(earlier.id))),
                 None => {}
             }
         }
@@ -81,9 +82,10 @@ impl Store {
         let input_file = new.spec.input.iter().map(|input| &input.file);
         let file_ids: Vec<String> = new.spec.files.iter().chain(input_file).cloned().collect();
         let id = sqlx::query_scalar!("INSERT INTO jobs (kind, name, ranks, summary, spec, env, file_ids, idempotency_key, rerun_of, input, slices, verifies)
-             VALUES ($1, $2, $3, 'Waiting for its turn.', $4::text::json, $5::text::json, $6, $7, $8, $9::text::json, $10, $11) RETURNING id", new.spec.kind.as_str(), text(&new.spec.display_name()), new.spec.worker_ranks().cast_signed(), &spec, &env, &file_ids, new.idempotency_key, new.rerun_of, new.input.as_ref().map(json), new.slices as i32, new.verifies.map(|(job, _)| job))
+             VALUES ($1, $2, $3, 'Waiting for its turn.', $4::text::json, $5::text::json, $6, $7, $8, $9::text::json, $10, $11) RETURNING id", new.spec.kind.as_str(), text(&new.spec.display_name()), new.spec.worker_ranks().cast_signed(), &spec, &env, &file_ids, new.idempotency_key, new.rerun_of.map(|job| job.0), new.input.as_ref().map(json), new.slices as i32, new.verifies.map(|(job, _)| job.0))
         .fetch_one(&mut *tx)
-        .await?;
+        .await
+        .map(JobId)?;
         if let Some(earlier) = new.rerun_of.filter(|_| new.keep_good_slices) {
             ledger::keep_good_slices(&mut tx, earlier, id).await?;
         }
@@ -102,7 +104,7 @@ impl Store {
         let oldest = sqlx::query_scalar!(
             "SELECT id FROM jobs WHERE state = 'queued' ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED"
         );
-        let Some(id) = oldest.fetch_optional(&mut *tx).await? else {
+        let Some(id) = oldest.fetch_optional(&mut *tx).await?.map(JobId) else {
             return Ok(None);
         };
         start(&mut tx, id, service).await?;
@@ -113,24 +115,26 @@ impl Store {
     }
 
     /// A job that is locked is being written to, and that renews its lease too.
-    pub async fn renew_leases(&self, service: &str, ids: &[i64]) -> Result<()> {
+    pub async fn renew_leases(&self, service: &str, ids: &[JobId]) -> Result<()> {
         sqlx::query!("UPDATE jobs SET lease_until = now() + make_interval(secs => $3) WHERE id IN (
-                 SELECT id FROM jobs WHERE id = ANY($2) AND service = $1 AND state = 'running' FOR NO KEY UPDATE SKIP LOCKED)", service, ids, LEASE_S).execute(&self.pool).await?;
+                 SELECT id FROM jobs WHERE id = ANY($2) AND service = $1 AND state = 'running' FOR NO KEY UPDATE SKIP LOCKED)", service, &Vec::from_iter(ids.iter().map(|id| id.0)), LEASE_S).execute(&self.pool).await?;
         Ok(())
     }
 
     /// Running jobs whose lease has run out; or all, where no other service can be running them.
-    pub async fn abandoned(&self, all: bool) -> Result<Vec<i64>> {
+    pub async fn abandoned(&self, all: bool) -> Result<Vec<JobId>> {
         let query = sqlx::query_scalar!(
             "SELECT id FROM jobs WHERE state = 'running' AND ($1 OR lease_until < now()) FOR NO KEY UPDATE SKIP LOCKED",
             all
         );
-        Ok(query.fetch_all(&self.pool).await?)
+        Ok(Vec::from_iter(
+            query.fetch_all(&self.pool).await?.into_iter().map(JobId),
+        ))
     }
 
-    pub async fn set_launch(&self, id: i64, launch: &Launch, summary: &str) -> Result<()> {
+    pub async fn set_launch(&self, id: JobId, launch: &Launch, summary: &str) -> Result<()> {
         let mut tx = self.pool.begin().await?;
-        sqlx::query!("UPDATE jobs SET launch = $2::text::json, summary = $3 WHERE id = $1 AND state = 'running'", id, json(launch), text(summary))
+        sqlx::query!("UPDATE jobs SET launch = $2::text::json, summary = $3 WHERE id = $1 AND state = 'running'", id.0, json(launch), text(summary))
         .execute(&mut *tx)
         .await?;
         changes::announce(&mut tx, id).await?;
@@ -138,7 +142,7 @@ impl Store {
     }
 
     /// Ends a job, unless it has ended already.
-    pub async fn finish(&self, id: i64, ending: &Ending) -> Result<()> {
+    pub async fn finish(&self, id: JobId, ending: &Ending) -> Result<()> {
         let mut tx = self.pool.begin().await?;
         if lock(&mut tx, id).await?.has_ended() {
             return Ok(());
@@ -148,7 +152,7 @@ impl Store {
     }
 
     /// Ends a queued job at once; asks a running one's service to end it.
-    pub async fn cancel(&self, id: i64) -> Result<()> {
+    pub async fn cancel(&self, id: JobId) -> Result<()> {
         let mut tx = self.pool.begin().await?;
         match lock(&mut tx, id).await? {
             State::Queued => {
@@ -170,10 +174,10 @@ impl Store {
             State::Running => {
                 let mark = sqlx::query_scalar!(
                     "UPDATE jobs SET cancel_requested = true WHERE (id = $1 OR verifies = $1) AND state = 'running' RETURNING id",
-                    id
+                    id.0
                 );
                 for marked in mark.fetch_all(&mut *tx).await? {
-                    changes::announce(&mut tx, marked).await?;
+                    changes::announce(&mut tx, JobId(marked)).await?;
                 }
             }
             State::Cancelled => {}
@@ -182,35 +186,38 @@ impl Store {
         Ok(tx.commit().await?)
     }
 
-    pub async fn delete_job(&self, id: i64) -> Result<()> {
+    pub async fn delete_job(&self, id: JobId) -> Result<()> {
         let mut tx = self.pool.begin().await?;
         if lock(&mut tx, id).await? == State::Running {
             return Err(StoreError::Running(id));
         }
         changes::announce(&mut tx, id).await?;
-        sqlx::query!("DELETE FROM jobs WHERE id = $1", id)
+        sqlx::query!("DELETE FROM jobs WHERE id = $1", id.0)
             .execute(&mut *tx)
             .await?;
         Ok(tx.commit().await?)
     }
 }
 
-async fn lock(tx: &mut PgConnection, id: i64) -> Result<State> {
-    let query = sqlx::query_scalar!("SELECT state FROM jobs WHERE id = $1 FOR NO KEY UPDATE", id);
+async fn lock(tx: &mut PgConnection, id: JobId) -> Result<State> {
+    let query = sqlx::query_scalar!(
+        "SELECT state FROM jobs WHERE id = $1 FOR NO KEY UPDATE",
+        id.0
+    );
     let state = query.fetch_optional(tx).await?;
     Ok(super::named(state.ok_or(StoreError::NoSuchJob(id))?)?)
 }
 
-async fn start(tx: &mut PgConnection, id: i64, service: &str) -> Result<()> {
+async fn start(tx: &mut PgConnection, id: JobId, service: &str) -> Result<()> {
     sqlx::query!("UPDATE jobs SET state = 'running', summary = 'Starting.', started_at = coalesce(started_at, clock_timestamp()), service = $2,
-             lease_until = now() + make_interval(secs => $3) WHERE id = $1", id, service, LEASE_S).execute(tx).await?;
+             lease_until = now() + make_interval(secs => $3) WHERE id = $1", id.0, service, LEASE_S).execute(tx).await?;
     Ok(())
 }
 
-pub(super) async fn extend_lease(tx: &mut PgConnection, id: i64) -> Result<()> {
+pub(super) async fn extend_lease(tx: &mut PgConnection, id: JobId) -> Result<()> {
     sqlx::query!(
         "UPDATE jobs SET lease_until = clock_timestamp() + make_interval(secs => $2) WHERE id = $1",
-        id,
+        id.0,
         LEASE_S
     )
     .execute(tx)
@@ -218,9 +225,9 @@ pub(super) async fn extend_lease(tx: &mut PgConnection, id: i64) -> Result<()> {
     Ok(())
 }
 
-async fn end(tx: &mut PgConnection, id: i64, ending: &Ending) -> Result<()> {
+async fn end(tx: &mut PgConnection, id: JobId, ending: &Ending) -> Result<()> {
     sqlx::query!("UPDATE jobs SET state = $2, summary = $3, finished_at = clock_timestamp(), lease_until = NULL,
-                     launch = (launch::jsonb - 'waiting')::json WHERE id = $1", id, ending.state.as_str(), text(&ending.summary)).execute(&mut *tx).await?;
+                     launch = (launch::jsonb - 'waiting')::json WHERE id = $1", id.0, ending.state.as_str(), text(&ending.summary)).execute(&mut *tx).await?;
     ledger::close(tx, id).await?;
     report::update_verdict(tx, id).await?;
     changes::announce(tx, id).await

@@ -6,18 +6,19 @@ use sqlx::{PgConnection, PgExecutor};
 
 use super::error::{Result, StoreError};
 use super::{Store, changes, json, named};
+use crate::model::JobId;
 use crate::model::State;
 
 impl Store {
-    pub async fn report(&self, id: i64) -> Result<Report> {
+    pub async fn report(&self, id: JobId) -> Result<Report> {
         joined(&self.pool, id).await
     }
 
     /// What the store says of rows that reached it damaged, if any did.
-    pub async fn damage(&self, id: i64) -> Result<Option<String>> {
+    pub async fn damage(&self, id: JobId) -> Result<Option<String>> {
         let query = sqlx::query_scalar!(
             r#"SELECT store_report AS "own: Json<Report>" FROM jobs WHERE id = $1"#,
-            id
+            id.0
         );
         let own = query.fetch_one(&self.pool).await?;
         Ok(own
@@ -30,7 +31,7 @@ impl Store {
     /// Adds what the service found itself. A note comes with no check.
     pub async fn add_check(
         &self,
-        id: i64,
+        id: JobId,
         check: impl Into<Option<Check>>,
         finding: Option<Finding>,
     ) -> Result<()> {
@@ -41,10 +42,10 @@ impl Store {
     }
 }
 
-async fn joined(executor: impl PgExecutor<'_>, id: i64) -> Result<Report> {
+async fn joined(executor: impl PgExecutor<'_>, id: JobId) -> Result<Report> {
     let query = sqlx::query!(
         r#"SELECT state, report AS "master: Json<Report>", store_report AS "own: Json<Report>" FROM jobs WHERE id = $1"#,
-        id
+        id.0
     );
     let row = query
         .fetch_optional(executor)
@@ -80,11 +81,11 @@ async fn joined(executor: impl PgExecutor<'_>, id: i64) -> Result<Report> {
     Ok(report)
 }
 
-pub(super) async fn update_verdict(tx: &mut PgConnection, id: i64) -> Result<()> {
+pub(super) async fn update_verdict(tx: &mut PgConnection, id: JobId) -> Result<()> {
     let verdict = joined(&mut *tx, id).await?.verdict;
     sqlx::query!(
         "UPDATE jobs SET verdict = $2 WHERE id = $1",
-        id,
+        id.0,
         verdict.as_str()
     )
     .execute(tx)
@@ -94,13 +95,13 @@ pub(super) async fn update_verdict(tx: &mut PgConnection, id: i64) -> Result<()>
 
 pub(super) async fn add_check(
     tx: &mut PgConnection,
-    id: i64,
+    id: JobId,
     check: impl Into<Option<Check>>,
     finding: Option<Finding>,
 ) -> Result<()> {
     let query = sqlx::query_scalar!(
         r#"SELECT store_report AS "own: Json<Report>" FROM jobs WHERE id = $1 FOR NO KEY UPDATE"#,
-        id
+        id.0
     );
     let known = query.fetch_one(&mut *tx).await?;
     let (mut findings, mut checks) = known
@@ -113,7 +114,7 @@ pub(super) async fn add_check(
     }
     sqlx::query!(
         "UPDATE jobs SET store_report = $2::text::json WHERE id = $1",
-        id,
+        id.0,
         json(&Report::new(findings, checks))
     )
     .execute(&mut *tx)

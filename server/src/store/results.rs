@@ -6,6 +6,7 @@ use wire::{Checksum, spec::Kind};
 use super::compression::rows_of;
 use super::error::{Result, StoreError};
 use super::{Job, Store};
+use crate::model::JobId;
 
 /// A chunk without its bytes.
 #[derive(Clone, Copy, Debug)]
@@ -47,8 +48,8 @@ impl Store {
         Ok(entries)
     }
 
-    pub async fn drop_addends(&self, id: i64) -> Result<()> {
-        sqlx::query!("DELETE FROM chunks WHERE job_id = $1 AND slice >= 0 AND (SELECT assembled FROM jobs WHERE id = $1)", id).execute(&self.pool).await?;
+    pub async fn drop_addends(&self, id: JobId) -> Result<()> {
+        sqlx::query!("DELETE FROM chunks WHERE job_id = $1 AND slice >= 0 AND (SELECT assembled FROM jobs WHERE id = $1)", id.0).execute(&self.pool).await?;
         Ok(())
     }
 
@@ -66,7 +67,7 @@ impl Store {
             let query = sqlx::query!(
                 r#"SELECT slice, displacement AS "displacement!" FROM contributions
                    WHERE job_id = $1 AND displacement <= $2 AND count > 0 ORDER BY displacement DESC LIMIT 1"#,
-                job.id,
+                job.id.0,
                 row
             );
             query
@@ -105,7 +106,7 @@ impl Store {
                WHERE job_id = $1 AND ($2 >= 0 OR slice = -1) AND (slice, first_row) >= ($2, (
                    SELECT coalesce(max(first_row), 0) FROM chunks WHERE job_id = $1 AND slice = $2 AND first_row <= $3))
                ORDER BY slice, first_row LIMIT $4"#,
-            job.id,
+            job.id.0,
             slice,
             row,
             most
@@ -134,7 +135,7 @@ impl Store {
     }
 
     /// The chunks' bytes, each checked against the checksum that it was stored with.
-    pub async fn chunks(&self, id: i64, entries: &[ChunkEntry]) -> Result<Vec<StoredChunk>> {
+    pub async fn chunks(&self, id: JobId, entries: &[ChunkEntry]) -> Result<Vec<StoredChunk>> {
         if entries.is_empty() {
             return Ok(Vec::new());
         }
@@ -153,7 +154,7 @@ impl Store {
         let query = sqlx::query!(
             "SELECT checksum, owners, raw_bytes, data FROM unnest($2::int[], $3::bigint[]) WITH ORDINALITY AS wanted (slice, first_row, n)
              JOIN chunks USING (slice, first_row) WHERE job_id = $1 ORDER BY n",
-            id, &slices, &first_rows
+            id.0, &slices, &first_rows
         );
         let rows = one_each(id, entries, query.fetch_all(&self.pool).await?)?;
         let chunks = rows
@@ -185,14 +186,14 @@ impl Store {
 
     pub async fn chunk_summaries(
         &self,
-        id: i64,
+        id: JobId,
         entries: &[ChunkEntry],
     ) -> Result<Vec<Option<Vec<u8>>>> {
         let (slices, first_rows) = keys(entries);
         let query = sqlx::query_scalar!(
             "SELECT summary FROM unnest($2::int[], $3::bigint[]) WITH ORDINALITY AS wanted (slice, first_row, n)
              JOIN chunks USING (slice, first_row) WHERE job_id = $1 ORDER BY n",
-            id, &slices, &first_rows
+            id.0, &slices, &first_rows
         );
         one_each(id, entries, query.fetch_all(&self.pool).await?)
     }
@@ -205,7 +206,7 @@ fn keys(entries: &[ChunkEntry]) -> (Vec<i32>, Vec<i64>) {
         .unzip()
 }
 
-fn one_each<T>(id: i64, entries: &[ChunkEntry], rows: Vec<T>) -> Result<Vec<T>> {
+fn one_each<T>(id: JobId, entries: &[ChunkEntry], rows: Vec<T>) -> Result<Vec<T>> {
     match rows.len() == entries.len() {
         true => Ok(rows),
         false => Err(StoreError::ResultReplaced(id)),

@@ -2,11 +2,12 @@
 
 use super::Store;
 use super::error::Result;
+use crate::model::JobId;
 
 impl Store {
     /// Ended jobs older than `days`, and the oldest ended ones beyond `bytes` of results and kept files. The
     /// newest ended job stays whatever its size, so that its user can fetch it.
-    pub async fn expired_jobs(&self, days: Option<f64>, bytes: Option<u64>) -> Result<Vec<i64>> {
+    pub async fn expired_jobs(&self, days: Option<f64>, bytes: Option<u64>) -> Result<Vec<JobId>> {
         let bytes = bytes.map(|bytes| i64::try_from(bytes).unwrap_or(i64::MAX));
         let query = sqlx::query_scalar!(
             "SELECT id FROM (
@@ -15,7 +16,9 @@ impl Store {
              WHERE extract(epoch FROM now() - finished_at) > $1::float8 * 86400 OR (place > 1 AND total > $2::bigint)
              ORDER BY finished_at", days, bytes
         );
-        Ok(query.fetch_all(&self.pool).await?)
+        Ok(Vec::from_iter(
+            query.fetch_all(&self.pool).await?.into_iter().map(JobId),
+        ))
     }
 
     /// Forgets the uploads that no job names and that were last used more than `seconds` ago.

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
-use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, bail};
-use mpi_model::{Elements, Rank};
+use mpi_model::Rank;
 use rules::words::counted;
-use rules::{Check, ElementSpan, Finding, Rule};
+use rules::{Check, Finding, Rule};
 use table::Format;
 use table::records::{self, Splitter};
 use table::schema::Schema;
@@ -15,9 +14,9 @@ use table::schema::Schema;
 use super::job::Job;
 use super::sorter::Sorter;
 use crate::run::Validator;
+use rules::Positions;
 
 const RUN_PIECES: usize = 32;
-const NAMED: usize = 5;
 
 /// Where a row holds its position.
 struct Index {
@@ -99,68 +98,6 @@ impl Index {
     }
 }
 
-/// Positions of one kind: how many, and the first few ranges.
-#[derive(Default)]
-struct Positions {
-    count: u64,
-    ranges: Vec<Range<u64>>,
-}
-
-impl Positions {
-    fn add(&mut self, range: Range<u64>) {
-        self.count = self
-            .count
-            .saturating_add(range.end.saturating_sub(range.start));
-        let is_full = self.ranges.len() == NAMED;
-        match self.ranges.last_mut() {
-            _ if range.is_empty() => {}
-            Some(last) if last.end >= range.start => last.end = range.end,
-            _ if is_full => {}
-            _ => self.ranges.push(range),
-        }
-    }
-
-    fn finding(
-        &self,
-        rule: Rule,
-        ranks: Vec<u32>,
-        message: impl FnOnce(String) -> String,
-    ) -> Option<Finding> {
-        let first = self.ranges.first()?;
-        let name = |range: &Range<u64>| match range.end - range.start {
-            1 => range.start.to_string(),
-            _ => format!("{} to {}", range.start, range.end - 1),
-        };
-        let mut list = self.ranges.iter().map(name).collect::<Vec<_>>().join(", ");
-        if let more @ 1.. = self.count.saturating_sub(
-            self.ranges
-                .iter()
-                .map(|range| range.end - range.start)
-                .sum(),
-        ) {
-            list += &format!(" and {more} more");
-        }
-        let clamp = |position: u64| Elements(i64::try_from(position).unwrap_or(i64::MAX));
-        let elements = Some(ElementSpan {
-            start: clamp(first.start),
-            end: clamp(first.end),
-        });
-        let noun = if first.end - first.start == 1 && self.ranges.len() == 1 {
-            "position"
-        } else {
-            "positions"
-        };
-        Some(Finding {
-            elements,
-            ..Finding::new(
-                rule,
-                ranks.into_iter().map(Rank).collect(),
-                message(format!("{noun} {list}")),
-            )
-        })
-    }
-}
-
 pub fn assemble(
     job: &mut Job<'_>,
     name: &str,
@@ -212,24 +149,13 @@ pub fn assemble(
 
     let twice = overlaps
         .iter()
-        .filter_map(|(&(a, b), positions)| match a == b {
-            true => positions.finding(Rule::WriteOverlap, vec![a], |list| {
-                format!(
-                    "Rank {a} writes {list} more than once. Give each row a position of its own."
-                )
-            }),
-            false => positions.finding(Rule::WriteOverlap, vec![a, b], |list| {
-                format!("Ranks {a} and {b} both write {list}. Give each position one writer.")
-            }),
-        });
-    let beyond = overruns.iter().filter_map(|(&rank, positions)| {
-        positions.finding(Rule::BufferOverrun, vec![rank], |list| format!("Rank {rank} writes {list}, but the result holds {limit}. Count positions from 0, or raise output.length."))
-    });
+        .filter_map(|(&(a, b), positions)| positions.written_twice([Rank(a), Rank(b)]));
+    let beyond = overruns
+        .iter()
+        .filter_map(|(&rank, positions)| positions.past_the_end(Rank(rank), limit));
     let errors: Vec<Finding> = twice.chain(beyond).collect();
     let failure = errors.first().map(|error| error.message.clone());
-    let gap = gaps.finding(Rule::Gap, Vec::new(), |list| {
-        format!("No rank writes {list}, so the result has no row there.")
-    });
+    let gap = gaps.never_written();
     let note = gap.as_ref().map_or(String::new(), |_| {
         format!("; {} never written", counted(gaps.count, "position"))
     });

@@ -24,7 +24,7 @@ use super::protocol::{Exit, Failure, Note, RowFailure};
 use super::row::Rows;
 use super::sink::{FLUSH, READ_BYTES, Reader, Sink};
 use super::stderr::End;
-use super::{feed, headings, output_checks, pipes, program_files};
+use super::{feed, headings, pipes, program_files};
 
 /// A slice with more steps than this to note is run whole by a rerun.
 const MAX_STEPS: usize = 10_000;
@@ -209,7 +209,7 @@ impl Tasks<'_> {
                     format!(
                         "an earlier row gave {}; make every row give the same, or, if the program prints no header, {}",
                         headings::describe(known),
-                        output_checks::TAKE_LINES
+                        rules::words::TAKE_LINES
                     ),
                 ))
             }

@@ -1,15 +1,13 @@
 //! The folder that a rank's programs run in, and the files that they write there.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
-use rules::words::counted;
-use rules::{Finding, Rule, Severity};
-use serde::{Deserialize, Serialize};
+use rules::LeftBehind;
 use tempfile::TempDir;
 use wire::Checksum;
 use wire::valid::RunSpec;
@@ -18,8 +16,6 @@ use super::mirror::Mirror;
 use super::protocol::{Failure, Note};
 use super::sink::Sink;
 
-/// How many files a finding names.
-const NAMED: usize = 5;
 /// A kept file's path is part of its key in the store.
 const MAX_NAME_BYTES: usize = 1024;
 /// What Python writes beside any module that it imports.
@@ -221,10 +217,13 @@ impl Folder {
             count: files.len() as u64,
             names: files
                 .iter()
-                .take(NAMED)
+                .take(LeftBehind::NAMED)
                 .map(|(path, _)| shown(path))
                 .collect(),
-            changed_in_place: changed.take(NAMED).map(|(path, _)| shown(path)).collect(),
+            changed_in_place: changed
+                .take(LeftBehind::NAMED)
+                .map(|(path, _)| shown(path))
+                .collect(),
         }
     }
 }
@@ -260,63 +259,5 @@ fn send(path: &Path, name: &str, row: Option<u64>, sink: &mut Sink) -> io::Resul
             part,
         );
         (offset, whole) = (offset + len, whole.then(checksum, len));
-    }
-}
-
-/// The files that programs wrote and that were not kept.
-#[derive(Default, Serialize, Deserialize)]
-pub struct LeftBehind {
-    count: u64,
-    /// The first few.
-    names: BTreeSet<String>,
-    changed_in_place: BTreeSet<String>,
-}
-
-impl LeftBehind {
-    pub fn add(&mut self, other: Self) {
-        self.count += other.count;
-        self.names.extend(other.names);
-        self.changed_in_place.extend(other.changed_in_place);
-    }
-
-    /// `kept_none` is whether the job succeeded and kept no file.
-    pub fn findings(self, globs: &[String], kept_none: bool) -> impl Iterator<Item = Finding> {
-        let listed = |names: &BTreeSet<String>| {
-            Vec::from_iter(names.iter().take(NAMED).map(|name| format!("`{name}`"))).join(", ")
-        };
-        let finding = |severity, message| Finding {
-            severity,
-            ..Finding::new(Rule::FilesLeftBehind, Vec::new(), message)
-        };
-        let is_unmatched = kept_none && !globs.is_empty();
-        let lead = if is_unmatched {
-            "No file that the program wrote matches --keep. "
-        } else {
-            ""
-        };
-        let left = match self.count {
-            0 => is_unmatched.then(|| format!("{lead}A glob is matched against paths within the folder that the program runs in.")),
-            count => Some(format!(
-                "{lead}{} left behind in the scratch folder, which is now removed: {}{}. To store files with the job, name them with --keep.",
-                counted(count, "file") + if count == 1 { " was" } else { " were" },
-                listed(&self.names),
-                if count > self.names.len().min(NAMED) as u64 { ", …" } else { "" }
-            )),
-        };
-        let severity = if globs.is_empty() || is_unmatched {
-            Severity::Warning
-        } else {
-            Severity::Note
-        };
-        let changed = (!self.changed_in_place.is_empty()).then(|| {
-            let message = format!(
-                "The program changed {} in place, so the job did not keep that: too much of the folder matched --keep to give each rank a copy. Move the old files away, or give a narrower glob.",
-                listed(&self.changed_in_place)
-            );
-            finding(Severity::Warning, message)
-        });
-        left.map(|message| finding(severity, message))
-            .into_iter()
-            .chain(changed)
     }
 }

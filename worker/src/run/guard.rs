@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rules::Span;
+
 const MIN_GUARD_BYTES: usize = 4096;
 
 #[derive(Default)]
@@ -44,7 +46,7 @@ impl Guarded {
     }
 
     /// The damaged guard bytes, from first to last, counted from the buffer's start.
-    pub fn damage(&self) -> Option<Range<i64>> {
+    pub fn damage(&self) -> Option<Span> {
         let mut hit = self
             .zones()
             .into_iter()
@@ -52,6 +54,9 @@ impl Guarded {
             .filter(|&index| self.memory[index] != pattern(index));
         let first = hit.next()?;
         let offset = |index: usize| index as i64 - self.guard as i64;
-        Some(offset(first)..offset(hit.next_back().unwrap_or(first)) + 1)
+        Some(Span {
+            start: offset(first),
+            end: offset(hit.next_back().unwrap_or(first)) + 1,
+        })
     }
 }

@@ -6,13 +6,12 @@
 
 use std::collections::BTreeSet;
 
+use rules::words::TAKE_LINES;
 use table::Format;
 use table::records::{self, column_names, trim_end};
 use wire::frame::Heading;
 use wire::plan::RunPlan;
 use wire::valid::Split;
-
-use super::output_checks::TAKE_LINES;
 
 pub struct Headings<'a> {
     plan: &'a RunPlan,

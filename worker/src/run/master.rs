@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use mpi_model::Collective;
+use rules::LeftBehind;
 use wire::Checksum;
 use wire::frame::{self, Frame, PROGRAM_FILES, Round};
 use wire::plan::RunPlan;
 use wire::uplink::Uplink;
 
-use super::folder::LeftBehind;
 use super::program_files::ProgramFiles;
 use super::protocol::{Grant, Offer, flag, gathered_as};
 use super::slices::Slices;

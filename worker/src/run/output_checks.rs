@@ -1,7 +1,7 @@
 //! Warns when a program's output shows that it ignored stdin, lost the header or printed text for
 //! binary. Every byte then arrives whole, and yet the result is not the serial one.
 
-use rules::{Finding, Rule, Severity};
+use rules::{Finding, PrintedNumbers, SplitSign, Starts};
 use table::element::{Column, Element, Scalar};
 use table::{Format, records};
 use wire::Checksum;
@@ -11,9 +11,6 @@ use wire::spec::{Assembly, Reduce};
 use wire::valid::Split;
 
 use super::protocol::Outcome;
-
-/// A start that is quicker than this is no fault of the program's.
-const SLOW_START_MS: u64 = 50;
 
 /// What the slices' outputs have had in common so far.
 #[derive(Default)]
@@ -76,37 +73,24 @@ impl OutputChecks {
         self.one_more += u64::from(read.is_some_and(|read| read + 1 == written));
     }
 
-    /// Says so if a dynamic split spent most of its time, and a second or more that it need not
-    /// have, on starting the program.
     pub fn startup_note(&self, plan: &RunPlan) -> Option<Finding> {
-        let (ranks, starts) = (u64::from(plan.spec.program.ranks), self.slices);
-        let each_ms = self.startup_ms.checked_div(starts)?;
-        let is_slow = 2 * self.startup_ms > self.elapsed_ms
-            && each_ms >= SLOW_START_MS
-            && each_ms * starts.saturating_sub(ranks) / ranks >= 1000;
-        let remedy = match plan.array.is_none() && plan.spec.output.format != Format::Binary {
-            true => {
-                "If it writes a row for each row that it reads, --stream starts it once for each rank; if not, give --dynamic more rows."
-            }
-            false => "Give --dynamic more rows.",
+        let starts = Starts {
+            count: self.slices,
+            ranks: plan.spec.program.ranks.into(),
+            elapsed_ms: self.elapsed_ms,
+            startup_ms: self.startup_ms,
+            could_stream: plan.array.is_none() && plan.spec.output.format != Format::Binary,
         };
-        let message = format!(
-            "Start-up took {}% of the program's time: it was started {starts} times, and took {:.1} s on average to read its first row. {remedy}",
-            (100 * self.startup_ms / self.elapsed_ms.max(1)).min(100),
-            each_ms as f64 / 1000.0
-        );
-        (is_slow && matches!(plan.spec.split, Split::Dynamic { .. }))
-            .then(|| Finding::new(Rule::SlowStart, Vec::new(), message))
+        let is_dynamic = matches!(plan.spec.split, Split::Dynamic { .. });
+        starts.finding().filter(|_| is_dynamic)
     }
 
-    /// Text that was taken for binary numbers, because its length happened to fit.
     pub fn type_warning(&self, heading: &Heading) -> Option<Finding> {
-        let message = format!(
-            "The output was taken for {} values, but it reads as text: `{}`. Write the values' bytes, or {TAKE_LINES}.",
-            heading.datatype.as_ref()?,
-            self.printed.as_ref()?
-        );
-        Some(warning(Rule::TypeMismatch, message))
+        let text = PrintedNumbers {
+            datatype: heading.datatype.as_ref()?,
+            line: self.printed.as_ref()?,
+        };
+        Some(text.finding())
     }
 
     /// Whether a first line of numbers in the input may have been counted once for each slice.
@@ -128,69 +112,31 @@ impl OutputChecks {
     pub fn split_warning(&self, plan: &RunPlan, heading: &Heading) -> Option<Finding> {
         let all = |slices: u64| slices == self.slices;
         let names = records::column_names(heading.csv.as_deref().unwrap_or_default());
-        let message = match (&heading.csv, &self.first_line) {
+        let sign = match (&heading.csv, &self.first_line) {
             _ if self.slices < 2 => return None,
-            _ if all(self.copies) => format!(
-                "No rank's program read its stdin, and all wrote the same, so the result is {} copies of it. \
-                 Make the program read its slice from stdin, or give it /dev/stdin as its file.",
-                self.slices
-            ),
+            _ if all(self.copies) => SplitSign::UnreadStdin {
+                slices: self.slices,
+            },
             (Some(header), _)
                 if plan.spec.output.format == Format::Csv
                     && (all(self.one_fewer)
                         && (self.header_is_also_a_row || are_numbers(&names))
                         || all(self.no_rows) && are_numbers(&names) && names != plan.columns) =>
             {
-                format!(
-                    "Each slice's first line, `{}`, was taken for its header and kept once, but it looks like a row. \
-                 If the program prints no header, rows are missing: {TAKE_LINES}.",
-                    table::excerpt(header)
-                )
+                SplitSign::OutputRowAsHeader(table::excerpt(header))
             }
             (_, Some(line))
                 if plan.spec.reads_csv() && all(self.one_more) && all(self.same_first_lines) =>
             {
-                format!(
-                    "Each slice's output starts with `{}`. Every slice reads the header, and lines output keeps every line, \
-                 so it is repeated. Take the output as csv, or the input as lines.",
-                    table::excerpt(line)
-                )
+                SplitSign::RepeatedHeader(table::excerpt(line))
             }
-            _ if self.may_repeat_a_row(plan) => format!(
-                "The input's first line, `{}`, was taken for its header, so all {} slices read it. If it is a row, \
-                 take the input as lines (--input-format lines); if not, --verify settles this.",
-                table::excerpt(plan.columns.join(",").as_bytes()),
-                self.slices
-            ),
+            _ if self.may_repeat_a_row(plan) => SplitSign::InputRowAsHeader {
+                line: table::excerpt(plan.columns.join(",").as_bytes()),
+                slices: self.slices,
+            },
             _ => return None,
         };
-        Some(warning(Rule::SplitMismatch, message))
-    }
-}
-
-/// For a job that started `name`, which calls MPI_Init, once for each of several slices.
-pub fn mpi_warning(name: &str, slices: usize) -> Finding {
-    let message = format!(
-        "`{}` calls MPI_Init, but `run` started {slices} separate copies of it, and each was rank 0 of 1. \
-         To run an MPI program as one job, use `gatherboard trace`.",
-        name.escape_debug()
-    );
-    warning(Rule::SplitMismatch, message)
-}
-
-/// For a job that went on starting slices while `name` was edited.
-pub fn edit_warning(name: &str) -> Finding {
-    let message = format!(
-        "`{}` changed while the job ran, and each slice starts it anew, so the result may mix old and new rows. Run the job again.",
-        name.escape_debug()
-    );
-    warning(Rule::ProgramChanged, message)
-}
-
-fn warning(rule: Rule, message: String) -> Finding {
-    Finding {
-        severity: Severity::Warning,
-        ..Finding::new(rule, Vec::new(), message)
+        Some(sign.finding())
     }
 }
 
@@ -223,5 +169,3 @@ fn is_printed(bytes: &[u8]) -> bool {
             .iter()
             .all(|byte| b"0123456789+-.eE,;[] \t\r\nnaif".contains(byte))
 }
-
-pub const TAKE_LINES: &str = "take its output as lines (--output-format lines)";

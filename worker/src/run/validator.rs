@@ -1,10 +1,11 @@
 //! Checks the master's own transfers, and keeps the job's report.
 
-use std::ops::Range;
-
 use anyhow::Result;
 use mpi_model::{Collective, Rank};
-use rules::{Check, Finding, Layout, Outcome, Report, Rule, Severity, Span};
+use rules::{
+    AlteredData, Check, Checksums, DamagedGuard, Finding, Layout, Outcome, Report, Rule, Severity,
+    Span,
+};
 use wire::Checksum;
 
 use super::guard::Guarded;
@@ -110,12 +111,13 @@ impl Validator {
         } else {
             senders.next_back()
         };
-        let finding = guard_finding(
-            "the master's",
-            nearest.unwrap_or(0) as u32,
-            damage,
-            blocks.total() * extent,
-        );
+        let damaged = DamagedGuard {
+            on_master: true,
+            neighbour: Rank::at(nearest.unwrap_or(0)),
+            bytes: damage,
+            buffer_bytes: blocks.total() * extent,
+        };
+        let finding = damaged.finding();
         let message = finding.message.clone();
         self.find(finding);
         Some(message)
@@ -134,36 +136,20 @@ impl Validator {
         if found == sent {
             return Ok(found);
         }
-        let end = offset + bytes.len() as u64;
-        let message = format!(
-            "Rank {rank} sent bytes {offset} to {} of its output with checksum {sent}, but they reached the master with {found}. \
-             Run the job again; if it recurs, suspect that host's memory or network.",
-            end.saturating_sub(1)
-        );
-        let bytes = Some(Span {
-            start: offset.cast_signed(),
-            end: end.cast_signed(),
-        });
-        self.find(Finding {
-            bytes,
-            ..Finding::new(Rule::ChecksumMismatch, vec![Rank::at(rank)], &message)
-        });
+        let altered = AlteredData::PieceAtMaster {
+            rank: Rank::at(rank),
+            bytes: Span {
+                start: offset.cast_signed(),
+                end: (offset + bytes.len() as u64).cast_signed(),
+            },
+            checksums: Checksums {
+                sent: sent.0,
+                found: found.0,
+            },
+        };
+        let finding = altered.finding();
+        let message = finding.message.clone();
+        self.find(finding);
         Err(message)
-    }
-}
-
-pub fn guard_finding(whose: &str, rank: u32, damage: Range<i64>, len: usize) -> Finding {
-    let message = format!(
-        "A transfer wrote bytes {} to {} of {whose} receive buffer, which holds {len}; the block beside them is rank {rank}'s. \
-         The round was thrown away. Run `gatherboard doctor`, and suspect the MPI library.",
-        damage.start,
-        damage.end - 1
-    );
-    Finding {
-        bytes: Some(Span {
-            start: damage.start,
-            end: damage.end,
-        }),
-        ..Finding::new(Rule::GuardDamaged, vec![Rank(rank)], message)
     }
 }

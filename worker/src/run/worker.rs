@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use mpi_model::Rank;
-use rules::{Finding, Rule};
+use rules::{AlteredData, Checksums, DamagedGuard, Finding};
 use wire::Checksum;
 use wire::frame;
 use wire::plan::RunPlan;
@@ -18,7 +18,6 @@ use super::program::Program;
 use super::program_files::ProgramFiles;
 use super::protocol::{Failure, Grant, Note, Offer, Piece, flag, gathered_as};
 use super::sink::Output;
-use super::validator::guard_finding;
 use crate::files;
 use crate::mpi::{self, Element, Master};
 
@@ -105,7 +104,7 @@ pub fn worker(master: &Master, plan: &RunPlan, tmpdir: Option<&Path>) -> Result<
 
         if let Some(program) = programs.back_mut() {
             if grant.input_bytes > 0 {
-                match check_input(&mut input, &grant, master.rank()) {
+                match check_input(&mut input, &grant, Rank(master.rank())) {
                     None => program.feed(input.bytes()),
                     Some(finding) => {
                         frame::append(&mut outbox.notes, &Note::Damage(Box::new(finding)), &[]);
@@ -131,27 +130,23 @@ fn send_program_files(master: &Master, files: Option<&ProgramFiles>) -> Result<(
     )
 }
 
-fn check_input(input: &mut Guarded, grant: &Grant, rank: u32) -> Option<Finding> {
-    if let Some(damage) = input.damage() {
-        return Some(guard_finding(
-            "a worker's",
-            rank,
-            damage,
-            grant.input_bytes as usize,
-        ));
+fn check_input(input: &mut Guarded, grant: &Grant, rank: Rank) -> Option<Finding> {
+    if let Some(bytes) = input.damage() {
+        let damaged = DamagedGuard {
+            on_master: false,
+            neighbour: rank,
+            bytes,
+            buffer_bytes: grant.input_bytes as usize,
+        };
+        return Some(damaged.finding());
     }
-    let (found, sent) = (
-        Checksum::of(input.bytes()),
-        Checksum(grant.input_checksum as u32),
-    );
-    (found != sent).then(|| {
-        let message = format!(
-            "The master sent rank {rank} {} bytes of input with checksum {sent}, but they arrived with {found}. \
-             Run the job again; if it recurs, suspect that host's memory or network.",
-            grant.input_bytes
-        );
-        Finding::new(Rule::ChecksumMismatch, vec![Rank(rank)], message)
-    })
+    let (sent, found) = (grant.input_checksum as u32, Checksum::of(input.bytes()).0);
+    let altered = AlteredData::Input {
+        rank,
+        bytes: grant.input_bytes,
+        checksums: Checksums { sent, found },
+    };
+    (found != sent).then(|| altered.finding())
 }
 
 /// What waits for a grant. Nothing more is taken from the program until it has gone.

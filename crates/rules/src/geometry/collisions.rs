@@ -1,19 +1,12 @@
 //! Finds the bytes of a buffer that its blocks cover more than once.
 
+use super::Collision;
 use super::pairs::{Found, Item, search};
 use super::{Budget, Exhausted, Range};
 use crate::model::{Block, Shape, Side};
 
 /// Lattices that one search may hold in memory.
 const MAX_ITEMS: usize = 4_000_000;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Collision {
-    /// The same number twice if a block runs into itself.
-    pub blocks: [u32; 2],
-    /// Begins and ends with a shared byte.
-    pub bytes: Range,
-}
 
 /// A collision for each block that is in one, lowest address first. If the budget ends after
 /// some are found, those are returned.

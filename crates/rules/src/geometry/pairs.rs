@@ -4,7 +4,7 @@
 //! length. So the lattices are cut into groups wherever a gap shows, by address or by remainder,
 //! and pairs are tried only within what cannot be cut.
 
-use super::{Budget, Collision, Exhausted, Lattice, Range};
+use super::{Budget, Exhausted, Lattice, Range};
 
 /// Strides to take remainders by: enough for an array of five dimensions.
 const MODULI: usize = 4;
@@ -119,4 +119,12 @@ fn sweep(
         }
     }
     Ok(())
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Collision {
+    /// The same number twice if a block runs into itself.
+    pub blocks: [u32; 2],
+    /// Begins and ends with a shared byte.
+    pub bytes: Range,
 }

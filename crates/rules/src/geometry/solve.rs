@@ -1,6 +1,6 @@
 //! Finds whole multiples of strides, each within bounds, whose sum falls in a range.
 
-use super::{Budget, Exhausted, div_ceil};
+use super::{Budget, Exhausted};
 
 /// `stride` times any whole number from `min` to `max`.
 #[derive(Clone, Copy)]
@@ -69,4 +69,11 @@ fn first_residue(step: i128, modulus: i128, low: i128, high: i128) -> Option<i12
     }
     let laps = first_residue(modulus % step, step, step - high % step, step - low % step)?;
     Some(div_ceil(low + laps * modulus, step))
+}
+
+/// The first byte of a range, and the one after its last.
+pub type Range = (i128, i128);
+
+pub fn div_ceil(value: i128, divisor: i128) -> i128 {
+    -(-value).div_euclid(divisor)
 }

@@ -11,8 +11,8 @@ use crate::geometry::{Budget, Range};
 use crate::limits::{MAX_BYTES, MAX_TYPE_RUNS};
 use crate::{Buffer, Counts, Finding, Layout};
 use mpi_model::{Collective, LayoutError, Rank};
-pub use shape::Shape;
-pub use side::{Block, Blocks, Side, Unit, place, span};
+pub use shape::{Block, Shape};
+pub use side::{Blocks, Side, Unit, place, span};
 pub use validate::WrongLength;
 
 /// Its buffers and transfers may be asked for only if `wrong_lengths` is empty.

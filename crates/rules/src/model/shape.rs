@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 
-use super::Block;
 use crate::geometry::{Budget, Lattice, Range, footprint};
 use crate::limits::MAX_TYPE_RUNS;
 use mpi_model::{Datatype, Element, LayoutError, Measure, Typemap};
@@ -73,5 +72,20 @@ impl<'a> Shape<'a> {
         self.footprint
             .iter()
             .map(move |lattice| lattice.repeated(block.displ * extent, block.count, extent))
+    }
+}
+
+/// `count` items, starting `displ` extents from the pointer.
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    /// Its place among the buffer's blocks: the rank at the other end, where there are several.
+    pub index: u32,
+    pub displ: i128,
+    pub count: i128,
+}
+
+impl Block {
+    pub fn end(&self) -> i128 {
+        self.displ + self.count
     }
 }

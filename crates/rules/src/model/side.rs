@@ -1,24 +1,10 @@
 //! One buffer in a call, and the blocks that are read from it or written to it.
 
+use super::Block;
 use super::Shape;
 use crate::geometry::{Range, div_ceil};
 use crate::{Buffer, ElementSpan, Finding, Span, words};
 use mpi_model::{Elements, Rank};
-
-/// `count` items, starting `displ` extents from the pointer.
-#[derive(Clone, Copy, Debug)]
-pub struct Block {
-    /// Its place among the buffer's blocks: the rank at the other end, where there are several.
-    pub index: u32,
-    pub displ: i128,
-    pub count: i128,
-}
-
-impl Block {
-    pub fn end(&self) -> i128 {
-        self.displ + self.count
-    }
-}
 
 #[derive(Clone, Copy)]
 pub enum Blocks<'a> {

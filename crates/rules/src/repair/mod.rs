@@ -5,33 +5,14 @@
 
 mod arrays;
 mod causes;
+mod faults;
 mod remedies;
 
 use std::borrow::Cow;
 
+use self::faults::{Fault, fault, faults};
 use crate::model::Model;
-use crate::rules::judge;
-use crate::{Buffer, Cause, Finding, Layout, Report, Rule, Severity};
-
-/// A rule broken, and whether on the ranks' own sides.
-type Fault = (Rule, bool);
-
-fn fault(finding: &Finding) -> Option<Fault> {
-    let own_side = matches!(finding.rule, Rule::BufferOverrun | Rule::WriteOverlap)
-        && matches!(finding.buffer, Some(Buffer::Rank(_)));
-    (finding.severity == Severity::Error || finding.rule == Rule::ReadOverlap)
-        .then_some((finding.rule, own_side))
-}
-
-fn faults(layout: &Layout) -> Option<Vec<Fault>> {
-    Some(
-        judge(&Model::new(layout).ok()?)
-            .findings
-            .iter()
-            .filter_map(fault)
-            .collect(),
-    )
-}
+use crate::{Cause, Finding, Layout, Report};
 
 /// The confirmed cause of each of a layout's faults that has one, and the corrected layout.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use mpi_model::Rank;
 use mpi_model::function::Role;
 
-use super::argument::name;
+use super::parameter::name;
 use super::{Example, Judgement, Rule, RuleDoc};
 use crate::model::Model;
 use crate::{Check, Finding};

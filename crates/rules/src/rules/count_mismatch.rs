@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mpi_model::Rank;
 
-use super::signature::Exchange;
+use super::exchange::Exchange;
 use super::{Example, Rule, RuleDoc};
 use crate::traced::{Found, MatchedCollective, TracedCall};
 use crate::{Cause, Finding, Severity, words};

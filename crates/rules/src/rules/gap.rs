@@ -1,5 +1,6 @@
 //! `gap`
 
+use super::positions::Positions;
 use super::{Example, Judgement, Rule, RuleDoc};
 use crate::geometry::Range;
 use crate::model::{Blocks, Model, Names, Side, packed};
@@ -120,5 +121,13 @@ fn suspect(side: &Side) -> Option<Cause> {
         Some(Cause::InclusiveScan)
     } else {
         all(&|displ, _| displ * side.shape.extent()).then_some(Cause::DisplsInBytes)
+    }
+}
+
+impl Positions {
+    pub fn never_written(&self) -> Option<Finding> {
+        self.finding(Rule::Gap, Vec::new(), |list| {
+            format!("No rank writes {list}, so the result has no row there.")
+        })
     }
 }

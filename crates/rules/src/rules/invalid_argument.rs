@@ -6,7 +6,7 @@ use std::rc::Rc;
 use mpi_model::function::{Resource, Role};
 use mpi_model::{Bytes, Fit, ProcessId, Rank, ReduceOp, ViewMisuse};
 
-use super::argument::{name, resource};
+use super::parameter::{name, resource};
 use super::{Example, Judgement, Rule, RuleDoc, THE_CALL};
 use crate::model::Model;
 use crate::traced::{Found, Site};

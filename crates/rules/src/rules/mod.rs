@@ -13,6 +13,7 @@ mod collective;
 mod count_mismatch;
 mod doc;
 mod epoch_misuse;
+mod exchange;
 mod files_left_behind;
 mod gap;
 mod guard_damaged;
@@ -23,13 +24,17 @@ mod input_rewritten;
 mod int_overflow;
 mod invalid_argument;
 mod invalid_root;
+mod judgement;
 mod large_message;
+mod markdown;
 mod message;
 mod message_race;
 mod negative_count;
 mod neighborhood;
 mod op_mismatch;
 mod overlap;
+mod parameter;
+mod positions;
 mod program_changed;
 mod request_leak;
 mod resource_leak;
@@ -44,80 +49,38 @@ mod type_mismatch;
 mod unmatched_message;
 mod unused_suppression;
 
+use crate::Rule;
 use crate::model::Model;
-use crate::{Check, Finding, Report, Severity};
+use crate::{Check, Report};
 pub use argument::WrongArgument;
 pub use buffer_overrun::WindowOverrun;
 pub use buffering_deadlock::BufferingDeadlock;
 pub use checksum_mismatch::AlteredBlock;
+pub use checksum_mismatch::{AlteredData, AlteredValues, Checksums};
 pub use collective::Judged;
-pub use doc::{Example, RuleDoc, rules_markdown};
+pub use doc::{Example, RuleDoc};
+pub use files_left_behind::LeftBehind;
 pub(crate) use gap::gaps;
+pub use guard_damaged::{DamagedGuard, GuardBytes, GuardWrite};
 pub use in_flight_reuse::{InFlightReuse, Reuse};
+pub use input_rewritten::RewrittenInput;
 pub use invalid_argument::{FreedHandle, RefusedCall};
+use judgement::{Judgement, THE_CALL};
+pub use markdown::rules_markdown;
 pub use message_race::MessageRace;
+pub use positions::Positions;
+pub use program_changed::{ChangedProgram, EarlierRows};
 pub use request_leak::{FreedReceive, RequestLeak};
 pub use resource_leak::ResourceLeak;
 pub use rma_race::RmaRace;
 pub use sequence_mismatch::SkippedCollective;
+pub use slow_start::Starts;
+pub use split_mismatch::{DifferingRow, SplitSign, TwoResults};
 pub use stall::{Awaited, Stall, Wait};
+pub use type_mismatch::PrintedNumbers;
 pub use unmatched_message::UnmatchedMessage;
 
-mpi_model::named_enum! {
-    pub enum Rule: id {
-        BufferOverrun "buffer-overrun",
-        WriteOverlap "write-overlap",
-        CountMismatch "count-mismatch",
-        TypeMismatch "type-mismatch",
-        NegativeCount "negative-count",
-        IntOverflow "int-overflow",
-        ArrayLength "array-length",
-        GuardDamaged "guard-damaged",
-        ChecksumMismatch "checksum-mismatch",
-        InvalidArgument "invalid-argument",
-        InvalidRoot "invalid-root",
-        RootMismatch "root-mismatch",
-        OpMismatch "op-mismatch",
-        SequenceMismatch "sequence-mismatch",
-        BufferAlias "buffer-alias",
-        InPlaceMisuse "in-place-misuse",
-        InFlightReuse "in-flight-reuse",
-        RequestLeak "request-leak",
-        Stall "stall",
-        UnmatchedMessage "unmatched-message",
-        EpochMisuse "epoch-misuse",
-        RmaRace "rma-race",
-        BufferingDeadlock "buffering-deadlock",
-        MessageRace "message-race",
-        ResourceLeak "resource-leak",
-        SplitMismatch "split-mismatch",
-        ReadOverlap "read-overlap",
-        LargeMessage "large-message",
-        Gap "gap",
-        Imbalance "imbalance",
-        InputRewritten "input-rewritten",
-        ProgramChanged "program-changed",
-        UnusedSuppression "unused-suppression",
-        FilesLeftBehind "files-left-behind",
-        SlowStart "slow-start",
-    }
-}
-
 impl Rule {
-    pub const fn severity(self) -> Severity {
-        match self {
-            Self::BufferingDeadlock => Severity::Warning,
-            Self::MessageRace | Self::ResourceLeak => Severity::Note,
-            Self::ReadOverlap | Self::LargeMessage | Self::ProgramChanged => Severity::Warning,
-            Self::Gap | Self::Imbalance | Self::InputRewritten | Self::UnusedSuppression => {
-                Severity::Note
-            }
-            Self::FilesLeftBehind => Severity::Warning,
-            Self::SlowStart => Severity::Note,
-            _ => Severity::Error,
-        }
-    }
-
     pub const fn doc(self) -> &'static RuleDoc {
         match self {
             Self::BufferOverrun => &buffer_overrun::DOC,
@@ -156,48 +119,6 @@ impl Rule {
             Self::FilesLeftBehind => &files_left_behind::DOC,
             Self::SlowStart => &slow_start::DOC,
         }
-    }
-
-    /// A finding whose `fix` is the plain one, until a cause gives a better.
-    fn finding(self, message: String, fix: impl Into<String>) -> Finding {
-        Finding {
-            fix: Some(fix.into()),
-            ..Finding::new(self, Vec::new(), message)
-        }
-    }
-}
-
-/// The subject of a message about an argument that all of a layout's ranks pass.
-const THE_CALL: &str = "The call";
-
-/// A layout's findings and checks so far.
-#[derive(Default)]
-struct Judgement {
-    findings: Vec<Finding>,
-    checks: Vec<Check>,
-}
-
-impl Judgement {
-    fn add(&mut self, mut finding: Finding) {
-        finding.limit_ranks();
-        self.findings.push(finding);
-    }
-
-    fn add_any(&mut self, finding: Option<Finding>) {
-        finding.into_iter().for_each(|finding| self.add(finding));
-    }
-
-    /// Records that a rule has been applied: it failed if it found anything, and is `otherwise` if not.
-    fn close(&mut self, otherwise: Check) {
-        let failed = self
-            .findings
-            .iter()
-            .any(|finding| finding.rule == otherwise.rule);
-        self.checks.push(if failed {
-            Check::failed(otherwise.rule)
-        } else {
-            otherwise
-        });
     }
 }
 

@@ -3,7 +3,7 @@
 use mpi_model::function::{Role, Side};
 use mpi_model::{Elements, Rank};
 
-use super::argument::name;
+use super::parameter::name;
 use super::{Example, Judgement, Rule, RuleDoc, THE_CALL};
 use crate::model::Model;
 use crate::{Check, Finding};

@@ -2,6 +2,9 @@
 
 use mpi_model::Collective;
 
+use super::positions::Positions;
+use mpi_model::Rank;
+
 use super::{Example, Judgement, Rule, RuleDoc};
 use crate::geometry::{Budget, Collision, Exhausted, collisions};
 use crate::model::{Blocks, Model, Names, Side};
@@ -158,4 +161,20 @@ pub(super) fn find_per_peer(
         Rule::WriteOverlap.finding(message, fix),
     );
     Ok(Some(found.about(Aspect::side(call, buffer))))
+}
+
+impl Positions {
+    /// The finding, if these were written by both `ranks`, which may be the same.
+    pub fn written_twice(&self, ranks: [Rank; 2]) -> Option<Finding> {
+        match ranks {
+            [a, b] if a == b => self.finding(Rule::WriteOverlap, vec![a], |list| {
+                format!(
+                    "Rank {a} writes {list} more than once. Give each row a position of its own."
+                )
+            }),
+            [a, b] => self.finding(Rule::WriteOverlap, vec![a, b], |list| {
+                format!("Ranks {a} and {b} both write {list}. Give each position one writer.")
+            }),
+        }
+    }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use mpi_model::ProcessId;
 use mpi_model::function::Resource;
 
-use super::argument::noun;
+use super::parameter::noun;
 use super::{Example, Rule, RuleDoc};
 use crate::traced::{Found, Site};
 use crate::{Severity, words};

@@ -1,49 +1,16 @@
 //! Compares the type signatures at the two ends of each transfer, for `type-mismatch` and `count-mismatch`.
 
-use std::fmt;
 use std::sync::Arc;
 
 use mpi_model::function::{Kind, Pattern, Side};
 use mpi_model::{Agreement, Collective, Comparison, Displs, Rank};
 
+use super::exchange::{Amount, Exchange};
 use super::type_mismatch::Misfit;
 use super::{Judgement, Rule, count_mismatch, type_mismatch};
 use crate::model::{Model, Shape, Transfer};
 use crate::traced::{BufferView, End, Findings, Found, MatchedCollective, Participant};
 use crate::{Check, Finding, words};
-
-/// A transfer whose ends disagree. It prints as `Rank 2 sends 4 × MPI_INT, but the root expects 3 × MPI_INT`.
-pub(super) struct Exchange {
-    /// The sender's, then the receiver's.
-    pub ends: [Amount; 2],
-    /// Both ends are operands of a reduction.
-    reduces: bool,
-}
-
-pub(super) struct Amount {
-    /// Such as `rank 2`, or `the root`.
-    party: String,
-    /// Such as `4 × MPI_INT`.
-    items: String,
-    pub bytes: i128,
-    pub is_predefined: bool,
-}
-
-impl fmt::Display for Exchange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [sends, expects] = if self.reduces {
-            ["reduces"; 2]
-        } else {
-            ["sends", "expects"]
-        };
-        let ([from, to], sender) = (&self.ends, words::capital(&self.ends[0].party));
-        write!(
-            f,
-            "{sender} {sends} {}, but {} {expects} {}",
-            from.items, to.party, to.items
-        )
-    }
-}
 
 impl Exchange {
     /// `None` if the ends agree.

@@ -235,3 +235,7 @@ fn heap_type(pointers: &[&Pointer], buffer: &Buffer, site: &Site) -> Option<Decl
     let all_agree = (pointers.iter()).all(|other| other.variable.element.as_ref() == Some(element));
     (!is_cast && is_array && fills_block && all_agree).then(|| element.clone())
 }
+
+pub(super) fn numbers(values: &[Elements]) -> Vec<i64> {
+    values.iter().map(|value| value.0).collect()
+}

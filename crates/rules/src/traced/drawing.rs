@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use mpi_model::function::Pattern;
 use mpi_model::{Bytes, Collective, Datatype, Displs, Primitive, Rank};
 
-use super::view::numbers;
+use super::call::numbers;
 use super::{CallBuffer, End, MatchedCollective, Participant, TracedCall};
 use crate::model::packed;
 use crate::{Layout, words};

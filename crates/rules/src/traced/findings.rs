@@ -6,6 +6,7 @@ use std::rc::Rc;
 use mpi_model::function::{Pattern, Side};
 use mpi_model::{Bytes, Primitive, ProcessId};
 
+use super::matched::Disagreement;
 use super::{CallBuffer, Drawing, Participant, Place, Site, SiteId, TracedCall};
 use crate::{Finding, Frame, Layout, Related, Rule, Severity, words};
 
@@ -436,5 +437,12 @@ impl Findings {
             (finding.severity, first_found(sites[0]), finding.rule)
         });
         all
+    }
+}
+
+impl<T> Disagreement<'_, T> {
+    /// Puts a finding at the line that differs from the first, and names every other line.
+    pub fn found(&self, finding: Finding) -> Found {
+        Found::between(self.examples[1], &self.involved, finding)
     }
 }

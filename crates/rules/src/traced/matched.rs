@@ -6,8 +6,8 @@ use std::ops::Range;
 use mpi_model::function::{Pattern, Resource};
 use mpi_model::{Comm, CommOrigin, ProcessId, Rank, Root};
 
-use super::{CallBuffer, Found, TracedCall};
-use crate::{Finding, words};
+use super::{CallBuffer, TracedCall};
+use crate::words;
 
 /// A communicator, with the process behind each rank.
 pub struct Communicator {
@@ -262,16 +262,11 @@ pub(crate) struct Disagreement<'a, T> {
     pub holders: [Vec<ProcessId>; 2],
     /// The first participant that passes each.
     pub examples: [Participant<'a>; 2],
-    involved: Vec<Participant<'a>>,
+    pub involved: Vec<Participant<'a>>,
 }
 
 impl<T> Disagreement<'_, T> {
     pub fn names(&self) -> [String; 2] {
         self.holders.clone().map(words::processes)
-    }
-
-    /// Puts a finding at the line that differs from the first, and names every other line.
-    pub fn found(&self, finding: Finding) -> Found {
-        Found::between(self.examples[1], &self.involved, finding)
     }
 }

@@ -1,8 +1,9 @@
 //! A traced buffer in the form that the rules for a layout's buffers take.
 
 use mpi_model::function::Pattern;
-use mpi_model::{Displs, Elements, ProcessId, Rank};
+use mpi_model::{Displs, ProcessId, Rank};
 
+use super::call::numbers;
 use super::{Aspect, CallBuffer, Found, MatchedCollective, Participant};
 use crate::geometry::Budget;
 use crate::limits::{MAX_BYTES, MAX_TYPE_RUNS};
@@ -16,10 +17,6 @@ pub(crate) struct BufferView<'a> {
     shape: Shape<'a>,
     counts: Vec<i64>,
     displs: Vec<i64>,
-}
-
-pub(super) fn numbers(values: &[Elements]) -> Vec<i64> {
-    values.iter().map(|value| value.0).collect()
 }
 
 impl<'a> MatchedCollective<'a> {

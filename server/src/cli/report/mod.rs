@@ -1,6 +1,7 @@
 //! `gatherboard report`, and how it and `trace` give a report.
 
 mod junit;
+mod output;
 mod sarif;
 
 use std::io::{self, Write};
@@ -9,30 +10,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use rules::{Report, Severity, Suppression, Verdict};
+use rules::Suppression;
 use trace::Outcome;
 use trace::analysis::{Judgement, Recording};
 
+use self::output::Format;
+pub use self::output::{Output, Reported};
 use super::findings::Renderer;
 use super::{Usage, printable};
 use crate::{pages, suppressions};
-
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Sarif,
-    Junit,
-    Html,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-enum FailOn {
-    /// A warning
-    Warning,
-    /// A check that was not made in full, or no MPI call at all
-    Incomplete,
-}
 
 #[derive(Debug, clap::Args)]
 pub struct Suppress {
@@ -53,28 +39,6 @@ impl Suppress {
     }
 }
 
-#[derive(Debug, clap::Args)]
-pub struct Output {
-    /// Write the report to stdout in this format. A traced program's output then goes to stderr
-    #[arg(long, value_enum)]
-    format: Option<Format>,
-    /// The same as --format json
-    #[arg(long, conflicts_with = "format")]
-    json: bool,
-    /// Exit with 1 also on this
-    #[arg(long, value_enum, value_delimiter = ',', value_name = "WHAT")]
-    fail_on: Vec<FailOn>,
-}
-
-/// A report with what it is of.
-pub struct Reported<'a> {
-    pub outcome: &'a Outcome,
-    pub command: &'a [String],
-    pub is_running: bool,
-    /// The text's last lines.
-    pub conclusion: String,
-}
-
 /// The last line for a report that is no job's.
 pub fn conclusion(outcome: &Outcome) -> String {
     match outcome.report.passed_with_gaps() {
@@ -84,61 +48,6 @@ pub fn conclusion(outcome: &Outcome) -> String {
             outcome.report.verdict,
             printable(&outcome.summary)
         ),
-    }
-}
-
-impl Output {
-    pub fn takes_stdout(&self) -> bool {
-        self.json || self.format.is_some()
-    }
-
-    fn fails_at(&self, severity: Severity) -> bool {
-        severity == Severity::Error
-            || (severity == Severity::Warning && self.fail_on.contains(&FailOn::Warning))
-    }
-
-    fn fails_as_incomplete(&self, report: &Report) -> bool {
-        let is_unchecked = |check: &rules::Check| check.outcome == rules::Outcome::Unchecked;
-        self.fail_on.contains(&FailOn::Incomplete)
-            && (report.verdict == Verdict::Unchecked || report.checks.iter().any(is_unchecked))
-    }
-
-    /// Writes the report, and gives the exit code. The text goes to stderr unless it is the format asked for.
-    pub fn show(&self, reported: &Reported) -> Result<ExitCode> {
-        let Outcome {
-            report, profile, ..
-        } = reported.outcome;
-        let text =
-            |style: Renderer| format!("{}{}", style.trace(report, profile), reported.conclusion);
-        let format = self.format.or(self.json.then_some(Format::Json));
-        let document = match format {
-            None => None,
-            Some(Format::Text) => Some(text(Renderer::new(&io::stdout()))),
-            Some(Format::Json) => Some(serde_json::to_string_pretty(report)?),
-            Some(Format::Sarif) => Some(serde_json::to_string_pretty(&sarif::log(reported))?),
-            Some(Format::Junit) => Some(junit::document(reported, self)?),
-            Some(Format::Html) => Some(pages::saved_trace(
-                reported.outcome,
-                reported.command,
-                reported.is_running,
-            )?),
-        };
-        // A reader that has gone must not turn errors into exit code 0.
-        if let Some(Err(error)) = document.map(|document| writeln!(io::stdout(), "{document}"))
-            && error.kind() != io::ErrorKind::BrokenPipe
-        {
-            return Err(error.into());
-        }
-        if format != Some(Format::Text) {
-            let _ = writeln!(io::stderr(), "{}", text(Renderer::new(&io::stderr())));
-        }
-        let fails = !reported.outcome.succeeded
-            || report
-                .findings
-                .iter()
-                .any(|one| self.fails_at(one.severity))
-            || self.fails_as_incomplete(report);
-        Ok(ExitCode::from(u8::from(fails)))
     }
 }
 
@@ -200,5 +109,45 @@ impl ReportCommand {
             is_running: judged.is_running,
             conclusion: conclusion(&judged.outcome),
         })
+    }
+}
+
+impl Output {
+    /// Writes the report, and gives the exit code. The text goes to stderr unless it is the format asked for.
+    pub fn show(&self, reported: &Reported) -> Result<ExitCode> {
+        let Outcome {
+            report, profile, ..
+        } = reported.outcome;
+        let text =
+            |style: Renderer| format!("{}{}", style.trace(report, profile), reported.conclusion);
+        let format = self.format.or(self.json.then_some(Format::Json));
+        let document = match format {
+            None => None,
+            Some(Format::Text) => Some(text(Renderer::new(&io::stdout()))),
+            Some(Format::Json) => Some(serde_json::to_string_pretty(report)?),
+            Some(Format::Sarif) => Some(serde_json::to_string_pretty(&sarif::log(reported))?),
+            Some(Format::Junit) => Some(junit::document(reported, self)?),
+            Some(Format::Html) => Some(pages::saved_trace(
+                reported.outcome,
+                reported.command,
+                reported.is_running,
+            )?),
+        };
+        // A reader that has gone must not turn errors into exit code 0.
+        if let Some(Err(error)) = document.map(|document| writeln!(io::stdout(), "{document}"))
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            return Err(error.into());
+        }
+        if format != Some(Format::Text) {
+            let _ = writeln!(io::stderr(), "{}", text(Renderer::new(&io::stderr())));
+        }
+        let fails = !reported.outcome.succeeded
+            || report
+                .findings
+                .iter()
+                .any(|one| self.fails_at(one.severity))
+            || self.fails_as_incomplete(report);
+        Ok(ExitCode::from(u8::from(fails)))
     }
 }

@@ -3,13 +3,14 @@
 use std::fmt::Write;
 
 use super::{Canvas, Rect, Shape, axis};
+use crate::model::JobId;
 use crate::pages::words;
 
 const TOP: f64 = 10.0;
 const BOTTOM: f64 = 170.0;
 
 pub struct Run {
-    pub job: i64,
+    pub job: JobId,
     pub ranks: u32,
     pub seconds: f64,
 }

@@ -5,6 +5,7 @@ use chrono::{DateTime, Utc};
 use table::Format;
 use wire::spec::Kind;
 
+use crate::model::JobId;
 use crate::model::State;
 use crate::pages::address::Choice;
 use crate::pages::chart::picture::shape;
@@ -77,7 +78,7 @@ pub struct Head<'a> {
     pub frame: &'a Frame,
     pub job: &'a Job,
     /// The job to offer a comparison with.
-    pub earlier: Option<i64>,
+    pub earlier: Option<JobId>,
 }
 
 impl Head<'_> {
@@ -107,7 +108,7 @@ impl Head<'_> {
             ("Rerun of", self.job.rerun_of),
             ("Verifies", self.job.verifies),
         ];
-        let link = |(how, id): (&str, Option<i64>)| {
+        let link = |(how, id): (&str, Option<JobId>)| {
             let id = id?;
             Some((
                 format!("{how} job {id}"),

@@ -8,6 +8,7 @@ use wire::spec::Kind;
 
 use super::Context;
 use crate::error::{Problem, Result};
+use crate::model::JobId;
 use crate::pages::panel::Log;
 use crate::store::{LogEntry, LogQuery, Store};
 
@@ -74,7 +75,7 @@ fn as_shown(text: &str) -> String {
 /// The end of a log as it would be shown, and whether there is more before it.
 async fn end_of(
     store: &Store,
-    id: i64,
+    id: JobId,
     rank: Option<u32>,
     slice: Option<u32>,
 ) -> Result<(String, bool)> {
@@ -117,7 +118,7 @@ pub async fn tail(context: &Context, rank: Option<u32>, slice: Option<u32>) -> R
         slice => slice,
     };
     let (text, cut) = end_of(store, source, rank, slice).await?;
-    let address = |id: i64, page: &str| {
+    let address = |id: JobId, page: &str| {
         let query = [("rank", rank), ("slice", slice)]
             .into_iter()
             .filter(|pair| pair.1.is_some());

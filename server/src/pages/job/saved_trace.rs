@@ -5,7 +5,8 @@ use trace::Outcome;
 use wire::spec::{JobSpec, Kind};
 
 use super::head::{self, Head};
-use super::{SavedReport, overview};
+use super::overview;
+use crate::model::JobId;
 use crate::model::State;
 use crate::pages::findings::Checks;
 use crate::pages::frame::Frame;
@@ -25,7 +26,7 @@ pub fn saved_trace(
     };
     let launched = (outcome.profile.processes.iter()).filter(|process| process.world == 0);
     let job = Job {
-        id: 0,
+        id: JobId(0),
         kind: Kind::Trace,
         name: spec.display_name(),
         state: match outcome.succeeded {
@@ -70,4 +71,12 @@ pub fn saved_trace(
         parts,
     };
     page.render()
+}
+
+#[derive(Template)]
+#[template(path = "report.html")]
+pub(super) struct SavedReport<'a> {
+    pub(super) head: Head<'a>,
+    pub(super) parts: Parts,
+    pub(super) saved_at: String,
 }

@@ -1,7 +1,7 @@
 //! What the service adds to a run's report as it ends: how its input was read, and whether the
 //! slices from an earlier job or launch came from the same program.
 
-use rules::{Check, Finding, Outcome, Rule, Severity};
+use rules::{ChangedProgram, Check, EarlierRows, Finding, Outcome, Rule, Severity};
 use table::Format;
 use wire::frame::{PROGRAM_FILES, ProgramFile};
 use wire::plan::{Plan, RunPlan};
@@ -9,9 +9,6 @@ use wire::plan::{Plan, RunPlan};
 use crate::error::Result;
 use crate::running::Running;
 use crate::store::{FIRST_LAUNCH, Job, Store};
-
-/// How many of the changed files a finding names.
-const NAMED: usize = 5;
 
 pub async fn add_findings(store: &Store, running: &Running, succeeded: bool) -> Result<()> {
     if let Some(input) = &running.input
@@ -68,21 +65,12 @@ async fn compare_programs(
         return Ok((unknown(id), None));
     };
     let mut check = Check::passed(Rule::ProgramChanged);
-    let source = |(job, slices)| {
-        (
-            job,
-            0,
-            format!("{slices} of this job's slices came from that one"),
-        )
-    };
+    let source = |(job, slices)| (job, 0, EarlierRows::Slices(slices));
     let mut sources = Vec::from_iter(store.kept_from(id).await?.into_iter().map(source));
     let in_part = running.rerun_of.filter(|_| !plan.remainders.is_empty());
-    sources
-        .extend(in_part.map(|job| (job, 0, "some of this job's rows came from that one".into())));
-    sources.extend(
-        (plan.earlier.count > 0).then(|| (id, FIRST_LAUNCH, "it was launched again since".into())),
-    );
-    for (earlier, key, how) in sources {
+    sources.extend(in_part.map(|job| (job, 0, EarlierRows::Rows)));
+    sources.extend((plan.earlier.count > 0).then_some((id, FIRST_LAUNCH, EarlierRows::Launch)));
+    for (earlier, key, rows) in sources {
         let Some(before) = files_of(earlier, key).await? else {
             check = unknown(earlier);
             continue;
@@ -93,22 +81,19 @@ async fn compare_programs(
                 old.name == file.name && old != *file && !old.is_output && !file.is_output
             })
         };
-        let changed: Vec<String> = now
-            .iter()
-            .filter(has_changed)
-            .map(|file| format!("`{}`", file.name.escape_debug()))
-            .collect();
-        if !changed.is_empty() {
-            let mut names = changed[..changed.len().min(NAMED)].join(", ");
-            if changed.len() > NAMED {
-                names += &format!(" and {} more", changed.len() - NAMED);
-            }
-            let message = format!(
-                "{names} changed after job {earlier} started, and {how}. \
-                 The result mixes old and new rows. For one version's result, use `gatherboard rerun {id}`."
-            );
-            let finding = Finding::new(Rule::ProgramChanged, Vec::new(), message);
-            return Ok((Check::failed(Rule::ProgramChanged), Some(finding)));
+        let files = Vec::from_iter(
+            now.iter()
+                .filter(has_changed)
+                .map(|file| file.name.as_str()),
+        );
+        if !files.is_empty() {
+            let changed = ChangedProgram::SinceEarlier {
+                files,
+                job: &id,
+                earlier_job: &earlier,
+                rows,
+            };
+            return Ok((Check::failed(Rule::ProgramChanged), Some(changed.finding())));
         }
     }
     Ok((check, None))

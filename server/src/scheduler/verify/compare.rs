@@ -8,6 +8,7 @@ use wire::spec::{Assembly, Reduce};
 
 use super::rounding::{self, Cell, Likeness, Terms};
 use crate::error::Result;
+use crate::model::JobId;
 use crate::results::Rows;
 use crate::store::{ChunkEntry, Job, Store};
 
@@ -17,7 +18,7 @@ const SHOWN_ROWS: usize = 10;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Verification {
     /// The second run, which is kept only if it differs.
-    pub job: Option<i64>,
+    pub job: Option<JobId>,
     pub split: String,
     pub differing: u64,
     /// Whether every difference is tiny beside other values of a sum.
@@ -42,7 +43,7 @@ pub struct Difference {
 
 /// One run's result.
 struct Side<'a> {
-    job: (&'a Store, i64),
+    job: (&'a Store, JobId),
     rows: Rows,
     /// For a sum of floats: the slices' own chunks, and what they gave for the current one.
     addends: Option<Vec<ChunkEntry>>,

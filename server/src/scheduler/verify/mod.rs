@@ -4,8 +4,8 @@ mod compare;
 mod rounding;
 
 use futures_util::future::BoxFuture;
-use mpi_model::{Elements, Rank};
-use rules::{Check, ElementSpan, Finding, Rule, Severity};
+use mpi_model::Rank;
+use rules::{Check, DifferingRow, Rule, TwoResults};
 use table::records::trim_end;
 use wire::plan::RunPlan;
 use wire::spec::{Assembly, JobSpec, Reduce, Split, SplitBy};
@@ -142,19 +142,12 @@ async fn attempt(
         split,
         ..compare(&app.store, &job, &second).await?
     };
-    let finding = explain(&plan.spec, &job, &second, &found);
+    let results = two_results(&plan.spec, [&job, &second], &found);
+    let (finding, differs) = (results.finding(), results.finding_of_second(job.id));
     match &finding {
-        Some(finding) => {
+        Some(_) => {
             found.job = Some(second.id);
             app.store.drop_addends(second.id).await?;
-            let message = format!(
-                "This is job {} on another split, and the two results differ. That job's page shows where.",
-                job.id
-            );
-            let differs = Finding {
-                severity: finding.severity,
-                ..Finding::new(Rule::SplitMismatch, Vec::new(), message)
-            };
             let check = Check::failed(Rule::SplitMismatch);
             app.store.add_check(second.id, check, Some(differs)).await?;
         }
@@ -184,62 +177,23 @@ async fn attempt(
     Ok(ending)
 }
 
-fn explain(spec: &RunSpec, job: &Job, second: &Job, found: &Verification) -> Option<Finding> {
-    let [one, two] = [job, second].map(|job| Form::of(job).header);
-    let what = match found.first.first() {
-        _ if trim_end(&one) != trim_end(&two) && found.rows[0] > 0 => format!(
-            "the header was `{}`, not `{}`",
-            table::excerpt(&two),
-            table::excerpt(&one)
-        ),
-        None => return None,
-        Some(first) => {
-            let rows = found
-                .first
-                .iter()
-                .map(|difference| difference.row.to_string())
-                .collect::<Vec<_>>()
-                .join(", ");
-            let unit = if spec.output.format == table::Format::Binary {
-                "element"
-            } else {
-                "row"
-            };
-            let total = found.rows[0].max(found.rows[1]);
-            format!(
-                "{} of {total} {unit}s differ, first {rows} (from 0); {unit} {} is `{}` here and `{}` there",
-                found.differing, first.row, first.first, first.second
-            )
-        }
-    };
-    let remedy = match spec.halo {
-        _ if found.faint => "That is tiny beside the sum's largest values, so it is rounding if the terms cancel within a slice; if they do not, the program cannot be split.".into(),
-        0 if spec.output.assembly == Some(Assembly::Reduce(Reduce::Sum)) => "The slices' values must add up to that of the whole input, as totals and counts do, and means do not.".into(),
-        0 => "If a row depends on its neighbours, give a halo; a program that depends on all of its input, its rank or chance cannot be split.".into(),
-        halo => format!("The halo of {halo} is probably too short: make it as long as the program's reach."),
-    };
-    let mut ranks: Vec<u32> = found
-        .first
-        .iter()
-        .filter_map(|difference| difference.rank)
-        .collect();
-    ranks.sort_unstable();
-    ranks.dedup();
-    let elements = found.first.first().map(|first| ElementSpan {
-        start: Elements(first.row.cast_signed()),
-        end: Elements(first.row.cast_signed() + 1),
+fn two_results<'a>(spec: &RunSpec, jobs: [&Job; 2], found: &'a Verification) -> TwoResults<'a> {
+    let headers = jobs.map(|job| Form::of(job).header);
+    let headers_differ = trim_end(&headers[0]) != trim_end(&headers[1]) && found.rows[0] > 0;
+    let first = found.first.iter().map(|difference| DifferingRow {
+        row: difference.row,
+        rank: difference.rank.map(Rank),
+        values: [&difference.first, &difference.second],
     });
-    Some(Finding {
-        severity: if found.faint {
-            Severity::Warning
-        } else {
-            Severity::Error
-        },
-        elements,
-        ..Finding::new(
-            Rule::SplitMismatch,
-            ranks.into_iter().map(Rank).collect(),
-            format!("Run again on {}, {what}. {remedy}", found.split),
-        )
-    })
+    TwoResults {
+        split: &found.split,
+        headers: headers_differ.then(|| headers.map(|header| table::excerpt(&header))),
+        first: first.collect(),
+        differing: found.differing,
+        rows: found.rows[0].max(found.rows[1]),
+        is_binary: spec.output.format == table::Format::Binary,
+        is_sum: spec.output.assembly == Some(Assembly::Reduce(Reduce::Sum)),
+        is_faint: found.faint,
+        halo: spec.halo,
+    }
 }

@@ -4,6 +4,7 @@ use futures_util::TryStreamExt;
 use table::element::{Column, Element, Scalar};
 
 use crate::error::Result;
+use crate::model::JobId;
 use crate::results;
 use crate::store::{ChunkEntry, Store};
 
@@ -27,7 +28,7 @@ pub struct Terms {
 impl Terms {
     /// `addends` are the slices' own chunks.
     pub async fn of(
-        (store, id): (&Store, i64),
+        (store, id): (&Store, JobId),
         element: &Element,
         addends: &[ChunkEntry],
         sum: ChunkEntry,

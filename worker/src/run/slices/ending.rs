@@ -1,7 +1,7 @@
 //! What becomes of an attempt when it ends: it is checked, and then kept or made again.
 
 use mpi_model::Rank;
-use rules::{Check, Finding, Rule};
+use rules::{AlteredData, Check, Rule};
 use wire::frame::{Attempt, Contribution, Frame, Heading, REMAINDER, SliceState};
 use wire::limits::MAX_LISTED_ATTEMPTS;
 use wire::valid::Mode;
@@ -79,17 +79,16 @@ impl Slices<'_> {
                 .checks
                 .extend([Rule::ChecksumMismatch, Rule::GuardDamaged].map(Check::passed));
         } else if ended.error.is_none() {
-            let message = format!(
-                "Rank {rank} sent {} bytes with checksum {}, but the master received {} with another. Run the job again.",
-                outcome.bytes, outcome.checksum, ended.bytes
-            );
-            validator.find(Finding::new(
-                Rule::ChecksumMismatch,
-                vec![Rank(ended.rank)],
-                &message,
-            ));
-            ended.checks.push(Check::failed(Rule::ChecksumMismatch));
-            ended.error = Some(message);
+            let altered = AlteredData::SliceAtMaster {
+                rank: Rank(ended.rank),
+                sent_bytes: outcome.bytes,
+                checksum: outcome.checksum.0,
+                found_bytes: ended.bytes,
+            };
+            let finding = altered.finding();
+            ended.checks.push(Check::failed(finding.rule));
+            ended.error = Some(finding.message.clone());
+            validator.find(finding);
         }
         // Report the first cause: damaged data, else the program's failure, else an odd header.
         let is_damaged = ended

@@ -1,13 +1,12 @@
 //! What the slices say of their job once all have ended: its findings and its summary.
 
 use rules::words::counted;
-use rules::{Check, Rule};
+use rules::{ChangedProgram, Check, Rule, SplitSign};
 use table::Format;
 use wire::frame::Heading;
 use wire::valid::Mode;
 
 use super::Slices;
-use crate::run::output_checks::{edit_warning, mpi_warning};
 use crate::run::program_files::ProgramFiles;
 use crate::run::validator::Validator;
 
@@ -30,7 +29,7 @@ impl Slices<'_> {
             && spec.mode != Mode::Stream
             && slices_run.saturating_sub(self.plan.kept.len()) > self.hosts.len()
         {
-            validator.find(edit_warning(name));
+            validator.find(ChangedProgram::WhileRunning(name).finding());
         }
         // Each row has a program of its own, however the rows are split.
         if spec.is_each() {
@@ -42,7 +41,8 @@ impl Slices<'_> {
             .as_ref()
             .filter(|_| slices_run > 1 && !(spec.verify && is_whole))
         {
-            return validator.find(mpi_warning(name, slices_run));
+            let (name, slices) = (name.clone(), slices_run);
+            return validator.find(SplitSign::MpiProgram { name, slices }.finding());
         }
         let reason = match warning {
             _ if !is_whole && (is_split || spec.verify) => "The job did not finish.",

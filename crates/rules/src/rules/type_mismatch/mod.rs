@@ -4,13 +4,14 @@ mod array_order;
 mod declared;
 mod pointer_member;
 
-use mpi_model::Primitive;
 use mpi_model::function::Role;
+use mpi_model::{Datatype, Primitive};
 
-use super::argument::name;
-use super::signature::Exchange;
+use super::exchange::Exchange;
+use super::parameter::name;
 use super::{Example, Rule, RuleDoc};
-use crate::{Cause, Finding};
+use crate::words::TAKE_LINES;
+use crate::{Cause, Finding, Severity};
 pub(super) use array_order::check_array_orders;
 pub(super) use declared::{Misfit, check_declared_types};
 
@@ -51,5 +52,21 @@ pub(super) fn wide_array(
     Finding {
         cause: Some(Cause::WideArray),
         ..Rule::TypeMismatch.finding(message, "Declare it so.")
+    }
+}
+
+/// A run's output that was taken for binary numbers, because its length happened to fit.
+pub struct PrintedNumbers<'a> {
+    pub datatype: &'a Datatype,
+    pub line: &'a str,
+}
+
+impl PrintedNumbers<'_> {
+    pub fn finding(&self) -> Finding {
+        let message = format!(
+            "The output was taken for {} values, but it reads as text: `{}`. Write the values' bytes, or {TAKE_LINES}.",
+            self.datatype, self.line
+        );
+        Finding::new(Rule::TypeMismatch, Vec::new(), message).with_severity(Severity::Warning)
     }
 }

@@ -258,12 +258,6 @@ impl Scene {
         lanes
     }
 
-    pub fn draw(&self, style: &Style) -> Canvas {
-        let mut canvas = painter::paint(self, style);
-        canvas.label = self.description(style.unit);
-        canvas
-    }
-
     /// The strip without words, for a row of a list.
     pub fn miniature(&self) -> Canvas {
         let mut canvas = Canvas::default();

@@ -358,3 +358,11 @@ impl Painter<'_> {
         }
     }
 }
+
+impl Scene {
+    pub fn draw(&self, style: &Style) -> Canvas {
+        let mut canvas = paint(self, style);
+        canvas.label = self.description(style.unit);
+        canvas
+    }
+}
