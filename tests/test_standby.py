@@ -22,12 +22,35 @@ def test_ranks_are_used_again_with_nothing_of_the_job_before(start_service):
     waiting = own.standing_by()
     assert not [one for one in waiting if "GATHERBOARD_JOB_TOKEN" in one.environ()]
 
-    own.run(ranks=1, command=["true"])
-    until(lambda: not any(map(alive, waiting)) and len(named(own.standing_by(), "worker")) == 1)
+    larger = len(named(waiting, "worker")) + 1
+    own.run(ranks=larger, command=["true"])
+    until(lambda: not any(map(alive, waiting)) and len(named(own.standing_by(), "worker")) == larger)
     waiting = own.standing_by()
     scratch = waiting[0].cwd()
     own.stop()
     assert not any(map(alive, waiting)) and not os.path.exists(scratch)
+
+
+def test_ranks_are_started_ahead_of_the_first_job_and_after_a_failure(start_service):
+    own = start_service()
+    for least, script, state in [(4, "exit 1", "failed"), (2, "", "succeeded")]:
+        until(lambda least=least: len(named(own.standing_by(), "worker")) >= least)
+        ahead = {str(one.pid) for one in own.standing_by()}
+        job, used = workers(own, script)
+        assert job["state"] == state and used and set(used) <= ahead
+
+
+def test_one_set_serves_jobs_of_each_smaller_size(start_service):
+    own = start_service("--standby", 1)
+    rows = "".join(f"{n}\n" for n in range(50))
+    given = {"file": own.upload("rows.txt", rows), "format": "lines"}
+    until(lambda: len(named(own.standing_by(), "worker")) >= 4)
+    ahead = own.standing_by()
+    for ranks in [3, 1, 4, 2]:
+        job = own.run(ranks=ranks, command=["cat"], input=given)
+        assert (job["ranks"], job["slices"], own.result(job)) == (ranks, ranks, rows.encode())
+        until(lambda: not own.job_processes())
+    assert all(map(alive, ahead))
 
 
 def test_ranks_are_not_used_again_after_a_failure_or_beside_a_stray_process(service, tmp_path):

@@ -108,6 +108,7 @@ async fn run(
     let server = axum::serve(listener, router::router(&app)?)
         .with_graceful_shutdown(closing.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
+    app.launchers.start_ahead(app.data_dir.path()).await;
     let scheduler = tokio::spawn(scheduler::run(app.clone()));
     tokio::spawn(retention::run(app.clone()));
 

@@ -92,6 +92,12 @@ fn await_end(why: String) -> ! {
     exit_failed(why)
 }
 
+fn with_plan(uplink: Uplink) -> (Arc<Uplink>, Plan) {
+    let plan = uplink.plan();
+    let plan = plan.unwrap_or_else(|error| fail(&uplink, format!("{error:#}")));
+    (Arc::new(uplink), plan)
+}
+
 struct Rank(RankOptions);
 
 impl Rank {
@@ -130,7 +136,7 @@ impl Rank {
     }
 
     /// Spawns the workers, unless they were `started` with the master.
-    fn master(&self, mut started: Option<Workers>) -> Result<()> {
+    fn master(&self, started: Option<Workers>) -> Result<()> {
         if let Some(service_host) = &self.0.service_host {
             Notice::MasterHost(mpi::host_name()).send();
             if !self.0.doctor {
@@ -144,42 +150,44 @@ impl Rank {
         if self.0.doctor {
             return self.doctor(started.unwrap_or_else(|| self.spawn(DOCTOR_WORKERS)));
         }
-        let Some(folder) = &self.0.standby else {
-            return self.lead(Uplink::connect()?, started).disconnect();
+        let Some(standby) = &self.0.standby else {
+            let (uplink, plan) = with_plan(Uplink::connect()?);
+            let mut workers = started.unwrap_or_else(|| self.spawn(plan.ranks()));
+            self.lead(&uplink, &plan, &mut workers);
+            return workers.disconnect();
         };
-        for job in standby::jobs(folder)? {
+        let mut all = started.unwrap_or_else(|| self.spawn(standby.workers));
+        for job in standby::jobs(&standby.folder)? {
             let (url, token) = job?;
-            let workers = self.lead(Uplink::to(url, &token), started);
-            // Each worker answers once it has removed its files.
-            workers.gather_bytes()?;
-            started = Some(workers);
+            let (uplink, plan) = with_plan(Uplink::to(url, &token));
+            all.with_first(plan.ranks(), |workers| {
+                self.lead(&uplink, &plan, workers);
+                // Each worker answers once it has removed its files.
+                workers.gather_bytes().map(drop)
+            })?;
+            drop(uplink);
             Notice::Idle.send();
         }
         Ok(())
     }
 
     /// Does the master's part of one job. It returns only if that has succeeded.
-    fn lead(&self, uplink: Uplink, started: Option<Workers>) -> Workers {
-        let uplink = Arc::new(uplink);
-        let plan = uplink.plan();
-        let plan = plan.unwrap_or_else(|error| fail(&uplink, format!("{error:#}")));
-        let mut workers = started.unwrap_or_else(|| self.spawn(plan.ranks()));
+    fn lead(&self, uplink: &Arc<Uplink>, plan: &Plan, workers: &mut Workers) {
         let job = || {
             if let Some(timeout) = self.lost_host_timeout() {
                 let uplink = uplink.clone();
                 workers.start_heartbeat(timeout, move |hosts, why| give_up(&uplink, hosts, why))?;
             }
-            workers.broadcast(&serde_json::to_vec(&plan)?)?;
-            match &plan {
-                Plan::Run(plan) => run::master(&workers, &uplink, plan),
-                Plan::Replay(spec) => replay::master(&workers, &uplink, spec),
+            workers.broadcast(&serde_json::to_vec(plan)?)?;
+            match plan {
+                Plan::Run(plan) => run::master(workers, uplink, plan),
+                Plan::Replay(spec) => replay::master(workers, uplink, spec),
                 Plan::Trace(..) => bail!(NOT_FOR_RANKS),
             }
         };
         if let Err(error) = { job }() {
-            fail(&uplink, describe(&error));
+            fail(uplink, describe(&error));
         }
-        workers
     }
 
     fn worker(&self, mut master: Master) -> Result<()> {
@@ -190,20 +198,22 @@ impl Rank {
         if let Some(timeout) = self.lost_host_timeout() {
             master.start_heartbeat(timeout, |why| exit_failed(why))?;
         }
-        let Some(folder) = &self.0.standby else {
+        let Some(standby) = &self.0.standby else {
             self.work(&master)?;
             return master.disconnect();
         };
         loop {
-            standby::await_job(folder)?;
-            self.work(&master)?;
-            master.send_bytes(&[])?;
+            standby::await_job(&standby.folder)?;
+            master.if_needed(|master| {
+                self.work(master)?;
+                master.send_bytes(&[])
+            })?;
         }
     }
 
     /// Does a worker's part of one job.
     fn work(&self, master: &Master) -> Result<()> {
-        let tmpdir = self.0.standby.as_deref().map(standby::job_folder);
+        let tmpdir = (self.0.standby.as_ref()).map(|own| standby::job_folder(&own.folder));
         let done = match serde_json::from_slice(&master.receive_broadcast()?)? {
             Plan::Run(plan) => run::worker(master, &plan, tmpdir.as_deref()),
             Plan::Replay(spec) => replay::worker(master, &spec),

@@ -9,7 +9,7 @@ pub mod standby;
 pub mod tree;
 
 pub use self::notice::Notice;
-pub use self::options::{FORWARDED_ENV, RankOptions};
+pub use self::options::{FORWARDED_ENV, RankOptions, StandbyOptions};
 
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()

@@ -18,8 +18,16 @@ pub struct RankOptions {
     pub service_host: Option<String>,
     /// How long a rank may be silent. Zero turns the watch off.
     pub lost_after_s: u32,
-    /// Set where the ranks take job after job: the folder of their [pipes](crate::standby).
-    pub standby: Option<std::path::PathBuf>,
+    /// Set where the ranks take job after job.
+    pub standby: Option<StandbyOptions>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StandbyOptions {
+    /// That of their [pipes](crate::standby).
+    pub folder: std::path::PathBuf,
+    /// How many are started. A job takes the first of them, as many as it needs.
+    pub workers: u32,
 }
 
 impl RankOptions {

@@ -128,6 +128,55 @@ impl Launchers {
         self.choose(spec).map(drop)
     }
 
+    fn can_stand_by(&self, launcher: &Launcher, spec: &JobSpec) -> bool {
+        self.standby.most > 0
+            && spec.kind == Kind::Run
+            && spec.worker_ranks() <= standby::MOST_RANKS
+            && launcher.can_stand_by()
+    }
+
+    fn standby_task(&self, launcher: &Launcher, ranks: u32, data_dir: &Path) -> Task {
+        Task {
+            stands_by: true,
+            name: "gatherboard".into(),
+            scratch_prefix: scratch_prefix(data_dir, NO_JOB),
+            ranks,
+            start_workers: Some(self.start_workers(launcher)),
+            lost_hosts: Vec::new(),
+            job: None,
+        }
+    }
+
+    /// Starts ranks for a service's first job.
+    pub async fn start_ahead(&self, data_dir: &Path) {
+        let spec = JobSpec {
+            ranks: Some(standby::first_size()),
+            ..JobSpec::default()
+        };
+        self.start_ahead_for(&spec, data_dir).await;
+    }
+
+    /// Starts ranks for a job like this one, unless some wait that would do. If they cannot be
+    /// started, the job itself will say why.
+    pub async fn start_ahead_for(&self, spec: &JobSpec, data_dir: &Path) {
+        let ranks = spec.worker_ranks();
+        if let Ok((name, launcher)) = self.choose(spec)
+            && self.can_stand_by(launcher, spec)
+            && !self.standby.has(name, ranks)
+            && let Ok(recipe) =
+                (self.standby_task(launcher, ranks, data_dir)).recipe(launcher, &self.worker)
+            && let Ok(process) = Process::start_ahead(
+                recipe,
+                Launch {
+                    launcher: name.into(),
+                    ..Launch::default()
+                },
+            )
+        {
+            self.standby.add(process).await;
+        }
+    }
+
     pub fn start(&self, job: &Request<'_>) -> anyhow::Result<(Process, Launch)> {
         let (name, launcher) = self
             .choose(job.spec)
@@ -135,19 +184,21 @@ impl Launchers {
         let start_workers = (job.spec.kind != Kind::Trace).then(|| self.start_workers(launcher));
         let url = launcher.service_url.as_deref().unwrap_or(job.service_url);
         let url = format!("{}/master/{}", url.trim_end_matches('/'), job.id);
-        let ranks = job.spec.worker_ranks();
-        let stands_by = self.standby.most > 0
-            && job.spec.kind == Kind::Run
-            && ranks <= standby::MOST_RANKS
-            && launcher.can_stand_by();
-        let task = Task {
-            stands_by,
-            name: format!("gatherboard-{}", job.id),
-            scratch_prefix: scratch_prefix(job.data_dir, if stands_by { NO_JOB } else { job.id }),
-            ranks,
-            start_workers,
-            lost_hosts: job.lost_hosts.to_vec(),
-            job: Some([(JOB_URL, url.clone()), (JOB_TOKEN, job.token.into())]),
+        let (ranks, stands_by) = (
+            job.spec.worker_ranks(),
+            self.can_stand_by(launcher, job.spec),
+        );
+        let task = match stands_by {
+            true => self.standby_task(launcher, ranks, job.data_dir),
+            false => Task {
+                stands_by,
+                name: format!("gatherboard-{}", job.id),
+                scratch_prefix: scratch_prefix(job.data_dir, job.id),
+                ranks,
+                start_workers,
+                lost_hosts: job.lost_hosts.to_vec(),
+                job: Some([(JOB_URL, url.clone()), (JOB_TOKEN, job.token.into())]),
+            },
         };
         let launch = Launch {
             launcher: name.into(),

@@ -43,8 +43,8 @@ pub struct Process {
     /// Where the ranks take job after job: how they are given one, and how many workers they are.
     standby: Option<(Handover, u32)>,
     is_idle: bool,
-    /// Whether they ran a job before this one.
-    pub is_reused: bool,
+    /// Whether they were there before their job, and so may have died before it.
+    pub stood_by: bool,
 }
 
 impl Process {
@@ -98,22 +98,27 @@ impl Process {
             scratch: recipe.scratch,
             standby,
             is_idle: false,
-            is_reused: false,
+            stood_by: false,
         })
     }
 
-    /// Whether these ranks can take a job of that launcher and size.
-    pub(super) fn suits(&self, launcher: &str, ranks: u32) -> bool {
-        self.launch.launcher == launcher
-            && self
-                .standby
-                .as_ref()
-                .is_some_and(|standby| standby.1 == ranks)
+    /// Starts ranks that have no job yet.
+    pub(super) fn start_ahead(recipe: Recipe, launch: Launch) -> anyhow::Result<Self> {
+        Ok(Self {
+            is_idle: true,
+            ..Self::start(recipe, launch)?
+        })
+    }
+
+    /// How many workers these ranks have for a job of that launcher, if they take job after job.
+    pub(super) fn workers_for(&self, launcher: &str) -> Option<u32> {
+        let (_, workers) = self.standby.as_ref()?;
+        (self.launch.launcher == launcher).then_some(*workers)
     }
 
     /// Ranks that stand by are told of each job in this way. Others have theirs from their start.
     pub(super) fn give(&mut self, url: &str, token: &str) -> std::io::Result<()> {
-        self.is_reused = std::mem::take(&mut self.is_idle);
+        self.stood_by = std::mem::take(&mut self.is_idle);
         self.output = Output::default();
         (self.standby.as_mut()).map_or(Ok(()), |(handover, workers)| {
             handover.give(url, token, *workers)

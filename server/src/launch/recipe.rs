@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use process_tree::{FORWARDED_ENV, RankOptions};
+use process_tree::{FORWARDED_ENV, RankOptions, StandbyOptions};
 use tempfile::TempDir;
 
 use super::file::{Kind, Launcher, StartWorkers};
@@ -30,7 +30,7 @@ pub struct Task {
     pub stands_by: bool,
     /// A host file is used without these.
     pub lost_hosts: Vec<String>,
-    /// The variables that lead to the job. None for the doctor's trial.
+    /// The variables that lead to the job. None for the doctor's trial, and for ranks that stand by.
     pub job: Option<[(&'static str, String); 2]>,
 }
 
@@ -126,10 +126,13 @@ impl Task {
     ) -> Vec<OsString> {
         let options = RankOptions {
             together: (way == StartWorkers::Together).then_some(self.ranks),
-            doctor: self.job.is_none(),
+            doctor: self.job.is_none() && !self.stands_by,
             service_host: (launcher.kind != Kind::Local).then(process_tree::host_name),
             lost_after_s: launcher.lost_after_s(),
-            standby: self.stands_by.then(|| scratch.into()),
+            standby: self.stands_by.then(|| StandbyOptions {
+                folder: scratch.into(),
+                workers: self.ranks,
+            }),
         };
         let (mut command, role) = match way {
             StartWorkers::Spawn => (launcher.mpiexec(1), "master"),
@@ -154,12 +157,7 @@ impl Task {
         };
         let mut own = launcher.env.clone();
         env.extend(own.iter().map(|(name, value)| (name.into(), value.into())));
-        let job = self
-            .job
-            .iter()
-            .filter(|_| !self.stands_by)
-            .flatten()
-            .cloned();
+        let job = self.job.iter().flatten().cloned();
         if launcher.kind == Kind::Local || self.start_workers.is_none() {
             env.extend(job.map(|(name, value)| (name.into(), value.into())));
         } else {

@@ -96,7 +96,7 @@ pub async fn run(app: App, mut job: Job) {
         let ending = watch(&app, &mut launched, limit).await;
         // Ranks that died while they stood by cost the job nothing.
         let is_untried =
-            launched.process.is_reused && !launched.running.has_begun.load(Ordering::Relaxed);
+            launched.process.stood_by && !launched.running.has_begun.load(Ordering::Relaxed);
         if ending.is_err() && is_untried && !app.stopping.is_cancelled() {
             launched.process.stop().await;
             may_reuse = false;
@@ -192,6 +192,12 @@ async fn conclude(app: &App, job: &Job, launched: Launched, ending: Ending) {
     } = launched;
     // The processes of any other ending are gone already.
     let succeeded = ending.state == State::Succeeded;
+    // Whoever has seen a job fail is likely to try it again.
+    if !succeeded && !app.stopping.is_cancelled() {
+        (app.launchers
+            .start_ahead_for(&job.spec, app.data_dir.path()))
+        .await;
+    }
     let retired = async {
         if succeeded {
             app.launchers.standby.retire(process).await;

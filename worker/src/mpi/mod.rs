@@ -6,6 +6,7 @@ pub mod datatype;
 mod heartbeat;
 mod master;
 mod request;
+mod subset;
 mod worker;
 
 use std::ffi::{CStr, c_int, c_void};
