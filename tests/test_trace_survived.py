@@ -18,6 +18,8 @@ def findings(case):
         ("sender_is_root", "buffering-deadlock", "warning", "only because MPI buffered the message. Otherwise"),
         ("receiver_is_root", "buffering-deadlock", "note", "or let rank 1 leave MPI_Bcast early"),
         ("kinds_get_mixed", "message-race", "warning", "could as well have received"),
+        ("two_phases", "message-race", "warning", "could as well have received"),
+        ("one_queue", "message-race", "note", "could have come first"),
     ],
 )  # fmt: skip
 def test_it_is_one_finding_at_its_line(case, rule, severity, words):

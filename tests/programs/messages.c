@@ -66,6 +66,33 @@ CASE(other_tag_before_a_barrier) {
     MPI_Barrier(WORLD);
 }
 
+/* A halo whose two faces have lines of their own. Rank 0 sends with the given arguments. */
+static void exchange(int count, MPI_Datatype datatype, int tag) {
+    double in[8];
+    void *out = calloc(8, sizeof *in);
+    for (int step = 0; step < 2; step++) {
+        MPI_Request request;
+        /* In the second step the two receives differ, which must not make a second finding. */
+        if (rank == 0) MPI_Irecv(in, 4 + step, MPI_DOUBLE, 1, 7, WORLD, &request);
+        if (rank == 1) MPI_Irecv(in, 4, MPI_DOUBLE, 0, 7, WORLD, &request);
+        if (rank == 0) MPI_Send(out, count, datatype, 1, tag, WORLD); /* at: odd_count, at: odd_type, at: odd_tag */
+        if (rank == 1) MPI_Send(out, 4, MPI_DOUBLE, 0, 7, WORLD);
+        MPI_Wait(&request, IGNORE);
+    }
+}
+
+CASE(odd_count) { exchange(5, MPI_DOUBLE, 7); }
+CASE(odd_type) { exchange(4, MPI_FLOAT, 7); }
+CASE(odd_tag) { exchange(4, MPI_DOUBLE, 8); }
+
+CASE(both_receives_short) {
+    double out[5] = {0}, in[4];
+    MPI_Request request;
+    MPI_Irecv(in, 4, MPI_DOUBLE, 1 - rank, 7, WORLD, &request); /* at: both_receives_short */
+    MPI_Send(out, 5, MPI_DOUBLE, 1 - rank, 7, WORLD);
+    MPI_Wait(&request, IGNORE);
+}
+
 CASE(persistent_too_long) {
     int out[2] = {0};
     MPI_Request request;

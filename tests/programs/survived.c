@@ -51,6 +51,19 @@ CASE(master_and_workers) {
     while (MPI_Recv(&task, 1, MPI_INT, 0, 0, WORLD, IGNORE), task) MPI_Send(result, task, MPI_INT, 0, 2, WORLD);
 }
 
+/* Two lines send, and two receive. With `room` to spare, they serve one queue of messages of any length. */
+static void two_lines(int room) {
+    int data[8] = {0};
+    MPI_Status status;
+    if (rank == 1) MPI_Send(data, 2, MPI_INT, 0, 4, WORLD);
+    if (rank == 2) MPI_Send(data, 2, MPI_INT, 0, 4, WORLD);
+    if (rank == 0) MPI_Recv(data, room, MPI_INT, ANY, 4, WORLD, &status); /* at: one_queue, at: two_phases */
+    if (rank == 0) MPI_Recv(data, room, MPI_INT, ANY, 4, WORLD, &status);
+}
+
+CASE(one_queue) { two_lines(8); }
+CASE(two_phases) { two_lines(2); }
+
 /* The second message is sent only once the first has been received. */
 CASE(all_in_turn) {
     int in[2] = {0};

@@ -5,7 +5,7 @@ use mpi_model::function::Kind;
 use mpi_model::{Comm, CommOrigin, Elements, Items, Rank};
 
 use super::type_mismatch::{Misfit, check_declared_types};
-use super::{buffer_overrun, count_mismatch, in_flight_reuse, signature};
+use super::{buffer_overrun, count_mismatch, in_flight_reuse, likelier_end, signature};
 use crate::traced::{
     CallBuffer, Communicator, End, Findings, Found, MatchedCollective, Participant, TracedCall,
 };
@@ -136,8 +136,28 @@ impl TracedCall {
         sender.send.as_ref().zip(self.receive.as_ref())
     }
 
-    /// Compares this receive with the send whose message it takes.
-    pub fn judge_message(&self, sender: &Self, findings: &mut Findings) {
+    /// Two lines that disagree are one mistake, so their first message settles which of them leads.
+    fn choose_end(
+        &self,
+        found: &mut Found,
+        sender: &Self,
+        reverse: Option<&Self>,
+        findings: &Findings,
+    ) {
+        let (rule, send, receive) = (found.finding.rule, sender.site.id, self.site.id);
+        if found.site.id == send || findings.has_between(rule, receive, send) {
+            return;
+        }
+        if findings.has_between(rule, send, receive) {
+            found.move_to(&sender.site);
+            found.relate_call("received", self);
+        } else if let Some(reverse) = reverse.filter(|reverse| reverse.receives_like(self)) {
+            likelier_end::lay_at_send(found, [sender, self, reverse]);
+        }
+    }
+
+    /// Compares this receive with the send whose message it takes. `reverse` is the sender's latest receive from this rank.
+    pub fn judge_message(&self, sender: &Self, reverse: Option<&Self>, findings: &mut Findings) {
         let Some((sent, received)) = self.send_and_receive(sender) else {
             return;
         };
@@ -147,7 +167,11 @@ impl TracedCall {
         }
         match signature::check_pair(sender.end(sent), self.end(received), true, findings) {
             Some(found) if sent.overruns() => findings.add_consequence(found, sender.site.id),
-            Some(found) => findings.add(count_mismatch::sent_in_bytes(found, sender, self)),
+            Some(found) => {
+                let mut found = count_mismatch::sent_in_bytes(found, sender, self);
+                self.choose_end(&mut found, sender, reverse, findings);
+                findings.add(found)
+            }
             None => count_mismatch::part_of_an_item(sender, self)
                 .into_iter()
                 .for_each(|found| findings.add(found)),

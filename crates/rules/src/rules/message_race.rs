@@ -23,19 +23,30 @@ pub struct MessageRace<'a> {
     pub sends: [&'a TracedCall; 2],
     /// The program asked for the receive's status.
     pub has_status: bool,
-    /// The two messages have different tags, or the other went to a receive on the same line.
-    pub is_expected: bool,
+    pub tags_differ: bool,
+    /// The receive that took the other message, if that is on the same line or also from MPI_ANY_SOURCE.
+    pub other_wildcard: Option<&'a TracedCall>,
+}
+
+impl MessageRace<'_> {
+    /// Whether a program that reads the status is ready for either message here.
+    fn is_expected(&self) -> bool {
+        let is_short = |send: &&TracedCall| {
+            let ends = send.send.as_ref().zip(self.receive.receive.as_ref());
+            ends.is_some_and(|(sent, room)| sent.bytes() < room.bytes())
+        };
+        // Receives with the same room, for messages of any length, serve one queue wherever they are posted.
+        let is_one_queue = |other: &TracedCall| {
+            other.site.id == self.receive.site.id
+                || (other.receives_like(self.receive) && self.sends.iter().any(is_short))
+        };
+        self.tags_differ || self.other_wildcard.is_some_and(is_one_queue)
+    }
 }
 
 impl From<MessageRace<'_>> for Found {
-    fn from(
-        MessageRace {
-            receive,
-            sends: [taken, other],
-            has_status,
-            is_expected,
-        }: MessageRace,
-    ) -> Self {
+    fn from(race: MessageRace) -> Self {
+        let (receive, [taken, other]) = (race.receive, race.sends);
         let is_same_site = taken.site.id == other.site.id;
         let is_same_data = taken
             .send
@@ -53,7 +64,7 @@ impl From<MessageRace<'_>> for Found {
         };
         let (subject, taken_text, other_text) =
             (receive.subject(), describe(taken), describe(other));
-        let finding = match (is_same_site && is_same_data) || (has_status && (is_same_site || is_expected)) {
+        let finding = match (is_same_site && is_same_data) || (race.has_status && (is_same_site || race.is_expected())) {
             true => Rule::MessageRace.finding(
                 format!("{subject} received {taken_text}, but {other_text} could have come first."),
                 "That is harmless if the result does not depend on their order.",

@@ -26,6 +26,7 @@ mod invalid_argument;
 mod invalid_root;
 mod judgement;
 mod large_message;
+mod likelier_end;
 mod markdown;
 mod message;
 mod message_race;

@@ -7,7 +7,7 @@ use mpi_model::ProcessId;
 use mpi_model::function::Kind;
 
 use super::unmatched_message::UnmatchedMessage;
-use super::{Example, Rule, RuleDoc};
+use super::{Example, Rule, RuleDoc, likelier_end};
 use crate::traced::{Found, Site};
 use crate::words::{capital, processes};
 
@@ -76,7 +76,7 @@ impl Wait {
 
 impl Stall {
     /// `None` if nobody waits. If a receive waits for another tag than that of one of `unmatched`, the finding is
-    /// laid at that receive, from which the other waits follow.
+    /// laid at that receive or that send, from which the other waits follow.
     pub fn found(&self, unmatched: &[UnmatchedMessage]) -> Option<Found> {
         // Those that wait alike are named together, and those in MPI_Finalize come last.
         let mut groups: BTreeMap<_, Vec<&Wait>> = BTreeMap::new();
@@ -123,8 +123,11 @@ impl Stall {
         }
         let finding = Rule::Stall.finding(sentences.join(" ") + " None of them can go on.", fix);
         let mut found = Found::new(site, involved.copied(), finding);
-        if let Some((message, _)) = other_tag {
+        if let Some((message, receive)) = other_tag {
             found.relate_call("sent", message.call);
+            if let Some(reverse) = message.reverse_receive {
+                likelier_end::lay_at_send(&mut found, [message.call, receive, reverse]);
+            }
         }
         for wait in groups.values().flatten() {
             found.relate_site("blocked", &wait.site, wait.process);

@@ -24,6 +24,8 @@ pub struct UnmatchedMessage<'a> {
     pub messages: usize,
     /// A receive by its destination that waits for another message from the same sender.
     pub waiting_receive: Option<&'a TracedCall>,
+    /// The sender's latest receive from that destination, if it has the tag of `waiting_receive`.
+    pub reverse_receive: Option<&'a TracedCall>,
 }
 
 impl UnmatchedMessage<'_> {

@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use mpi_model::function::Side;
 use mpi_model::memory::{
@@ -50,6 +51,14 @@ impl TracedCall {
     pub(crate) fn moves_data(&self) -> bool {
         self.buffers()
             .any(|buffer| buffer.filled().next().is_some())
+    }
+
+    /// Whether both receive the same count of the same datatype.
+    pub(crate) fn receives_like(&self, other: &Self) -> bool {
+        let both = self.receive.as_ref().zip(other.receive.as_ref());
+        both.is_some_and(|(a, b)| {
+            a.count(0) == b.count(0) && Arc::ptr_eq(a.datatype(0), b.datatype(0))
+        })
     }
 
     /// How well it stands for its site: a call that overruns is best, and one that moves nothing worst.

@@ -98,6 +98,12 @@ impl Found {
         found
     }
 
+    /// Lays it at `site`, which is then no other line.
+    pub(crate) fn move_to(&mut self, site: &Rc<Site>) {
+        self.lines.retain(|line| line.site != Some(site.id));
+        self.site = site.clone();
+    }
+
     pub(crate) fn about(self, aspect: Aspect) -> Self {
         Self { aspect, ..self }
     }
@@ -309,6 +315,17 @@ impl Findings {
             }
             None => self.add(found),
         }
+    }
+
+    /// Whether an error of this rule has been laid at `site`, with `other` among its lines.
+    pub(crate) fn has_between(&self, rule: Rule, site: SiteId, other: SiteId) -> bool {
+        let index = self.index.get(&(site, rule, Aspect::Call, Severity::Error));
+        index.is_some_and(|&index| {
+            self.found[index]
+                .lines
+                .iter()
+                .any(|line| line.site == Some(other))
+        })
     }
 
     /// Makes one finding of the errors of one rule and aspect at two sites.

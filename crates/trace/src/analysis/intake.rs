@@ -4,13 +4,16 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use mpi_model::function::{Kind, Mode};
-use mpi_model::{Comm, ProcessId, Rank};
+use mpi_model::{Comm, CommId, ProcessId, Rank};
 use rules::traced::Findings;
 use rustc_hash::FxHashMap;
 use trace_format::Completion;
 
 use super::messages::Messages;
-use super::operations::{LogId, NumberedCall, Open, Receive, ReceiveState, Send};
+use super::operations::{LogId, NumberedCall, Open, Posted, Receive, ReceiveState, Send};
+
+/// A process's latest receives are forgotten once they are from so many sources.
+const MAX_SOURCES: usize = 256;
 
 /// One process's operations.
 #[derive(Default)]
@@ -22,6 +25,8 @@ pub struct Operations {
     sending: Option<Open>,
     /// Whether the probe before the next receive had MPI_ANY_SOURCE, and MPI_ANY_TAG.
     pub probed: Option<(bool, bool)>,
+    /// Its latest receive from each source.
+    latest_receives: FxHashMap<(Option<CommId>, Rank), Posted>,
 }
 
 /// What one record is taken into.
@@ -89,6 +94,7 @@ impl Intake<'_> {
                     destination,
                     source: comm.rank,
                     tag,
+                    reverse: self.own.latest_receives.get(&(comm.id, to)).cloned(),
                     receiver: OnceCell::new(),
                     began: OnceCell::new(),
                     receive_began: OnceCell::new(),
@@ -109,6 +115,13 @@ impl Intake<'_> {
         let (function, probed) = (call.call.site.function, self.own.probed.take());
         self.messages.has_wildcards |=
             source.is_none() || probed.is_some_and(|(any_source, _)| any_source);
+        if let Some(source) = source {
+            let latest = &mut self.own.latest_receives;
+            if latest.len() == MAX_SOURCES {
+                latest.clear();
+            }
+            latest.insert((comm.id, source), (call.clone(), tag));
+        }
         let is_certain =
             source.zip(tag).is_some() && !function.is_nonblocking() && !function.is_persistent();
         let receive = self

@@ -178,7 +178,8 @@ impl Messages {
 
     /// Compares a receive with its send, if both that and its buffer are known.
     pub fn judge(&mut self, receive: &Receive, findings: &mut Findings) -> Option<()> {
-        let (sender, receiver) = (&receive.send.get()?.call, receive.buffer_call.get()?);
+        let send = receive.send.get()?;
+        let (sender, receiver) = (&send.call, receive.buffer_call.get()?);
         // An MPI_Sendrecv's site counts what it sends.
         if let Some(bytes) = sender.bytes.filter(|_| receiver.call.send.is_none()) {
             receiver.sizes.count(bytes);
@@ -199,7 +200,7 @@ impl Messages {
                 *worst = (receiver.clone(), true);
             }
         }
-        call.judge_message(&sender.call, findings);
+        call.judge_message(&sender.call, send.reverse_call(), findings);
         Some(())
     }
 
@@ -237,7 +238,9 @@ impl Messages {
             }
             for (send, receive) in pairs {
                 if let Some(receiver) = receive.buffer_call.get() {
-                    receiver.call.judge_message(&send.call.call, findings);
+                    receiver
+                        .call
+                        .judge_message(&send.call.call, send.reverse_call(), findings);
                     if receiver.call.is_overrun_by(&send.call.call) {
                         oversized.insert(
                             (receiver.call.site.id, receiver.call.process),
@@ -271,7 +274,13 @@ impl Messages {
             let waiting_receive = from_sender
                 .find_map(|(_, other)| other.live_receives().nth(other.sends.len()))
                 .or_else(|| held().find(|receive| receive.accepts(Some(source), None)));
+            let waited_tag = waiting_receive.and_then(|receive| receive.tag.get());
+            let has_waited_tag = send
+                .reverse
+                .as_ref()
+                .is_some_and(|(_, tag)| tag.is_some() && *tag == waited_tag);
             Some(UnmatchedMessage {
+                reverse_receive: send.reverse_call().filter(|_| has_waited_tag),
                 call: &send.call.call,
                 to: send.destination,
                 tag,

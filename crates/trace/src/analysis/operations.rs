@@ -70,6 +70,9 @@ impl Clock {
     }
 }
 
+/// A receive's call, and its tag unless that is MPI_ANY_TAG.
+pub type Posted = (Rc<NumberedCall>, Option<u32>);
+
 pub struct Send {
     pub log: LogId,
     pub call: Rc<NumberedCall>,
@@ -78,11 +81,19 @@ pub struct Send {
     pub destination: Option<ProcessId>,
     pub source: Rank,
     pub tag: u32,
+    /// The latest receive that its process had posted for a message from its destination.
+    pub reverse: Option<Posted>,
     /// Set once its receive is known.
     pub receiver: OnceCell<LogId>,
     /// Set as the replay begins it, and as it begins its receive.
     pub began: OnceCell<Clock>,
     pub receive_began: OnceCell<Clock>,
+}
+
+impl Send {
+    pub fn reverse_call(&self) -> Option<&TracedCall> {
+        self.reverse.as_ref().map(|(numbered, _)| &numbered.call)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

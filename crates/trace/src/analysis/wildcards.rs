@@ -47,15 +47,17 @@ fn is_race(wildcard: &Receive, other: &Send) -> bool {
 fn race<'a>(
     wildcard: &'a Receive,
     other: &'a Send,
-    taker: Option<&Receive>,
+    taker: Option<&'a Receive>,
 ) -> Option<MessageRace<'a>> {
     let (receive, taken) = (&wildcard.call.call, wildcard.send.get()?);
     Some(MessageRace {
         receive,
         sends: [&taken.call.call, &other.call.call],
         has_status: wildcard.has_status.get(),
-        is_expected: taken.tag != other.tag
-            || taker.is_some_and(|taker| taker.call.call.site.id == receive.site.id),
+        tags_differ: taken.tag != other.tag,
+        other_wildcard: taker
+            .filter(|taker| taker.any_source || taker.call.call.site.id == receive.site.id)
+            .map(|taker| &taker.call.call),
     })
 }
 
