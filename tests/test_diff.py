@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -135,7 +136,8 @@ def test_findings_and_sites_are_followed_when_an_edit_moves_their_lines(service,
     source = (EXAMPLES / "trace/samples.c").read_text()
     wrong, moved, mended = traced(source), traced("\n\n" + source), traced("\n" + source, "fixed")
     found = diff(service, wrong, moved)
-    assert (found["same_result"], found["program"]) == (None, None)
+    assert (found["same_result"], [change["name"] for change in found["program"]]) == (None, ["samples"])
+    assert diff(service, mended, traced("\n" + source))["program"] == []
     assert (found["findings"]["new"], found["findings"]["gone"]) == ([], []) and found["findings"]["kept"] > 0
     [gatherv] = [site["totals"] for site in found["sites"] if site["call"] == "MPI_Gatherv"]
     first, second = [int(totals["place"].split(":")[1]) for totals in gatherv]
@@ -143,6 +145,15 @@ def test_findings_and_sites_are_followed_when_an_edit_moves_their_lines(service,
     assert "buffer-overrun" in [one["rule"] for one in diff(service, wrong, mended)["findings"]["gone"]]
     back = diff(service, mended, wrong)["findings"]
     assert "buffer-overrun" in [one["rule"] for one in back["new"]]
+
+
+def test_an_edited_script_is_another_program_though_python_is_the_same(service, tmp_path):
+    def traced(comment):
+        (tmp_path / "wait.py").write_text(f"from mpi4py import MPI\nMPI.COMM_WORLD.Barrier()\n# {comment}\n")
+        return service.run(kind="trace", ranks=1, command=[sys.executable, "wait.py"], cwd=str(tmp_path))
+
+    first, edited = traced("one"), traced("two")
+    assert [change["name"] for change in diff(service, first, edited)["program"]] == ["wait.py"]
 
 
 def test_the_commands_rerun_on_other_ranks_compare_and_print_durations(service, tables):

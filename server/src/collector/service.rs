@@ -4,7 +4,7 @@ use std::io;
 
 use anyhow::Result;
 use trace::{Captured, CapturedCall, Outcome, Profile};
-use wire::frame::{Frame, Stream};
+use wire::frame::{Frame, PROGRAM_FILES, ProgramFile, Stream};
 use wire::limits::MAX_LOG_BYTES;
 
 use super::capture::CapturedResult;
@@ -104,6 +104,18 @@ impl<'a> Service<'a> {
     pub fn finish(self, outcome: &Outcome) {
         for (stream, log) in self.logs {
             send(self.uplink, stream, &log.rest());
+        }
+        if let Some(program) = &outcome.program {
+            let files = program.iter().map(|(name, digest)| ProgramFile {
+                name: name.clone(),
+                digest: digest.clone(),
+                ..ProgramFile::default()
+            });
+            let (kind, body) = (
+                PROGRAM_FILES.into(),
+                serde_json::json!(Vec::from_iter(files)),
+            );
+            self.uplink.send(&Frame::Detail { kind, key: 0, body }, &[]);
         }
         let lost = self.lost_host.filter(|_| !outcome.succeeded);
         let cause = lost.map_or(String::new(), |host| format!("Lost host {host}. "));
