@@ -16,6 +16,7 @@ mod headings;
 mod master;
 mod mirror;
 mod output_checks;
+mod pace;
 mod pipes;
 mod program;
 mod program_files;

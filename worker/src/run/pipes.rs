@@ -4,10 +4,12 @@ use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::AsRawFd;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::pace::Pace;
+
 /// The bytes written. It is locked across each write, which never blocks.
 type Written = Arc<Mutex<u64>>;
 
-pub struct StdinWriter(PipeWriter, Written);
+pub struct StdinWriter(PipeWriter, Written, Pace);
 
 /// A second reading end. Until it is dropped, writing waits even for a program that has gone.
 pub struct ReadCheck(PipeReader, Written);
@@ -21,7 +23,7 @@ pub fn stdin() -> io::Result<(PipeReader, StdinWriter, ReadCheck)> {
     let written = Written::default();
     Ok((
         reader.try_clone()?,
-        StdinWriter(writer, written.clone()),
+        StdinWriter(writer, written.clone(), Pace::default()),
         ReadCheck(reader, written),
     ))
 }
@@ -55,12 +57,19 @@ pub fn poll_all<const N: usize>(
 
 impl Write for StdinWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.2.pause();
         loop {
             poll(&self.0, libc::POLLOUT, -1);
             let mut written = self.1.lock().unwrap_or_else(PoisonError::into_inner);
             match self.0.write(bytes) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                outcome => return outcome.inspect(|&len| *written += len as u64),
+                outcome => {
+                    let len = outcome?;
+                    *written += len as u64;
+                    // Only a program that has a full pipe to read loses nothing by a pause.
+                    self.2.note(len, len < bytes.len());
+                    return Ok(len);
+                }
             }
         }
     }

@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 use wire::Checksum;
 
 use super::cutter::Cutter;
+use super::pace::Pace;
 use super::pipes;
 use super::protocol::{Failure, Note, Outcome, Piece};
 
 /// Pieces that may wait on each side of the program.
 pub const QUEUED_PIECES: usize = 2;
 pub const READ_BYTES: usize = 256 << 10;
+const LONG_OUTPUT_BYTES: u64 = 1 << 20;
 /// Rows that come slowly are still sent on this often.
 pub const FLUSH: Duration = Duration::from_millis(250);
 
@@ -100,6 +102,7 @@ pub struct Reader {
     /// What is read goes in here. Its first `unread` bytes have not been cut.
     buffer: Vec<u8>,
     unread: usize,
+    pace: Pace,
 }
 
 impl Reader {
@@ -108,6 +111,7 @@ impl Reader {
             cutter,
             buffer: Vec::new(),
             unread: 0,
+            pace: Pace::default(),
         }
     }
 
@@ -166,6 +170,7 @@ impl Reader {
     pub fn read_into(&mut self, sink: &mut Sink, stdout: &mut File) -> Result<bool, Failure> {
         let comes_soon =
             |left: Duration| pipes::poll(stdout, libc::POLLIN, left.as_millis() as i32);
+        self.pace.pause();
         let ready = self.cutter.ready_bytes();
         if ready >= sink.piece_bytes
             || ready > 0
@@ -175,7 +180,12 @@ impl Reader {
         {
             self.flush(sink);
         }
-        self.read(stdout, READ_BYTES.min(sink.piece_bytes))
+        let before = self.unread;
+        let has_more = self.read(stdout, READ_BYTES.min(sink.piece_bytes))?;
+        // A pause delays the slice's end, which only a long output makes up for.
+        let is_long = sink.outcome.bytes >= LONG_OUTPUT_BYTES;
+        self.pace.note(self.unread - before, has_more && is_long);
+        Ok(has_more)
     }
 
     pub fn flush(&mut self, sink: &mut Sink) {
