@@ -92,6 +92,15 @@ fn await_end(why: String) -> ! {
     exit_failed(why)
 }
 
+/// Gives back what a job has freed, which glibc would keep while the rank stands by.
+fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it touches no memory that is in use.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 fn with_plan(uplink: Uplink) -> (Arc<Uplink>, Plan) {
     let plan = uplink.plan();
     let plan = plan.unwrap_or_else(|error| fail(&uplink, format!("{error:#}")));
@@ -166,6 +175,7 @@ impl Rank {
                 workers.gather_bytes().map(drop)
             })?;
             drop(uplink);
+            release_memory();
             Notice::Idle.send();
         }
         Ok(())
@@ -208,6 +218,7 @@ impl Rank {
                 self.work(master)?;
                 master.send_bytes(&[])
             })?;
+            release_memory();
         }
     }
 

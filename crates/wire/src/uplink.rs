@@ -166,6 +166,8 @@ impl Uplink {
         if outbox.batch.is_empty() {
             outbox.begun += 1;
             let start = frame::begin(outbox.begun);
+            // Growing step by step would leave the smaller copies behind in the heap.
+            outbox.batch.reserve(2 * BATCH_BYTES);
             outbox.batch.extend(start);
         }
         frame::append(&mut outbox.batch, frame, data);
