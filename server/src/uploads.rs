@@ -1,6 +1,7 @@
 //! Uploads: streamed into the data folder, and named there by their hash.
 
 use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
 use bytes::Bytes;
@@ -15,6 +16,7 @@ use crate::{input, size};
 
 /// The start of the name of an upload that is still arriving.
 pub const ARRIVING: &str = ".arriving";
+const FLUSH_BYTES: usize = 8 << 20;
 
 pub fn path(app: &App, file: &File) -> PathBuf {
     app.data_dir.uploads().join(&file.hash)
@@ -53,6 +55,12 @@ fn check_name(name: &str) -> Result<()> {
     }
 }
 
+/// Has the disk begin on what has arrived, so that the sync at the end waits for little. That sync reports any error.
+fn start_flush(file: &std::fs::File) {
+    // SAFETY: it touches no memory.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
 /// The same name and content give the same id.
 pub async fn save<E: std::fmt::Display>(
     app: &App,
@@ -64,9 +72,15 @@ pub async fn save<E: std::fmt::Display>(
     let data_dir = app.data_dir.clone();
     let writer = tokio::task::spawn_blocking(move || -> std::io::Result<_> {
         let mut file = tempfile::NamedTempFile::with_prefix_in(ARRIVING, data_dir.uploads())?;
+        let mut unflushed = 0;
         while let Some(part) = receiver.blocking_recv() {
             data_dir.check_room()?;
             file.write_all(&part)?;
+            unflushed += part.len();
+            if unflushed >= FLUSH_BYTES {
+                start_flush(file.as_file());
+                unflushed = 0;
+            }
         }
         Ok(file)
     });

@@ -14,7 +14,7 @@ use crate::{
 const BATCH_BYTES: u64 = 1 << 20;
 const BATCH_CHUNKS: usize = 2000;
 /// Batches that are fetched while the one before is used.
-const AHEAD: usize = 2;
+const AHEAD: usize = 4;
 
 /// Groups of neighbours that together cost about [`BATCH_BYTES`].
 pub(super) fn batches(
