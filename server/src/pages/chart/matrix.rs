@@ -101,7 +101,7 @@ impl Matrix {
             );
         }
         for index in
-            (0..count).step_by(count.div_ceil(if self.ranks > 100 { 6 } else { 8 }) as usize)
+            (0..count).step_by(count.div_ceil(if self.ranks > 100 { 4 } else { 8 }) as usize)
         {
             canvas.text(
                 (f64::from(index) + 0.5) * width,
