@@ -52,6 +52,14 @@ def idle(service: Any) -> None:
         time.sleep(0.02)
 
 
+def settle(service: Any) -> None:
+    """Waits until the ranks that start with the service have gone to sleep."""
+    before = None
+    while (now := [sum(one.cpu_times()[:2]) for one in service.standing_by()]) != before:
+        before = now
+        time.sleep(0.5)
+
+
 def empty(service: Any) -> None:
     idle(service)
     service.sql("CREATE TABLE IF NOT EXISTS peer (); TRUNCATE jobs, blocks, peer CASCADE")
@@ -126,7 +134,7 @@ def ingest(service: Any, folder: Path) -> None:
     print(f"  {16 * peer / ours:.1f} times the speed of a row per value")
 
 
-def tiny(service: Any, _folder: Path) -> None:
+def tiny(service: Any, folder: Path) -> None:
     """`true` on 4 ranks, by the command line: a service's first job, one on ranks that stand by, and 50 in a row"""
 
     def run() -> None:
@@ -138,9 +146,22 @@ def tiny(service: Any, _folder: Path) -> None:
     def fifty(once: Callable[[], object]) -> Callable[[], object]:
         return lambda: [once() for _ in range(50)]
 
-    [first] = race(1, lambda: None, first=run)
+    def first_job(name: str, *flags: object) -> float:
+        fresh = Service(folder / name, *flags)
+        try:
+            settle(fresh)
+            started = time.perf_counter()
+            assert fresh.cli("run", "-n", 4, "--", "true").returncode == 0
+            return time.perf_counter() - started
+        finally:
+            fresh.stop()
+
+    first = statistics.median(first_job(f"first-{n}") for n in range(5))
+    cold = statistics.median(first_job(f"cold-{n}", "--standby", 0) for n in range(5))
+    print(f"  a service's first job: median {first:.3f} s, and {cold:.3f} s with --standby 0")
     peer, ours = race(11, lambda: idle(service), parallel=parallel, gatherboard=run)
     print(f"  {ours / peer:.2f} times the time of GNU parallel, and {first / peer:.2f} for the first job")
+    print(f"  {cold / peer:.2f} times with --standby 0")
     peer, ours = race(3, lambda: idle(service), parallel_50=fifty(parallel), gatherboard_50=fifty(run))
     print(f"  {ours / peer:.2f} times its time for 50")
 
