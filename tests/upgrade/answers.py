@@ -8,8 +8,9 @@ import requests
 
 DOCUMENTS = ["", "/contributions", "/rounds", "/report", "/logs", "/replay", "/sites"]
 DOCUMENTS += ["/results/rows?partial=true", "/results/summary?partial=true"]
-TABLES = ["/contributions.csv", "/findings.csv", "/sites.csv"]
-EXPORTS = ["/results", "/results?partial=true", "/results.npy?partial=true"]
+DOCUMENTS += ["/attempts", "/outputs", "/traffic"]
+TABLES = ["/contributions.csv", "/findings.csv", "/sites.csv", "/sizes.csv"]
+EXPORTS = ["/results", "/results?partial=true", "/results.npy?partial=true", "/outputs.tar"]
 EXPORTS += [f"/results.{kind}?partial=true&provenance=true" for kind in ("csv", "jsonl")]
 PAGES = ["", "/results", "/logs", "/log.txt", "/report.html", "/ranks/0", "/ranks/1", "/rounds/0"]
 PAGES += ["/sites/0", "/sites/1"]

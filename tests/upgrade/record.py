@@ -21,8 +21,14 @@ import os, struct, sys
 rank = int(os.environ["GATHERBOARD_RANK"])
 sys.stdout.buffer.write(b"".join(struct.pack("<i4xd", 10 * rank + i, i / 3) for i in range(rank + 2)))
 """
-RAMP = "import array, sys; sys.stdout.buffer.write(array.array('d', range(17_000)))"
+# It does not compress, so it fills blocks.
+NOISE = """\
+import array, random, sys
+random.seed(0)
+sys.stdout.buffer.write(array.array("d", [random.random() for _ in range(17_000)]))
+"""
 FAILS = 'cat; [ "$GATHERBOARD_RANK" != 1 ] || { echo "no such sample" >&2; exit 3; }'
+FAILS_ONCE = "if mkdir $TMPDIR/tried 2>&-; then exit 3; fi; echo $0 | tee $0.out"
 
 
 def specs(service, scratch):
@@ -32,6 +38,10 @@ def specs(service, scratch):
     ]
     shutil.copy(EXAMPLES / "trace" / "samples.c", scratch)
     subprocess.run(["mpicc", "-g", "samples.c", "-o", "samples"], cwd=scratch, check=True)
+    lines = (scratch / "samples.c").read_text().splitlines()
+    gather = next(number for number, line in enumerate(lines, 1) if "MPI_Gatherv(" in line)
+    newest = max(Path(__file__).with_name("recordings").iterdir())
+    recording = subprocess.check_output(["tar", "-c", "--owner=0", "--group=0", "-C", newest, "."])
     image = {"file": service.upload("image.u8", bytes(range(30))), "datatype": "MPI_UINT8_T", "shape": [5, 6]}
     return {
         "A table": dict(ranks=3, command=["cat"], input={"file": service.upload("masses.csv", TABLE)}),
@@ -44,7 +54,9 @@ def specs(service, scratch):
         "Tiles": dict(
             ranks=4, command=["cat"], input=image, split={"by": "tiles", "grid": [2, 2], "halo": 1}
         ),
-        "Stored in blocks": dict(ranks=1, command=["python3", "-c", RAMP], output={"datatype": "MPI_DOUBLE"}),
+        "Stored in blocks": dict(
+            ranks=1, command=["python3", "-c", NOISE], output={"datatype": "MPI_DOUBLE"}
+        ),
         "Verified": dict(
             ranks=2,
             command=["cat"],
@@ -60,6 +72,29 @@ def specs(service, scratch):
             kind="replay", layout=json.loads((EXAMPLES / "layouts" / "short-buffer.json").read_text())
         ),
         "A trace": dict(kind="trace", ranks=2, command=["./samples"], cwd=str(scratch)),
+        "Compressed": dict(ranks=1, command=["seq", "20000"]),
+        "Each row, with kept files and a retry": dict(
+            ranks=1,
+            command=["sh", "-c", FAILS_ONCE, "{}"],
+            input={"file": service.upload("names.txt", "a\nb\n"), "format": "lines"},
+            each=True,
+            retries=1,
+            keep=["*.out"],
+        ),
+        "A capture": dict(
+            kind="trace",
+            ranks=2,
+            command=["./samples", "fixed"],
+            cwd=str(scratch),
+            capture=f"samples.c:{gather}",
+        ),
+        "An import": dict(
+            kind="trace",
+            ranks=2,
+            command=["./kept"],
+            files=[service.upload("run.tar", recording)],
+            recording="run.tar",
+        ),
     }
 
 
@@ -75,7 +110,8 @@ def anonymous(text, scratch, service):
 
 def record(service, scratch, folder):
     jobs = [service.run(name=name, **spec) for name, spec in specs(service, scratch).items()]
-    assert [job["state"] for job in jobs].count("succeeded") >= 4, jobs
+    assert [job["name"] for job in jobs if job["state"] != "succeeded"] == ["A failed rank", "A trace"], jobs
+    assert service.sql("SELECT EXISTS (SELECT FROM attempts) AND bool_or(raw_bytes > 0) FROM chunks") == "t"
     recorded = [
         {"api": answers(service, job["id"]), "pages": list(open_pages(service, job["id"]))} for job in jobs
     ]
@@ -101,7 +137,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="gb-record-") as name:
         scratch = Path(name)
         scratch.chmod(0o755)
-        service = Service(scratch / "data", env={"TMPDIR": name})
+        service = Service(scratch / "data", env={"TMPDIR": name, "PATH": "/usr/bin:/bin"})
         try:
             record(service, scratch, Path(__file__).parent / version)
         finally:
