@@ -136,7 +136,7 @@ def test_findings_and_sites_are_followed_when_an_edit_moves_their_lines(service,
     source = (EXAMPLES / "trace/samples.c").read_text()
     wrong, moved, mended = traced(source), traced("\n\n" + source), traced("\n" + source, "fixed")
     found = diff(service, wrong, moved)
-    assert (found["same_result"], [change["name"] for change in found["program"]]) == (None, ["samples"])
+    assert (found["same_result"], [change["name"] for change in found["program"]]) == (None, ["./samples"])
     assert diff(service, mended, traced("\n" + source))["program"] == []
     assert (found["findings"]["new"], found["findings"]["gone"]) == ([], []) and found["findings"]["kept"] > 0
     [gatherv] = [site["totals"] for site in found["sites"] if site["call"] == "MPI_Gatherv"]
@@ -147,13 +147,16 @@ def test_findings_and_sites_are_followed_when_an_edit_moves_their_lines(service,
     assert "buffer-overrun" in [one["rule"] for one in back["new"]]
 
 
-def test_an_edited_script_is_another_program_though_python_is_the_same(service, tmp_path):
+def test_a_traced_script_is_known_by_its_text_wherever_it_was_uploaded(service, tmp_path):
     def traced(comment):
-        (tmp_path / "wait.py").write_text(f"from mpi4py import MPI\nMPI.COMM_WORLD.Barrier()\n# {comment}\n")
-        return service.run(kind="trace", ranks=1, command=[sys.executable, "wait.py"], cwd=str(tmp_path))
+        # It makes no call that a stack would show it in.
+        script = service.upload("start.py", f"from mpi4py import MPI  # {comment}\n")
+        command = [sys.executable, "start.py"]
+        return service.run(kind="trace", ranks=1, command=command, files=[script], cwd=str(tmp_path))
 
-    first, edited = traced("one"), traced("two")
-    assert [change["name"] for change in diff(service, first, edited)["program"]] == ["wait.py"]
+    first, again, edited = traced("one"), traced("one"), traced("two")
+    assert diff(service, first, again)["program"] == []
+    assert [change["name"] for change in diff(service, first, edited)["program"]] == ["start.py"]
 
 
 def test_the_commands_rerun_on_other_ranks_compare_and_print_durations(service, tables):

@@ -16,8 +16,9 @@ def workers(service, script="", **spec):
 def test_ranks_are_used_again_with_nothing_of_the_job_before(start_service):
     own = start_service("--standby", 1)
     upload = own.upload("given", "x")
-    _, first = workers(own, "touch made $TMPDIR/made", files=[upload], env={"SECRET": "s"})
-    look = "ls -A . $TMPDIR | grep -v : ; echo $SECRET; find $TMPDIR/.. -name made -o -name given"
+    _, first = workers(own, "touch made ../made $TMPDIR/made", files=[upload], env={"SECRET": "s"})
+    look = "ls -A . $TMPDIR | grep -v : ; echo $SECRET; find ../.. -name made -o -name given"
+    look += "; ls -l /proc/self/fd | grep socket:; true"
     assert workers(own, look)[1] == first
     waiting = own.standing_by()
     assert not [one for one in waiting if "GATHERBOARD_JOB_TOKEN" in one.environ()]

@@ -29,7 +29,7 @@ pub struct Config {
     /// How many jobs run at once
     #[arg(long, default_value_t = 4, value_name = "JOBS", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_running: u32,
-    /// How many sets of local ranks wait, after a run, for another of their size. 0 turns that off
+    /// How many sets of local ranks wait for a job, started ahead of it. 0 turns that off
     #[arg(
         long,
         env = "GATHERBOARD_STANDBY",

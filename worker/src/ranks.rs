@@ -224,9 +224,9 @@ impl Rank {
 
     /// Does a worker's part of one job.
     fn work(&self, master: &Master) -> Result<()> {
-        let tmpdir = (self.0.standby.as_ref()).map(|own| standby::job_folder(&own.folder));
+        let job_folder = (self.0.standby.as_ref()).map(|own| standby::job_folder(&own.folder));
         let done = match serde_json::from_slice(&master.receive_broadcast()?)? {
-            Plan::Run(plan) => run::worker(master, &plan, tmpdir.as_deref()),
+            Plan::Run(plan) => run::worker(master, &plan, job_folder.as_deref()),
             Plan::Replay(spec) => replay::worker(master, &spec),
             Plan::Trace(..) => bail!(NOT_FOR_RANKS),
         };

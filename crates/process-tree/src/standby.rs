@@ -13,9 +13,13 @@ const MASTER: &str = "next-job";
 /// Carries a byte for each worker.
 const WORKERS: &str = "wake-workers";
 
-/// The `TMPDIR` of a job's programs. It is there only while the ranks have a job.
+/// Holds the folders that a job's programs run in, and their `TMPDIR`. It is there only while the ranks have a job.
 pub fn job_folder(scratch: &Path) -> PathBuf {
     scratch.join("gatherboard-job")
+}
+
+pub fn tmpdir(job_folder: &Path) -> PathBuf {
+    job_folder.join("tmp")
 }
 
 /// For reading and writing both, so that opening waits for nobody and the pipe never ends.
@@ -48,7 +52,9 @@ impl Handover {
 
     /// It does not wait: all of this fits in the pipes.
     pub fn give(&mut self, url: &str, token: &str, workers: u32) -> io::Result<()> {
-        fs::create_dir(job_folder(&self.scratch))?;
+        let folder = job_folder(&self.scratch);
+        fs::create_dir(&folder)?;
+        fs::create_dir(tmpdir(&folder))?;
         self.master
             .write_all(format!("{url}\n{token}\n").as_bytes())?;
         self.workers.write_all(&vec![0; workers as usize])

@@ -1,7 +1,5 @@
 //! What a trace saw, beside its report: call sites with repeats folded, and each process's use of time.
 
-use std::collections::BTreeMap;
-
 use mpi_model::function::{Function, Kind};
 use mpi_model::{ProcessId, Rank, WorldId};
 use rules::{Finding, Layout, Location, Report, Severity};
@@ -21,8 +19,6 @@ pub struct Outcome {
     pub summary: String,
     /// `None` unless a gather was to be captured.
     pub capture: Option<crate::Captured>,
-    /// The digest of each executable and script, by name. `None` if that of any is not known.
-    pub program: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

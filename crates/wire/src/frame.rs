@@ -165,16 +165,13 @@ impl Remainder {
 /// The kind of the detail that lists a job's [`ProgramFile`]s. Its key is 0.
 pub const PROGRAM_FILES: &str = "program";
 
-/// A run's program, or a file among its arguments, as rank 0 found it when the job started; or a
-/// trace's executable or script.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// A job's program, or a file among its arguments, as it was found when the job started.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProgramFile {
     /// As it is written in the command.
     pub name: String,
-    /// 0 in a trace.
     pub bytes: u64,
-    /// `sha256:` and the hash in hex; for a large file, `modified:` and its Unix time; for a traced
-    /// executable, `build-id:` and that in hex.
+    /// `sha256:` and the hash in hex; for a large file, `modified:` and its Unix time.
     pub digest: String,
     /// Whether it is data that changed while the job ran, as a log that the program writes does.
     #[serde(default)]

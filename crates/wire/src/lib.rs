@@ -5,6 +5,7 @@ pub mod frame;
 pub mod http;
 pub mod limits;
 pub mod plan;
+pub mod program_files;
 pub mod spec;
 pub mod template;
 pub mod uplink;

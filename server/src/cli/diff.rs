@@ -112,7 +112,7 @@ fn describe(diff: &Diff) -> String {
         Some(changes) => section("Program", changes.iter().map(change)),
         None => section(
             "Program",
-            ["not compared: a job has no record of its digest".into()],
+            ["not compared: a job has no record of its digest, as with any import".into()],
         ),
     };
     let findings = &diff.findings;

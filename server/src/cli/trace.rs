@@ -131,7 +131,6 @@ impl Trace {
             succeeded: job.state == State::Succeeded,
             summary: job.summary.clone(),
             capture: None,
-            program: None,
         };
         let conclusion = match outcome.report.passed_with_gaps() {
             true => format!("{}\n{}", client.page_of(&job), printable(&job.summary)),

@@ -9,6 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use process_tree::access;
 use trace_format::environment as env;
+use wire::program_files::ProgramFiles;
 use wire::valid::TraceSpec;
 
 use super::mpiexec;
@@ -69,6 +70,24 @@ impl Launch {
                 self.cwd.display()
             ),
         }
+    }
+
+    /// The program and the files among its arguments, as they are now.
+    pub fn program_files(&self) -> ProgramFiles {
+        let words = &self.spec.program.command;
+        let mut command = Command::new(
+            self.program(&words[0])
+                .unwrap_or_else(|_| words[0].clone().into()),
+        );
+        command.args(&words[1..]).current_dir(&self.cwd);
+        let mut found = ProgramFiles::find(&words[0], &command);
+        // Each job has its uploads in another folder.
+        for file in &mut found.files {
+            if let Ok(name) = Path::new(&file.name).strip_prefix(&self.uploads) {
+                file.name = name.to_string_lossy().into_owned();
+            }
+        }
+        found
     }
 
     /// The dynamic loader splits LD_PRELOAD at spaces and colons, but its search path only at colons.
@@ -193,6 +212,8 @@ impl Launch {
             // Otherwise Open MPI sleeps for two seconds whenever it ends a job.
             ("OMPI_MCA_odls_base_sigkill_timeout", Some("0".into())),
             ("PYTHONUNBUFFERED", Some("1".into())),
+            // Otherwise the InfiniPath library, which an MPI may load unasked, turns a crash into exit code 1.
+            ("IPATH_NO_BACKTRACE", Some("1".into())),
             (ASAN_DEFAULT.0, Some(ASAN_DEFAULT.1.into())),
         ];
         let of_mpi = mpiexec::defaults(&launcher)

@@ -121,10 +121,12 @@ impl Collect {
                     }
                     None => {
                         let stdin = spec.stdin.as_ref().map(|name| File::open(files.join(name)));
-                        follow::collect(
-                            &launch(spec, stdin.transpose()?.map(Into::into)),
-                            &mut outlet,
-                        )?
+                        let launch = launch(spec, stdin.transpose()?.map(Into::into));
+                        let mut program = launch.program_files();
+                        let outcome = follow::collect(&launch, &mut outlet)?;
+                        program.look_again();
+                        outlet.program(&program.files);
+                        outcome
                     }
                 };
                 outlet.finish(&outcome);

@@ -100,22 +100,18 @@ impl<'a> Service<'a> {
         }
     }
 
+    /// Keeps the program's digests, unless none of its files was found.
+    pub fn program(&self, files: &[ProgramFile]) {
+        if !files.is_empty() {
+            let (kind, body) = (PROGRAM_FILES.into(), serde_json::json!(files));
+            self.uplink.send(&Frame::Detail { kind, key: 0, body }, &[]);
+        }
+    }
+
     /// Ends the job.
     pub fn finish(self, outcome: &Outcome) {
         for (stream, log) in self.logs {
             send(self.uplink, stream, &log.rest());
-        }
-        if let Some(program) = &outcome.program {
-            let files = program.iter().map(|(name, digest)| ProgramFile {
-                name: name.clone(),
-                digest: digest.clone(),
-                ..ProgramFile::default()
-            });
-            let (kind, body) = (
-                PROGRAM_FILES.into(),
-                serde_json::json!(Vec::from_iter(files)),
-            );
-            self.uplink.send(&Frame::Detail { kind, key: 0, body }, &[]);
         }
         let lost = self.lost_host.filter(|_| !outcome.succeeded);
         let cause = lost.map_or(String::new(), |host| format!("Lost host {host}. "));

@@ -35,7 +35,7 @@ pub struct Diff {
     pub result: Option<ResultDiff>,
     /// The fields of the spec that differ. The values of variables stay hidden.
     pub spec: Vec<Change>,
-    /// The program's files whose digests differ. Null unless both jobs recorded them.
+    /// The program's files whose digests differ. Null unless both jobs recorded them. A replay and an import do not.
     pub program: Option<Vec<Change>>,
     /// From each job's start to its end.
     pub seconds: [Option<f64>; 2],
@@ -94,8 +94,7 @@ pub async fn compare(store: &Store, jobs: [&Job; 2], tolerance: Tolerance) -> Re
             .unwrap_or_default(),
         result,
         spec: given::spec(store, jobs).await?,
-        // A run and a trace take their digests in different ways.
-        program: (given::program(store, ids).await?).filter(|_| jobs[0].kind == jobs[1].kind),
+        program: given::program(store, ids).await?,
         seconds: jobs.map(Job::elapsed),
         ranks: observed::ranks(&seen),
         findings: observed::findings(&seen, jobs[1].state == State::Succeeded),

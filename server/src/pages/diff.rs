@@ -240,8 +240,12 @@ impl Cards<'_> {
         let changes = self.diff.program.as_deref();
         Grid {
             empty: match changes {
-                Some(_) => "The program's files have the same digests. Libraries are not compared.",
-                None => "Not compared: a job has no record of its program's digest.",
+                Some(_) => {
+                    "The program and the files among its arguments have the same digests. Libraries and imported modules are not compared."
+                }
+                None => {
+                    "Not compared: a job has no record of its program's digest, as with any import."
+                }
             },
             ..self.changes(("program", "Program", "file"), changes.unwrap_or_default())
         }

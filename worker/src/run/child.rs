@@ -8,10 +8,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use process_tree::{access, scratch};
+use wire::program_files;
 use wire::valid::RunSpec;
 
 use super::pipes::ReadCheck;
-use super::program_files;
 use super::protocol::{Exit, Failure};
 
 /// A longer gap between rounds means that the store or the cluster holds the job up, which is not

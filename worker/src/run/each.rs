@@ -15,6 +15,7 @@ use table::{Format, records};
 use tempfile::SpooledTempFile;
 use wire::frame::{Heading, Remainder, Step};
 use wire::plan::Slice;
+use wire::program_files;
 use wire::valid::Mode;
 
 use super::child::{self, Child, no_scratch};
@@ -24,7 +25,7 @@ use super::protocol::{Exit, Failure, Note, RowFailure};
 use super::row::Rows;
 use super::sink::{FLUSH, READ_BYTES, Reader, Sink};
 use super::stderr::End;
-use super::{feed, headings, pipes, program_files};
+use super::{feed, headings, pipes};
 
 /// A slice with more steps than this to note is run whole by a rerun.
 const MAX_STEPS: usize = 10_000;

@@ -9,9 +9,9 @@ use rules::LeftBehind;
 use wire::Checksum;
 use wire::frame::{self, Frame, PROGRAM_FILES, Round};
 use wire::plan::RunPlan;
+use wire::program_files::ProgramFiles;
 use wire::uplink::Uplink;
 
-use super::program_files::ProgramFiles;
 use super::protocol::{Grant, Offer, flag, gathered_as};
 use super::slices::Slices;
 use super::test_faults;

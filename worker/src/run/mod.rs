@@ -19,7 +19,6 @@ mod output_checks;
 mod pace;
 mod pipes;
 mod program;
-mod program_files;
 mod protocol;
 mod row;
 mod sink;

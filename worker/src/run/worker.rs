@@ -7,27 +7,31 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use mpi_model::Rank;
+use process_tree::standby;
 use rules::{AlteredData, Checksums, DamagedGuard, Finding};
 use wire::Checksum;
 use wire::frame;
 use wire::plan::RunPlan;
+use wire::program_files::ProgramFiles;
 
 use super::environment::Setting;
 use super::guard::Guarded;
 use super::program::Program;
-use super::program_files::ProgramFiles;
 use super::protocol::{Failure, Grant, Note, Offer, Piece, flag, gathered_as};
 use super::sink::Output;
 use crate::files;
 use crate::mpi::{self, Element, Master};
 
-/// `tmpdir` takes the place of the rank's own `TMPDIR` for its programs.
-pub fn worker(master: &Master, plan: &RunPlan, tmpdir: Option<&Path>) -> Result<()> {
+/// Ranks that stand by have a `job_folder`. The scratch folder and the programs' `TMPDIR` then lie in that.
+pub fn worker(master: &Master, plan: &RunPlan, job_folder: Option<&Path>) -> Result<()> {
     master.send_bytes(mpi::host_name().as_bytes())?;
-    let scratch = tempfile::TempDir::with_prefix("gatherboard-rank-")
+    keep_descriptors_from_programs();
+    let tmpdir = job_folder.map(standby::tmpdir);
+    let parent = job_folder.map_or_else(tempfile::env::temp_dir, Into::into);
+    let scratch = tempfile::TempDir::with_prefix_in("gatherboard-rank-", parent)
         .context("Cannot make a scratch folder")?;
     files::receive(master, plan, scratch.path())?;
-    let setting = Setting::new(plan, master.rank(), scratch.path(), tmpdir);
+    let setting = Setting::new(plan, master.rank(), scratch.path(), tmpdir.as_deref());
     let setting = Arc::new(setting.context("Cannot prepare the folder to run in")?);
     // Only a worker sees the files as the program does. No program starts until rank 0 has looked.
     let mut program_files = (master.rank() == 0).then(|| {
@@ -118,6 +122,19 @@ pub fn worker(master: &Master, plan: &RunPlan, tmpdir: Option<&Path>) -> Result<
         }
         std::thread::sleep(Duration::from_micros(grant.pause_us));
     }
+}
+
+/// MPI's sockets would otherwise be inherited. Before Linux 5.11 this fails, and they are.
+fn keep_descriptors_from_programs() {
+    // SAFETY: it only marks descriptors, and closes none in this process.
+    unsafe {
+        libc::syscall(
+            libc::SYS_close_range,
+            3,
+            u32::MAX,
+            libc::CLOSE_RANGE_CLOEXEC,
+        )
+    };
 }
 
 /// Every worker joins the gather, and all but rank 0 send nothing.

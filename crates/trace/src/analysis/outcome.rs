@@ -1,6 +1,6 @@
 //! Sums a trace up: the findings that depended on how it ended, the checks and the verdict.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use mpi_model::function::Kind;
 use mpi_model::{Consequence, ProcessId};
@@ -167,32 +167,11 @@ impl Analysis {
         };
         Outcome {
             capture: capture.map(|own| own.captured),
-            program: self.program(),
             report,
             profile,
             succeeded,
             summary,
         }
-    }
-
-    /// An executable's digest is the one that its linker took.
-    fn program(&self) -> Option<BTreeMap<String, String>> {
-        let headers = self
-            .processes
-            .iter()
-            .filter_map(|one| one.identity.as_ref());
-        let executables = headers.map(|(_, header)| {
-            let id = header.program.build_id.as_ref();
-            (
-                self.definitions.sources.name_of(&header.command),
-                id.map(|id| format!("build-id:{}", hex::encode(id))),
-            )
-        });
-        let all = executables.chain(self.definitions.sources.scripts());
-        let digests = all.map(|(name, digest)| Some((name, digest?)));
-        digests
-            .collect::<Option<BTreeMap<_, _>>>()
-            .filter(|all| !all.is_empty())
     }
 
     fn all_finalized(&self) -> bool {

@@ -7,7 +7,6 @@ use std::time::SystemTime;
 
 use rules::{Frame, Location};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use trace_format::symbols::{self, Line, Symbols};
 use trace_format::{Address, ObjectFile, Place};
 
@@ -26,9 +25,6 @@ pub struct Source {
     address: Option<Address>,
     /// As the log has it.
     recorded: Place,
-    /// For a line of a script: the whole file's, if that could be read.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    digest: Option<String>,
 }
 
 /// Which of this machine's files may be taken for the program's.
@@ -48,7 +44,6 @@ pub struct Sources {
     pub(super) disk: Disk,
     objects: HashMap<ObjectFile, Option<Symbols>>,
     files: HashMap<PathBuf, Vec<String>>,
-    digests: HashMap<String, Option<String>>,
     pub(super) known: HashMap<Place, Rc<Source>>,
     /// By the place that a function returns to, and its name.
     pub(super) calls: HashMap<(Place, String), Rc<Source>>,
@@ -74,15 +69,11 @@ fn library(object: &ObjectFile) -> Option<String> {
     name.contains(".so").then(|| name.into())
 }
 
-fn read_source(path: &Path) -> Option<Vec<u8>> {
+fn read_lines(path: &Path) -> Option<Vec<String>> {
     path.metadata()
         .ok()
         .filter(|file| file.is_file() && file.len() <= MAX_SOURCE_BYTES)?;
-    std::fs::read(path).ok()
-}
-
-fn read_lines(path: &Path) -> Option<Vec<String>> {
-    let bytes = read_source(path)?;
+    let bytes = std::fs::read(path).ok()?;
     let text = String::from_utf8_lossy(&bytes);
     let shown = |line: &str| {
         line.chars()
@@ -123,7 +114,6 @@ impl Sources {
             base,
             objects: HashMap::new(),
             files: HashMap::new(),
-            digests: HashMap::new(),
             known: HashMap::new(),
             calls: HashMap::new(),
             uploads: None,
@@ -172,37 +162,9 @@ impl Sources {
             place: Rc::new(resolved),
             excerpt,
             address,
-            digest: match &place {
-                Place::Script { file, .. } => self.digest(file),
-                Place::Code(_) => None,
-            },
             recorded: place.clone(),
         };
         self.known.entry(place).or_insert(Rc::new(source)).clone()
-    }
-
-    fn digest(&mut self, script: &str) -> Option<String> {
-        let path = self.base.join(script);
-        let hash = || {
-            let bytes = self.disk.has_source(&path).then(|| read_source(&path))??;
-            Some(format!("sha256:{}", hex::encode(Sha256::digest(bytes))))
-        };
-        self.digests
-            .entry(script.into())
-            .or_insert_with(hash)
-            .clone()
-    }
-
-    /// The scripts that calls were made through, each with its digest if that is known.
-    pub(super) fn scripts(&self) -> impl Iterator<Item = (String, Option<String>)> {
-        self.known.iter().filter_map(|(place, source)| match place {
-            // Python names code that has no file so, as in `<frozen runpy>`.
-            Place::Script { file, .. } if !file.starts_with('<') => Some((
-                source.place.location.as_ref()?.file.clone(),
-                source.digest.clone(),
-            )),
-            _ => None,
-        })
     }
 
     /// Where `function` was called, given the place that it returns to. They differ after a tail call.
@@ -289,8 +251,8 @@ impl Sources {
         place
     }
 
-    /// A file as findings name it.
-    pub(super) fn name_of(&self, file: &str) -> String {
+    /// A source file as findings name it.
+    fn name_of(&self, file: &str) -> String {
         let path: PathBuf = self.base.join(file).components().collect();
         path.strip_prefix(&self.base)
             .unwrap_or(&path)

@@ -4,10 +4,10 @@ use rules::words::counted;
 use rules::{ChangedProgram, Check, Rule, SplitSign};
 use table::Format;
 use wire::frame::Heading;
+use wire::program_files::ProgramFiles;
 use wire::valid::Mode;
 
 use super::Slices;
-use crate::run::program_files::ProgramFiles;
 use crate::run::validator::Validator;
 
 impl Slices<'_> {

@@ -10,7 +10,8 @@ use std::process::Command;
 use object::{Object, ObjectSymbol};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use wire::frame::ProgramFile;
+
+use crate::frame::ProgramFile;
 
 const MAX_FILES: usize = 64;
 /// Every rank waits while the files are read, so beyond this many bytes in all a file is known by
