@@ -52,6 +52,11 @@ def idle(service: Any) -> None:
         time.sleep(0.02)
 
 
+def stored_bytes(service: Any) -> int:
+    tables = "unnest('{jobs,chunks,blocks,contributions,rounds,logs,details}'::regclass[]) AS t"
+    return int(service.sql(f"SELECT sum(pg_total_relation_size(t)) FROM {tables}"))
+
+
 def settle(service: Any) -> None:
     """Waits until the ranks that start with the service have gone to sleep."""
     before = None
@@ -114,9 +119,7 @@ def ingest(service: Any, folder: Path) -> None:
         gatherboard=lambda: succeed(service, **spec),
     )
     print(f"  {peer / ours:.2f} times the speed of psql's \\copy of 1 MiB chunks")
-    tables = "unnest('{jobs,chunks,blocks,contributions,rounds,logs,details}'::regclass[]) AS t"
-    stored = int(service.sql(f"SELECT sum(pg_total_relation_size(t)) FROM {tables}"))
-    print(f"  {stored / (256 * MIB):.3f} times the raw bytes in the database")
+    print(f"  {stored_bytes(service) / (256 * MIB):.3f} times the raw bytes in the database")
 
     # A sixteenth of the values, since all take minutes. A smaller index favours the peer.
     rows = np.zeros(2 * MIB, dtype=">i2,>i4,>i4,>i4,>i8,>i4,>f8")
@@ -193,6 +196,9 @@ def awk(service: Any, folder: Path) -> None:
     )
     assert filecmp.cmp(folder / "ours", folder / "theirs", shallow=False)
     print(f"  {ours / peer:.2f} times the time of GNU parallel")
+    print(
+        f"  {stored_bytes(service) / (folder / 'ours').stat().st_size:.2f} times the raw bytes in the database"
+    )
 
 
 def each(service: Any, folder: Path) -> None:
