@@ -1,14 +1,13 @@
 """The service on an operator's own Postgres: addresses, TLS, PgBouncer and the server's settings."""
 
 import contextlib
-import os
 import shutil
-import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
+import psutil
 import pytest
 from databases import PASSWORD, Postgres, free_port, psql
 from harness import GATHERBOARD, clean_env, until
@@ -196,12 +195,23 @@ def test_the_service_follows_a_failover_to_the_urls_next_host(postgres, start_se
     assert own.result(job) == own.result(own.run(**COUNT)) == b"0\n1\n"
 
 
+def stops_at_rest(postgres, writer):
+    """Stops the log's writer, unless it is at work: it would then keep the lock that every commit needs."""
+    writer.suspend()
+    until(lambda: writer.status() == psutil.STATUS_STOPPED)
+    if postgres.sql(f"SELECT wait_event FROM pg_stat_activity WHERE pid = {writer.pid}") == "WalWriterMain":
+        return True
+    writer.resume()
+    return False
+
+
 def test_what_is_acknowledged_is_on_disk_whatever_the_default(postgres, start_service):
     name = postgres.new_database()
     postgres.sql(f"ALTER DATABASE {name} SET synchronous_commit = off")
     own = start_service("--database-url", postgres.url(name))
     # With its log's writer stopped, Postgres flushes only for a commit that waits.
-    writer = int(postgres.sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'"))
+    pid = postgres.sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'")
+    writer = psutil.Process(int(pid))
     postgres.sql(
         """CREATE TABLE marks (lsn pg_lsn); GRANT ALL ON marks TO public;
         CREATE FUNCTION mark() RETURNS trigger LANGUAGE plpgsql AS
@@ -211,11 +221,11 @@ def test_what_is_acknowledged_is_on_disk_whatever_the_default(postgres, start_se
         name,
     )
     unflushed = "SELECT count(*), count(*) FILTER (WHERE lsn > pg_current_wal_flush_lsn()) FROM marks"
-    os.kill(writer, signal.SIGSTOP)
     try:
+        until(lambda: stops_at_rest(postgres, writer))
         own.upload("a.txt", "a\n")
         assert postgres.sql(unflushed, name) == "1|0"
         own.run(ranks=1, command=["echo", "a"])
         assert postgres.sql(unflushed, name) == "2|0"
     finally:
-        os.kill(writer, signal.SIGCONT)
+        writer.resume()
