@@ -244,7 +244,7 @@ pub async fn delete(app: &App, id: JobId) -> Result<()> {
 /// The job once it has ended, or as it is after `timeout`.
 pub async fn wait(app: &App, id: JobId, timeout: Duration) -> Result<Job> {
     let deadline = tokio::time::Instant::now() + timeout;
-    let mut watch = app.changes.watch(Some(id));
+    let mut watch = app.changes.watch_states(Some(id));
     loop {
         let job = app.store.job(id).await?;
         if job.state.has_ended()

@@ -21,7 +21,7 @@ const RENEW: Duration = Duration::from_secs(3);
 pub async fn run(app: App) {
     let leases = tokio::spawn(keep_leases(app.clone()));
     let mut jobs = JoinSet::new();
-    let mut watch = app.changes.watch(None);
+    let mut watch = app.changes.watch_states(None);
     while !app.stopping.is_cancelled() {
         while jobs.try_join_next().is_some() {}
         let has_room = jobs.len() < app.config.max_running as usize;

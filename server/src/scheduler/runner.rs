@@ -295,7 +295,7 @@ async fn watch(
 }
 
 async fn stop_asked(app: &App, id: JobId) -> Ending {
-    let mut watch = app.changes.watch(Some(id));
+    let mut watch = app.changes.watch_states(Some(id));
     loop {
         match app.store.job(id).await {
             Ok(job) if job.cancel_requested || job.state.has_ended() => break,

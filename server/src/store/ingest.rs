@@ -339,6 +339,6 @@ async fn apply(
         ledger::adopt_assembled(tx, id, displacements).await?;
     }
     queue::extend_lease(tx, id).await?;
-    changes::announce(tx, id).await?;
+    changes::announce_batch(tx, id).await?;
     Ok(())
 }
