@@ -73,7 +73,7 @@ async fn fold<S: Send + 'static>(
     let cost = |entry: &ChunkEntry| {
         entry
             .summary_bytes
-            .map_or(entry.bytes, |bytes| bytes.max(entry.bytes / 32))
+            .map_or(entry.bytes, |bytes| bytes.max(entry.bytes / 8))
     };
     for batch in read::batches(entries, cost) {
         let summaries = store.chunk_summaries(id, &batch).await?;

@@ -11,10 +11,11 @@ use crate::{
     store::{ChunkEntry, Store, StoredChunk},
 };
 
-const BATCH_BYTES: u64 = 1 << 20;
+/// Several chunks, which then share the statements around their reading.
+const BATCH_BYTES: u64 = 4 << 20;
 const BATCH_CHUNKS: usize = 2000;
 /// Batches that are fetched while the one before is used.
-const AHEAD: usize = 4;
+const AHEAD: usize = 2;
 
 /// Groups of neighbours that together cost about [`BATCH_BYTES`].
 pub(super) fn batches(

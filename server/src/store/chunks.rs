@@ -1,8 +1,8 @@
 //! How a chunk's bytes lie in the tables: whole pages of them in `blocks`, and the rest in `chunks`.
 
 use futures_util::TryStreamExt;
-use sqlx::PgConnection;
 use sqlx::postgres::PgCopyIn;
+use sqlx::{Executor, PgConnection, Row};
 use wire::frame::Chunk;
 
 use super::Store;
@@ -125,30 +125,34 @@ pub(super) async fn add(tx: &mut PgConnection, id: JobId, chunks: &[NewChunk<'_>
     load.finish().await
 }
 
-impl Store {
-    /// The bytes of one chunk's blocks, with room for all its `bytes`.
-    pub(super) async fn blocks(
-        &self,
-        id: JobId,
-        slice: i32,
-        first_row: i64,
-        bytes: usize,
-    ) -> Result<Vec<u8>> {
-        let query = sqlx::query_scalar!(
-            "SELECT data FROM blocks WHERE job_id = $1 AND slice = $2 AND first_row = $3 ORDER BY part",
-            id.0,
-            slice,
-            first_row
-        );
-        // A plan that was kept from when the table was small would scan all of it.
-        let mut tx = self.without_kept_plans().await?;
-        let (mut blocks, mut data) = (query.fetch(&mut *tx), Vec::with_capacity(bytes));
-        while let Some(block) = blocks.try_next().await? {
-            data.extend(block);
-        }
-        Ok(data)
+/// The bytes of one chunk's blocks, with room for the rest of it. `tx` is from [`Store::without_kept_plans`],
+/// since a plan that was kept from when the table was small would scan all of it.
+pub(super) async fn blocks(
+    tx: &mut PgConnection,
+    (id, slice, first_row): (JobId, i32, i64),
+    block_bytes: usize,
+) -> Result<Vec<u8>> {
+    if block_bytes == 0 {
+        return Ok(Vec::new());
     }
+    let query = sqlx::query_scalar!(
+        "SELECT data FROM blocks WHERE job_id = $1 AND slice = $2 AND first_row = $3 ORDER BY part",
+        id.0,
+        slice,
+        first_row
+    );
+    // As rows, whose bytes can be borrowed.
+    let (mut rows, mut data) = (
+        tx.fetch(query),
+        Vec::with_capacity(block_bytes + BLOCK_BYTES),
+    );
+    while let Some(row) = rows.try_next().await? {
+        data.extend_from_slice(row.try_get(0)?);
+    }
+    Ok(data)
+}
 
+impl Store {
     /// The first chunk of one slice's own output that starts at `row` or later: its first row,
     /// checksum and bytes.
     pub async fn slice_chunk(
@@ -164,16 +168,12 @@ impl Store {
             slice,
             row
         );
-        let Some(chunk) = query.fetch_optional(&self.pool).await? else {
+        let mut tx = self.without_kept_plans().await?;
+        let Some(chunk) = query.fetch_optional(&mut *tx).await? else {
             return Ok(None);
         };
-        let mut data = match chunk.block_bytes as usize {
-            0 => Vec::new(),
-            bytes => {
-                self.blocks(id, slice, chunk.first_row, bytes + chunk.data.len())
-                    .await?
-            }
-        };
+        let key = (id, slice, chunk.first_row);
+        let mut data = blocks(&mut tx, key, chunk.block_bytes as usize).await?;
         data.extend(chunk.data);
         let data = rows_of(data, chunk.raw_bytes);
         Ok(Some((chunk.first_row, chunk.checksum, data)))

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use wire::{Checksum, spec::Kind};
 
+use super::chunks::blocks;
 use super::compression::rows_of;
 use super::error::{Result, StoreError};
 use super::{Job, Store};
@@ -13,7 +14,7 @@ use crate::model::JobId;
 pub struct ChunkEntry {
     slice: i32,
     first_row: i64,
-    has_blocks: bool,
+    block_bytes: usize,
     /// Of its first row, in the result.
     pub index: u64,
     pub rows: u64,
@@ -122,7 +123,7 @@ impl Store {
             ChunkEntry {
                 slice: row.slice,
                 first_row: row.first_row,
-                has_blocks: row.block_bytes > 0,
+                block_bytes: row.block_bytes as usize,
                 index: index.cast_unsigned(),
                 rows: row.rows.cast_unsigned(),
                 rank: row.rank.map(i32::cast_unsigned),
@@ -140,15 +141,10 @@ impl Store {
             return Ok(Vec::new());
         }
         // Blocks first: if their chunk is still there afterwards, none is missing for being deleted.
-        let mut starts = Vec::new();
+        let (mut tx, mut starts) = (self.without_kept_plans().await?, Vec::new());
         for entry in entries {
-            starts.push(match entry.has_blocks {
-                true => {
-                    self.blocks(id, entry.slice, entry.first_row, entry.bytes as usize)
-                        .await?
-                }
-                false => Vec::new(),
-            });
+            let key = (id, entry.slice, entry.first_row);
+            starts.push(blocks(&mut tx, key, entry.block_bytes).await?);
         }
         let (slices, first_rows) = keys(entries);
         let query = sqlx::query!(
@@ -156,7 +152,8 @@ impl Store {
              JOIN chunks USING (slice, first_row) WHERE job_id = $1 ORDER BY n",
             id.0, &slices, &first_rows
         );
-        let rows = one_each(id, entries, query.fetch_all(&self.pool).await?)?;
+        let rows = one_each(id, entries, query.fetch_all(&mut *tx).await?)?;
+        drop(tx);
         let chunks = rows
             .into_iter()
             .zip(entries)
