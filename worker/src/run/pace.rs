@@ -4,8 +4,6 @@
 
 use std::time::Duration;
 
-/// A pause grows while less than this moves at a time, and shrinks from twice as much, which the smallest pipe holds.
-const WANTED_BYTES: usize = 32 << 10;
 const STEP: Duration = Duration::from_micros(100);
 const LONGEST: Duration = Duration::from_millis(4);
 
@@ -16,12 +14,13 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// Notes one read or write, and whether the next may wait.
-    pub fn note(&mut self, bytes: usize, may_wait: bool) {
+    /// Notes one read or write, which could have moved `most` bytes, and whether the next may wait.
+    /// Pauses shrink before the program would have to wait for us.
+    pub fn note(&mut self, bytes: usize, most: usize, may_wait: bool) {
         self.is_due = may_wait;
-        if bytes >= 2 * WANTED_BYTES {
+        if bytes >= most / 4 * 3 {
             self.pause /= 2;
-        } else if bytes < WANTED_BYTES && may_wait {
+        } else if bytes < most / 2 && may_wait {
             self.pause = (self.pause + STEP).min(LONGEST);
         }
     }
@@ -29,6 +28,30 @@ impl Pace {
     pub fn pause(&self) {
         if self.is_due && self.pause >= STEP {
             std::thread::sleep(self.pause);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The pause after each of many turns with a program that moves so many bytes a millisecond.
+    fn pauses(pipe_bytes: usize, bytes_per_ms: u128) -> impl Iterator<Item = Duration> {
+        let mut pace = Pace::default();
+        (0..200).map(move |_| {
+            let moved = (pace.pause.as_micros() * bytes_per_ms / 1000) as usize;
+            pace.note(moved.min(pipe_bytes), pipe_bytes, true);
+            pace.pause
+        })
+    }
+
+    #[test]
+    fn a_program_never_fills_its_pipe_during_a_pause_however_small_the_pipe() {
+        for pipe_bytes in [8 << 10, 64 << 10, 256 << 10] {
+            let to_fill = Duration::from_micros(pipe_bytes as u64 * 1000 / 30_000);
+            let longest = pauses(pipe_bytes, 30_000).max().unwrap();
+            assert!(to_fill / 3 < longest && longest < to_fill, "{pipe_bytes}");
         }
     }
 }

@@ -34,6 +34,12 @@ pub fn widen(pipe: &impl AsRawFd) {
     unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETPIPE_SZ, 256 << 10) };
 }
 
+/// How many bytes a pipe holds. It is two pages for a user who has too many pipes, and 0 for a file.
+pub fn capacity(pipe: &impl AsRawFd) -> usize {
+    // SAFETY: this fcntl touches no memory.
+    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_GETPIPE_SZ) }.max(0) as usize
+}
+
 /// Whether `event` comes within that many milliseconds; -1 waits for ever.
 pub fn poll(file: &impl AsRawFd, event: i16, milliseconds: i32) -> bool {
     poll_all([Some(file)], event, milliseconds)[0]
@@ -67,7 +73,7 @@ impl Write for StdinWriter {
                     let len = outcome?;
                     *written += len as u64;
                     // Only a program that has a full pipe to read loses nothing by a pause.
-                    self.2.note(len, len < bytes.len());
+                    self.2.note(len, capacity(&self.0), len < bytes.len());
                     return Ok(len);
                 }
             }

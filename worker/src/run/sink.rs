@@ -180,11 +180,13 @@ impl Reader {
         {
             self.flush(sink);
         }
-        let before = self.unread;
-        let has_more = self.read(stdout, READ_BYTES.min(sink.piece_bytes))?;
+        let (before, most) = (self.unread, READ_BYTES.min(sink.piece_bytes));
+        let has_more = self.read(stdout, most)?;
         // A pause delays the slice's end, which only a long output makes up for.
         let is_long = sink.outcome.bytes >= LONG_OUTPUT_BYTES;
-        self.pace.note(self.unread - before, has_more && is_long);
+        let most = most.min(pipes::capacity(stdout));
+        self.pace
+            .note(self.unread - before, most, has_more && is_long);
         Ok(has_more)
     }
 
