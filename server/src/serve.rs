@@ -34,12 +34,8 @@ pub fn serve(config: Config, data_dir: &Path) -> anyhow::Result<()> {
         LogFormat::Json => logs.json().flatten_event(true).init(),
     }
     allow_open_files();
-    // glibc gives each thread a heap of its own, and each would keep its largest batch for good.
     #[cfg(target_env = "gnu")]
-    // SAFETY: mallopt only sets a parameter, and no other thread runs yet.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
+    tune_heap();
     let launchers = Launchers::load(&config.launch, config.standby)?;
     let data_dir = DataDir::create(data_dir)?;
     data_dir.remove_access(None);
@@ -163,6 +159,19 @@ async fn keep_access(data_dir: &DataDir, access: &Access) {
         if !access_file(data_dir.path()).exists() {
             let _ = data_dir.write_access(access);
         }
+    }
+}
+
+/// Call it while there is one thread.
+#[cfg(target_env = "gnu")]
+fn tune_heap() {
+    // SAFETY: mallopt only sets a parameter, and no other thread runs yet.
+    unsafe {
+        // glibc gives each thread a heap of its own, and each would keep its largest batch for good.
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        // The memory of one batch serves the next. Fresh pages would each cost a fault.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
     }
 }
 
