@@ -2,7 +2,7 @@
 
 use crate::{
     Format,
-    element::Element,
+    element::{Column, Element, Scalar},
     records::{self, Splitter, cells, trim_end},
 };
 
@@ -25,6 +25,14 @@ impl Schema {
                 .map(|column| column.name.as_str())
                 .collect(),
         }
+    }
+
+    /// Whether a column is a float of 16 bytes, one of which can take milliseconds to write as text.
+    pub fn has_wide_floats(&self) -> bool {
+        let is_wide = |column: &Column| {
+            matches!(column.scalar, Scalar::Float | Scalar::Extended) && column.size == 16
+        };
+        matches!(self, Self::Binary(element) if element.columns.iter().any(is_wide))
     }
 
     /// The rows in a run of whole rows.

@@ -27,9 +27,9 @@ use crate::{
 };
 
 /// About how much output is made in one go, besides the rows' own text.
-const PIECE_BYTES: usize = 1 << 20;
-/// Pieces that are written at once, each on its own thread.
-const WRITERS: usize = 4;
+const PIECE_BYTES: usize = 512 << 10;
+/// Pieces that are written at once, each by a task of its own.
+const WRITERS: usize = 8;
 /// One long cell pads every row of a `.npy` file to its length.
 const MAX_NPY_RECORD_BYTES: usize = 1 << 20;
 
@@ -270,6 +270,7 @@ fn rewritten(
     write: impl Fn(&Schema, Run, &mut Vec<u8>) + Send + Sync + 'static,
 ) -> BoxStream<'static, Result<Bytes>> {
     let most = (PIECE_BYTES / row_bytes.max(1)).max(1) as u64;
+    let is_slow = schema.has_wide_floats();
     let (schema, write) = (Arc::new(schema), Arc::new(write));
     let cut = {
         let schema = schema.clone();
@@ -277,7 +278,7 @@ fn rewritten(
     };
     let convert = move |piece: Vec<Part>| {
         let (schema, write) = (schema.clone(), write.clone());
-        let task = spawn_blocking(move || {
+        let work = move || {
             let mut out = Vec::new();
             for Part { bytes, rank, index } in &piece {
                 write(
@@ -291,7 +292,13 @@ fn rewritten(
                 );
             }
             Bytes::from(out)
-        });
+        };
+        // Most pieces take a millisecond, and may have one of the runtime's threads. More threads
+        // than cores would only hold up the piece that is to be sent next.
+        let task = match is_slow {
+            true => spawn_blocking(work),
+            false => tokio::spawn(async move { work() }),
+        };
         async { Ok(task.await?) }
     };
     read::batched(store, job.id, entries)
