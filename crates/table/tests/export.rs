@@ -59,6 +59,19 @@ fn formulas_are_neutralised_and_numbers_are_not() {
 }
 
 #[test]
+fn the_index_counts_up_from_zero_with_or_without_a_rank() {
+    let doubles = (doubles(), 0.5f64.to_le_bytes().repeat(1001));
+    for (schema, bytes) in &[doubles, (Schema::Lines, b"0.5\n".repeat(1001))] {
+        for (rank, shown) in [(None, ""), (Some(99), "99")] {
+            let (mut out, index) = (Vec::new(), 0);
+            csv::rows(schema, PROVENANCE, Run { bytes, rank, index }, &mut out);
+            let expected = (0..1001).map(|index| format!("{shown},{index},0.5\n"));
+            assert_eq!(String::from_utf8(out).unwrap(), String::from_iter(expected));
+        }
+    }
+}
+
+#[test]
 fn json_has_numbers_only_where_nothing_is_lost() {
     let schema = Schema::Csv(["rank", "b", "c"].map(String::from).into());
     let rows = b"007,-1.5e3,\n\n\"12\",5.,inf\n";

@@ -30,7 +30,9 @@ pub fn rows(schema: &Schema, options: Options, run: Run, out: &mut Vec<u8>) {
     let begin = |prefix: &mut Option<Prefix>, out: &mut Vec<u8>| {
         let start = out.len();
         if let Some(prefix) = prefix {
-            prefix.write_and_count(out);
+            out.extend_from_slice(&[0; PREFIX_BYTES]);
+            let len = prefix.write_and_count(&mut out[start..]);
+            out.truncate(start + len);
         }
         start
     };
@@ -89,20 +91,40 @@ pub fn rows(schema: &Schema, options: Options, run: Run, out: &mut Vec<u8>) {
 
 /// The commonest large result, with no choice to make for each value.
 fn doubles(bytes: &[u8], mut prefix: Option<Prefix>, out: &mut Vec<u8>) {
+    const GROUP: usize = 8;
     // Formatting a group before copying it lets the processor overlap the values' arithmetic.
-    let mut buffers = [(); 8].map(|()| zmij::Buffer::new());
-    for group in bytes.as_chunks::<8>().0.chunks(buffers.len()) {
-        let mut texts = [""; 8];
-        for ((text, buffer), value) in texts.iter_mut().zip(&mut buffers).zip(group) {
-            *text = buffer.format(f64::from_le_bytes(*value));
-        }
+    let mut buffers = [(); GROUP].map(|()| zmij::Buffer::new());
+    let mut lines = [0; GROUP * 64];
+    for group in bytes.as_chunks::<8>().0.chunks(GROUP) {
+        let mut values = group.iter().map(|value| f64::from_le_bytes(*value));
+        let texts = buffers
+            .each_mut()
+            .map(|buffer| values.next().map_or("", |value| buffer.format(value)));
+        let mut end = 0;
         for text in &texts[..group.len()] {
             if let Some(prefix) = &mut prefix {
-                prefix.write_and_count(out);
+                end += prefix.write_and_count(&mut lines[end..]);
             }
-            out.extend_from_slice(text.as_bytes());
-            out.push(b'\n');
+            copy_number(text.as_bytes(), &mut lines[end..][..text.len()]);
+            lines[end + text.len()] = b'\n';
+            end += text.len() + 1;
         }
+        out.extend_from_slice(&lines[..end]);
+    }
+}
+
+/// Copies of fixed length need no call. Two that overlap cover a double with all its digits.
+#[inline]
+fn copy_number(text: &[u8], out: &mut [u8]) {
+    fn copy<const N: usize>(from: &[u8], to: &mut [u8]) {
+        to.as_chunks_mut::<N>().0[0] = from.as_chunks().0[0];
+    }
+    match text.len() {
+        len @ 16..=24 => {
+            copy::<16>(text, out);
+            copy::<8>(&text[len - 8..], &mut out[len - 8..]);
+        }
+        _ => out.copy_from_slice(text),
     }
 }
 
@@ -116,31 +138,47 @@ fn end_record(start: usize, out: &mut Vec<u8>) {
     out.push(b'\n');
 }
 
+/// Room for the greatest rank and index.
+const PREFIX_BYTES: usize = 32;
+
 /// `rank,index,` as text, counted up in place, which is cheaper than formatting it for each row.
 struct Prefix {
-    text: [u8; 32],
+    text: [u8; PREFIX_BYTES],
     len: usize,
+    /// The index's last digit, which is not kept up in `text`: a processor is slow to copy bytes
+    /// of which one has just been changed.
+    last_digit: u8,
 }
 
 impl Prefix {
     fn new(run: Run) -> Self {
         let rank = run.rank.map(|rank| rank.to_string()).unwrap_or_default();
         let first = format!("{rank},{},", run.index);
-        let mut text = [0; 32];
+        let mut text = [0; PREFIX_BYTES];
         text[..first.len()].copy_from_slice(first.as_bytes());
         Self {
             text,
             len: first.len(),
+            last_digit: text[first.len() - 2],
         }
     }
 
+    /// Overwrites [`PREFIX_BYTES`] of `out`, and says how many of them are the prefix.
     #[inline]
-    fn write_and_count(&mut self, out: &mut Vec<u8>) {
-        // A copy of fixed length needs no call.
-        let end = out.len() + self.len;
-        out.extend_from_slice(&self.text);
-        out.truncate(end);
-        let mut at = self.len - 2;
+    fn write_and_count(&mut self, out: &mut [u8]) -> usize {
+        let len = self.len;
+        out[..PREFIX_BYTES].copy_from_slice(&self.text);
+        out[len - 2] = self.last_digit;
+        match self.last_digit {
+            b'9' => self.carry(),
+            _ => self.last_digit += 1,
+        }
+        len
+    }
+
+    fn carry(&mut self) {
+        self.last_digit = b'0';
+        let mut at = self.len - 3;
         while self.text[at] == b'9' {
             self.text[at] = b'0';
             at -= 1;
