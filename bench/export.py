@@ -22,7 +22,7 @@ import polars
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 Service = import_module("harness").Service
 
-REPEATS = 5
+REPEATS = 15
 RANKS = 4
 ROWS = 4 << 20
 

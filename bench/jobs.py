@@ -187,7 +187,7 @@ def awk(service: Any, folder: Path) -> None:
         return run
 
     peer, ours = race(
-        3,
+        9,
         lambda: forget(service),
         parallel=writing(
             "theirs", [*"parallel -k -j2 --pipepart --block -1 -a".split(), str(source), *program]
