@@ -15,12 +15,12 @@ pub struct Pace {
 
 impl Pace {
     /// Notes one read or write, which could have moved `most` bytes, and whether the next may wait.
-    /// Pauses shrink before the program would have to wait for us.
+    /// Pauses shrink from half of that, since writes of just over half a page leave no room for more.
     pub fn note(&mut self, bytes: usize, most: usize, may_wait: bool) {
         self.is_due = may_wait;
-        if bytes >= most / 4 * 3 {
+        if bytes >= most / 2 {
             self.pause /= 2;
-        } else if bytes < most / 2 && may_wait {
+        } else if bytes < most / 8 * 3 && may_wait {
             self.pause = (self.pause + STEP).min(LONGEST);
         }
     }
@@ -53,5 +53,15 @@ mod tests {
             let longest = pauses(pipe_bytes, 30_000).max().unwrap();
             assert!(to_fill / 3 < longest && longest < to_fill, "{pipe_bytes}");
         }
+    }
+
+    #[test]
+    fn pauses_end_once_a_program_fills_the_pipe_with_a_write_to_each_page() {
+        let mut pace = Pace {
+            pause: LONGEST,
+            is_due: true,
+        };
+        (0..6).for_each(|_| pace.note(64 * 2049, 64 * 4096, true));
+        assert!(pace.pause < STEP);
     }
 }
