@@ -104,6 +104,8 @@ def test_dragging_and_keys_zoom(tab):
     tab.mouse.move(box["x"] + box["width"] * 0.5, box["y"] + 50, steps=3)
     tab.mouse.up()
     expect(tab).to_have_url(re.compile("from="))
+    # The address changes before the new map has come.
+    expect(tab.locator("[data-zoom]")).not_to_have_attribute("data-from", "0")
     assert [round(end / 10**9, 2) for end in window(tab)] == [0.25, 0.5]
 
     canvas.focus()
