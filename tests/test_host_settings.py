@@ -104,7 +104,8 @@ def test_a_full_temporary_folder_is_named(start_service, commons):
     is_blamed(ranks=2, command=["head", "-c", "48M", "/dev/zero"], output=summed)
     assert "is full" not in own.run(ranks=1, command=["false"])["summary"]
 
-    until(lambda: not own.job_processes())
+    # Ranks that start ahead would die of the full folder, and then make room in it.
+    own = start_service("--standby", 0, env={"TMPDIR": str(folder)}, wrapper=wrapper)
     filler = f"/proc/{own.process.pid}/root{folder}/filler"
     subprocess.run(["cp", "/dev/zero", filler], capture_output=True)
     is_blamed(command=["true"])
