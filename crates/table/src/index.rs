@@ -52,6 +52,16 @@ impl RowIndex {
         self.bytes += length as u64;
     }
 
+    /// Adds the rows of `rest`, which has no header.
+    pub(crate) fn followed_by(mut self, rest: Self) -> Self {
+        let (rows, bytes) = (self.rows, self.bytes);
+        let shifted = |(row, offset)| (rows + row, bytes + offset);
+        self.marks.extend(rest.marks.into_iter().map(shifted));
+        self.next_mark = bytes + rest.next_mark;
+        (self.rows, self.bytes) = (rows + rest.rows, bytes + rest.bytes);
+        self
+    }
+
     /// Where each of `rows` starts in `file`; a row past the last gives the file's length.
     /// Each stretch is read at most once.
     pub fn offsets(&self, file: &mut (impl Read + Seek), rows: &[u64]) -> io::Result<Vec<u64>> {

@@ -469,6 +469,48 @@ fn the_index_finds_every_row_of_a_file_of_many_windows() {
     }
 }
 
+/// Over 4 MiB, with `middle` after the first 40,000 of its 80,000 rows.
+fn large_table(middle: &str) -> String {
+    let half = String::from_iter((10_000..50_000).map(|row| format!("{row},{}\n", "é".repeat(25))));
+    format!("n,text\n{half}{middle}{half}")
+}
+
+#[test]
+fn a_large_file_has_the_same_rows_wherever_its_halves_meet() {
+    // Cut inside it, each half of this cell would pass for rows of the table.
+    let quoted = format!("0,\"{}0,\"\"x\"\n", "1,a\n".repeat(500));
+    for middle in ["", "0,é\n", &quoted] {
+        let text = large_table(middle);
+        for format in [Format::Csv, Format::Lines] {
+            let cleaned = run(text.as_bytes(), format, "").unwrap();
+            let ends = records::iter(format, text.as_bytes()).scan(0, |end, record| {
+                *end += record.len() as u64;
+                Some(*end)
+            });
+            let header = usize::from(format == Format::Csv);
+            let starts = Vec::from_iter([0].into_iter().chain(ends).skip(header));
+            let all = Vec::from_iter(0..=cleaned.index.rows);
+            let found = cleaned.index.offsets(&mut Cursor::new(&text), &all);
+            assert!(cleaned.copy.is_none() && found.unwrap() == starts);
+        }
+    }
+}
+
+#[test]
+fn either_half_of_a_large_file_is_cleaned_or_refused_at_its_line() {
+    let table = large_table("");
+    let with = |row: &str, line: usize| {
+        let mut lines = Vec::from_iter(table.split_inclusive('\n'));
+        lines.insert(line - 1, row);
+        outcome(lines.concat().as_bytes(), "")
+    };
+    for line in [30_000, 70_000] {
+        assert!(with("\n", line) == table);
+        let refusal = with("1,2,3\n", line);
+        assert!(refusal.contains(&format!("ine {line} ")), "{refusal}");
+    }
+}
+
 proptest! {
     #![proptest_config(common::seeded(600))]
 

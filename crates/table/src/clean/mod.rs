@@ -2,8 +2,8 @@
 //! that changed. A clean file is read once and not copied.
 //!
 //! The steps are `file_type` (is it text?), `encoding`, `header` (the delimiter and where the table
-//! starts) and `decimal`. Then `rows` reads each row, `quotes` checks it, `rewrite` spells it,
-//! and `changes` takes note.
+//! starts) and `decimal`. Then `rows` reads each row. Unless `in_place` finds them all clean, `quotes`
+//! checks each, `rewrite` spells it, and `changes` takes note.
 
 mod changes;
 mod decimal;
@@ -11,11 +11,12 @@ mod encoding;
 mod error;
 mod file_type;
 mod header;
+mod in_place;
 mod quotes;
 mod rewrite;
 mod rows;
 
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
@@ -47,7 +48,7 @@ pub struct Cleaned<W> {
 
 /// Checks `source`, which is `csv` or `lines`, and writes a clean copy if it needs one.
 /// `create` gives an empty place for the copy; it is called again if a copy must be restarted.
-pub fn clean<R: Read + Seek, W: Write>(
+pub fn clean<R: Read + Seek + Send, W: Write>(
     source: &mut R,
     format: Format,
     overrides: &Overrides,
@@ -175,7 +176,7 @@ fn plan_reading(
 }
 
 fn clean_as<W: Write>(
-    source: &mut (impl Read + Seek),
+    source: &mut (impl Read + Seek + Send),
     reading: &Reading,
     format: Format,
     overrides: &Overrides,
@@ -185,7 +186,7 @@ fn clean_as<W: Write>(
     let may_be_clean = reading.decoding.is_plain()
         && reading.skip_lines == 0
         && (detected.delimiter, detected.decimal) == (',', '.');
-    if may_be_clean && let Some(index) = index_in_place(source, format, reading)? {
+    if may_be_clean && let Some(index) = in_place::index(source, format, reading)? {
         return Ok(Cleaned {
             detected,
             changes: Vec::new(),
@@ -210,37 +211,6 @@ fn clean_as<W: Write>(
         index,
         copy: Some(copy),
     })
-}
-
-/// The index of a source that needs no change; `None` at the first sign that it does.
-fn index_in_place(
-    source: &mut (impl Read + Seek),
-    format: Format,
-    reading: &Reading,
-) -> Result<Option<RowIndex>, CleanError> {
-    if source.seek(SeekFrom::End(0))? > 0 {
-        let mut last = [0];
-        source.seek(SeekFrom::End(-1))?;
-        source.read_exact(&mut last)?;
-        if last != *b"\n" {
-            return Ok(None);
-        }
-    }
-    let mut index = RowIndex::new(format);
-    // One column is read with a semicolon, so that a decimal comma stays in its cell.
-    let bare_commas = reading.table.is_some_and(|table| table.delimiter != b',');
-    let finished = Reader::open(source, reading.decoding)?.rows(reading.table, |row| {
-        if row.raw.len() != row.body.len() + 1
-            || row.crlf
-            || !is_kept(row, reading.table)?
-            || (bare_commas && row.body.contains(&b','))
-        {
-            return Err(Stop::Early);
-        }
-        index.push(row.raw.len());
-        Ok(())
-    })?;
-    Ok(finished.then_some(index))
 }
 
 /// Passes on the header and every row that is not empty, and notes what it dropped.

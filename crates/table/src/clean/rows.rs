@@ -109,7 +109,11 @@ pub(super) struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn open(source: &'a mut (impl Read + Seek), decoding: Decoding) -> io::Result<Self> {
         source.rewind()?;
-        Ok(Self {
+        Ok(Self::new(source, decoding))
+    }
+
+    pub fn new(source: impl Read + 'a, decoding: Decoding) -> Self {
+        Self {
             source: match decoding.converts() || decoding.bom {
                 true => Box::new(decode(source, decoding.encoding.unwrap_or(UTF_8))),
                 false => Box::new(source),
@@ -119,7 +123,7 @@ impl<'a> Reader<'a> {
             checked: 0,
             first_line: 1,
             eof: false,
-        })
+        }
     }
 
     /// Enough lines to judge the table by.
