@@ -84,7 +84,13 @@ pub async fn save<E: std::fmt::Display>(
         }
         Ok(file)
     });
-    let (mut hasher, mut bytes) = (Sha256::new(), 0);
+    // Hashing takes longer than receiving or writing, so it has a thread of its own.
+    let (to_hash, mut unhashed) = mpsc::channel::<Bytes>(8);
+    let hasher = tokio::task::spawn_blocking(move || {
+        let parts = std::iter::from_fn(|| unhashed.blocking_recv());
+        hex::encode(parts.fold(Sha256::new(), Digest::chain_update).finalize())
+    });
+    let mut bytes = 0;
     let mut body = std::pin::pin!(body);
     while let Some(part) = body.next().await {
         let part = part.map_err(|error| {
@@ -97,13 +103,12 @@ pub async fn save<E: std::fmt::Display>(
         if bytes > app.config.max_upload {
             return Err(too_large(app));
         }
-        hasher.update(&part);
+        let _ = to_hash.send(part.clone()).await;
         // If the writer has failed, it says why below. A client hears that only once it has sent all.
         let _ = sender.send(part).await;
     }
-    drop(sender);
-    let written = writer.await??;
-    let hash = hex::encode(hasher.finalize());
+    drop((sender, to_hash));
+    let (written, hash) = (writer.await??, hasher.await?);
     let id = hex::encode(&Sha256::digest(format!("{hash}/{name}"))[..16]);
     let file = File {
         id,
