@@ -33,6 +33,12 @@ const SETTINGS: [&str; 8] = [
     "log_min_error_statement=panic",
 ];
 
+/// With these, glibc keeps the memory of one `COPY` for the next. Fresh pages would each cost a fault.
+const HEAP: [(&str, &str); 2] = [
+    ("MALLOC_MMAP_THRESHOLD_", "4194304"),
+    ("MALLOC_TRIM_THRESHOLD_", "16777216"),
+];
+
 /// A server that this process started runs until this is dropped.
 pub struct Cluster {
     /// The folder of its version's programs.
@@ -181,7 +187,8 @@ fn launch(tools: &Tools, dir: &Path) -> Result<Child> {
     command
         .arg("-D")
         .arg(dir)
-        .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
+        .envs(HEAP);
     // Its own group, so that Ctrl-C stops the service first and the service stops Postgres.
     command
         .stdout(Stdio::null())
