@@ -15,9 +15,9 @@ use crate::{
 const BATCH_BYTES: u64 = 4 << 20;
 const BATCH_CHUNKS: usize = 2000;
 /// Batches that are fetched while the one before is used.
-const AHEAD: usize = 2;
+const AHEAD: usize = 3;
 
-/// Groups of neighbours that together cost about [`BATCH_BYTES`].
+/// Groups of neighbours that together cost about [`BATCH_BYTES`]. The first are smaller, so that work on them starts soon.
 pub(super) fn batches(
     entries: Vec<ChunkEntry>,
     cost: impl Fn(&ChunkEntry) -> u64,
@@ -25,8 +25,9 @@ pub(super) fn batches(
     let (mut batches, mut spent) = (Vec::<Vec<_>>::new(), 0);
     for entry in entries {
         spent += cost(&entry);
+        let most = BATCH_BYTES >> 3usize.saturating_sub(batches.len());
         match batches.last_mut() {
-            Some(batch) if spent <= BATCH_BYTES && batch.len() < BATCH_CHUNKS => batch.push(entry),
+            Some(batch) if spent <= most && batch.len() < BATCH_CHUNKS => batch.push(entry),
             _ => {
                 spent = cost(&entry);
                 batches.push(vec![entry]);

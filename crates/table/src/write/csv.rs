@@ -96,10 +96,10 @@ fn doubles(bytes: &[u8], mut prefix: Option<Prefix>, out: &mut Vec<u8>) {
     let mut buffers = [(); GROUP].map(|()| zmij::Buffer::new());
     let mut lines = [0; GROUP * 64];
     for group in bytes.as_chunks::<8>().0.chunks(GROUP) {
-        let mut values = group.iter().map(|value| f64::from_le_bytes(*value));
-        let texts = buffers
-            .each_mut()
-            .map(|buffer| values.next().map_or("", |value| buffer.format(value)));
+        let mut texts = [""; GROUP];
+        for ((text, buffer), value) in texts.iter_mut().zip(&mut buffers).zip(group) {
+            *text = buffer.format(f64::from_le_bytes(*value));
+        }
         let mut end = 0;
         for text in &texts[..group.len()] {
             if let Some(prefix) = &mut prefix {
