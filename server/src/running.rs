@@ -9,10 +9,11 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use wire::frame::Heading;
 use wire::plan::Plan;
-use wire::spec::{Kind, OutputForm};
+use wire::spec::Kind;
 
 use crate::input::Input;
 use crate::model::JobId;
+use crate::results::Digester;
 use crate::store::Ending;
 
 pub struct Running {
@@ -20,7 +21,7 @@ pub struct Running {
     pub token: String,
     pub kind: Kind,
     pub plan: Plan,
-    pub output: OutputForm,
+    pub digester: Digester,
     /// Where the plan's files are.
     pub files: Vec<PathBuf>,
     pub input: Option<Input>,
@@ -97,6 +98,13 @@ impl Registry {
 
     pub fn get(&self, id: JobId) -> Option<Arc<Running>> {
         self.jobs().get(&id).cloned().flatten()
+    }
+
+    /// Call it before reading a job's summary, which may then be asked for again and again.
+    pub fn hurry_digests(&self, id: JobId) {
+        if let Some(running) = self.get(id) {
+            running.digester.hurry();
+        }
     }
 }
 

@@ -107,7 +107,7 @@ async fn store_batch(app: &App, job: &Running, bytes: &[u8]) -> Result<()> {
                 Frame::Heading(new) => heading.clone_from(new),
                 Frame::Chunk(chunk) => inspected.push(Inspected {
                     checksum: Checksum::of(data),
-                    summary: crate::results::digest(&job.output, &heading, chunk, data),
+                    summary: job.digester.digest(&heading, chunk, data),
                     compressed: crate::store::compress(data),
                 }),
                 _ => {}

@@ -244,6 +244,7 @@ async fn results_summary(
     Query(Columns { column }): Query<Columns>,
 ) -> Result<Json<Overview>> {
     let job = with_result(&app, id, partial).await?;
+    app.running.hurry_digests(id);
     Ok(Json(results::summary(&app.store, &job, column).await?))
 }
 

@@ -128,6 +128,12 @@ impl Launchers {
         self.choose(spec).map(drop)
     }
 
+    /// Whether the job runs on the service's own machine.
+    pub fn is_local(&self, spec: &JobSpec) -> bool {
+        self.choose(spec)
+            .is_ok_and(|(_, launcher)| launcher.kind == LauncherKind::Local)
+    }
+
     fn can_stand_by(&self, launcher: &Launcher, spec: &JobSpec) -> bool {
         self.standby.most > 0
             && spec.kind == Kind::Run

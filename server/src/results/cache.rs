@@ -1,5 +1,5 @@
-//! What was worked out from the result of a job that has ended. A reader writes nothing to the
-//! database: what it works out stays in memory, and only the scheduler stores it.
+//! What was worked out from the result of a job that has ended. Its readers write nothing to the
+//! database: what they work out stays in memory, and only the scheduler stores it.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

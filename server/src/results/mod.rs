@@ -1,6 +1,7 @@
 //! Reads results back: as exports, as pages of rows, and as summaries.
 
 mod cache;
+mod digests;
 mod export;
 mod form;
 pub mod outputs;
@@ -13,9 +14,10 @@ mod reports;
 mod rows;
 mod view;
 
+pub use self::digests::Digester;
 pub use self::export::{Export, csv, exact, jsonl, npy, parquet};
 pub use self::form::Form;
-pub use self::overview::{Picture, digest, image, overview, summary};
+pub use self::overview::{Picture, image, overview, summary};
 pub use self::page::{Page, Row, page};
 pub use self::placement::placement;
 pub use self::prepare::{prepare, traced_layout};

@@ -1,4 +1,4 @@
-//! Summaries and pictures of a result. They come from digests made as its chunks were stored, and
+//! Summaries and pictures of a result. They come from its chunks' digests, and
 //! once the job has ended they are worked out only once.
 
 use table::{
@@ -8,10 +8,7 @@ use table::{
     summary::{Digest, Image, MAX_COLUMNS, Overview, Totals},
 };
 use tokio::task::spawn_blocking;
-use wire::{
-    frame::{Chunk, Heading},
-    spec::{Assembly, OutputForm},
-};
+use wire::spec::Assembly;
 
 use super::{Form, View, cache::cached, page::shortened, read};
 use crate::model::JobId;
@@ -20,39 +17,9 @@ use crate::{
     store::{ChunkEntry, ContributionQuery, Job, Store, StoredChunk},
 };
 
-/// Points for each column of a stored digest.
-const POINTS: usize = 32;
-/// A smaller chunk is as quick to read as a digest of it.
-const LEAST_CHUNK_BYTES: usize = 8 << 10;
 /// A result up to this size is read whole, which gives its plot more points.
 const SMALL_BYTES: u64 = 2 << 20;
 const MAX_SHOWN_TILES: u32 = 4096;
-
-/// What to store beside a chunk, if anything. It reads every value, so it blocks.
-pub fn digest(
-    output: &OutputForm,
-    heading: &Heading,
-    chunk: &Chunk,
-    data: &[u8],
-) -> Option<Vec<u8>> {
-    let is_replaced = chunk.slice.is_some() && output.assembly.is_some();
-    if data.len() < LEAST_CHUNK_BYTES || is_replaced {
-        return None;
-    }
-    let schema = Form::new(output, heading).schema().ok()?;
-    let mut digest = Digest::new(&schema, 0, data, &chunk.owners, POINTS);
-    if let (Some(Assembly::Tiles), Some(shape), Schema::Binary(element)) =
-        (&output.assembly, &heading.shape, &schema)
-    {
-        digest.pixels = Image::blank(shape).map(|image| {
-            (
-                shape.clone(),
-                image.sample(element, 0, chunk.first_row, data),
-            )
-        });
-    }
-    Some(digest.to_bytes()).filter(|bytes| bytes.len() * 10 < data.len())
-}
 
 /// A chunk's digest, or else its bytes.
 enum Known {

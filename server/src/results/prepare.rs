@@ -1,16 +1,20 @@
 //! Works out what a job's pages show first, so that no reader waits for it.
 
+use std::time::Duration;
+
 use rules::Layout;
 use trace::Profile;
 use wire::spec::{Assembly, Kind};
 
 use super::cache::{cached, store_all};
-use super::{View, image, overview, placement};
+use super::{View, digests, image, overview, placement};
 use crate::error::Result;
 use crate::store::{Job, Store};
 
 /// A smaller result is summarised while its page is drawn.
 const LARGE_RESULT_BYTES: u64 = 4 << 20;
+/// Where rows are still to be digested, the download that follows a run has the cores first.
+const DOWNLOAD_FIRST: Duration = Duration::from_secs(2);
 
 /// Call it once the job has ended.
 pub async fn prepare(store: &Store, job: &Job) -> Result<()> {
@@ -18,6 +22,10 @@ pub async fn prepare(store: &Store, job: &Job) -> Result<()> {
         traced_layout(store, job).await?;
     }
     if job.result_bytes > LARGE_RESULT_BYTES {
+        let entries = store.chunk_entries(job).await?;
+        if entries.iter().any(digests::is_postponed) {
+            tokio::time::sleep(DOWNLOAD_FIRST).await;
+        }
         if let Some(view) = View::of(job) {
             overview(store, job, &view, 0).await?;
         }

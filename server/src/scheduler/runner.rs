@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, timeout};
+use tokio_util::task::AbortOnDropHandle;
 use wire::plan::Plan;
 use wire::spec::Kind;
 
@@ -21,7 +22,7 @@ use crate::launch::{Event, Process, Request};
 use crate::model::JobId;
 use crate::model::State;
 use crate::running::{Held, Lost, Running};
-use crate::store::{Ending, Job, Loss, StoreError};
+use crate::store::{Ending, Job, Loss, Store, StoreError};
 
 /// How long a master may send nothing. It sends a request every few seconds from the moment it starts.
 const SILENCE: Duration = Duration::from_secs(90);
@@ -93,6 +94,7 @@ pub async fn run(app: App, mut job: Job) {
             }
         };
         let limit = job.spec.timeout_s.map(Duration::from_secs_f64);
+        let _digests = catch_up_on_digests(app.store.clone(), launched.running.clone());
         let ending = watch(&app, &mut launched, limit).await;
         // Ranks that died while they stood by cost the job nothing.
         let is_untried =
@@ -129,6 +131,14 @@ pub async fn run(app: App, mut job: Job) {
             let _ = timeout(RELAUNCH_PAUSE, app.stopping.cancelled()).await;
         }
     }
+}
+
+/// Should this fail, readers digest the rows themselves.
+fn catch_up_on_digests(store: Store, running: Arc<Running>) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        let digester = &running.digester;
+        let _ = digester.catch_up_when_wanted(&store, running.id).await;
+    }))
 }
 
 /// The job as its next launch finds it, if it is to have one.

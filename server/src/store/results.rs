@@ -194,6 +194,26 @@ impl Store {
         );
         one_each(id, entries, query.fetch_all(&self.pool).await?)
     }
+
+    /// Stores each summary beside its chunk, unless a retry has replaced that chunk or is doing so.
+    pub async fn add_summaries(&self, id: JobId, made: &[(StoredChunk, Vec<u8>)]) -> Result<()> {
+        let (slices, first_rows) = keys(&Vec::from_iter(made.iter().map(|(chunk, _)| chunk.entry)));
+        let (checksums, summaries): (Vec<i64>, Vec<Vec<u8>>) = made
+            .iter()
+            .map(|(chunk, summary)| (i64::from(Checksum::of(&chunk.data).0), summary.clone()))
+            .unzip();
+        let query = sqlx::query!(
+            "WITH made AS (
+                 SELECT slice, first_row, new_summary
+                 FROM unnest($2::int[], $3::bigint[], $4::bigint[], $5::bytea[]) AS made (slice, first_row, checksum, new_summary)
+                 JOIN chunks USING (slice, first_row, checksum) WHERE job_id = $1 FOR NO KEY UPDATE OF chunks SKIP LOCKED)
+             UPDATE chunks SET summary = new_summary FROM made
+             WHERE job_id = $1 AND chunks.slice = made.slice AND chunks.first_row = made.first_row",
+            id.0, &slices, &first_rows, &checksums, &summaries
+        );
+        query.execute(&self.pool).await?;
+        Ok(())
+    }
 }
 
 fn keys(entries: &[ChunkEntry]) -> (Vec<i32>, Vec<i64>) {

@@ -75,6 +75,7 @@ pub async fn parts(context: &Context) -> Result<Parts> {
     ]);
     parts.add_any(picture(context, address).await?);
     let column = column.unwrap_or(0).min(names.len().saturating_sub(1));
+    context.app.running.hurry_digests(job.id);
     let overview = results::overview(store, job, &view, column).await?;
     parts.add_any(plot(context, address, &overview, &view));
     if overview.rows > 0 {

@@ -9,6 +9,7 @@ use wire::valid::{Program, ValidSpec};
 use crate::app::App;
 use crate::data_dir::random_token;
 use crate::error::Result;
+use crate::results::Digester;
 use crate::running::Running;
 use crate::store::{Job, Store};
 use crate::{jobs, uploads};
@@ -52,6 +53,9 @@ pub async fn prepare(app: &App, job: &Job) -> Result<Running> {
         bytes: file.bytes.cast_unsigned(),
     }));
     let progress = progress(&app.store, job).await?;
+    let is_local = app.launchers.is_local(&job.spec);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let takes_every_core = is_local && job.ranks as usize >= cores;
     let plan = match resolved.valid {
         ValidSpec::Run(spec) => Plan::Run(Box::new(RunPlan {
             files,
@@ -83,7 +87,7 @@ pub async fn prepare(app: &App, job: &Job) -> Result<Running> {
         token: random_token(),
         kind: job.kind,
         plan,
-        output: resolved.spec.output(),
+        digester: Digester::new(resolved.spec.output(), takes_every_core),
         files: Vec::from_iter(resolved.files.iter().map(|file| uploads::path(app, file))),
         input,
         rerun_of: job.rerun_of,
