@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
 BIN = Path(os.environ.get("GATHERBOARD_TEST_BIN", ROOT / "target" / "debug"))
 GATHERBOARD = BIN / "gatherboard"
+# The options with which `unshare` lets any user mount.
+AS_ANYONE = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
 
 
 def clean_env(**extra):

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 import requests
-from harness import alive, named, until
+from harness import AS_ANYONE, alive, named, until
 
 SMALL_ROUNDS = {"GATHERBOARD_TEST_PIECE_BYTES": "32768"}
 ROWS = 200_000
@@ -165,9 +165,8 @@ def test_a_full_disk_is_named_and_survived(start_service, commons):
     disk = commons / "disk"
     disk.mkdir()
     # A small file system, in a mount namespace of its own.
-    user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
     script = f'mount -t tmpfs -o size=200M,mode=711 none {disk} && exec "$@"'
-    own = start_service(data_dir=disk, wrapper=["unshare", *user, "--mount", "sh", "-c", script, "sh"])
+    own = start_service(data_dir=disk, wrapper=["unshare", *AS_ANYONE, "--mount", "sh", "-c", script, "sh"])
 
     refused = own.request("POST", "/files?name=big", data=bytes(120 * 2**20))
     assert refused.status_code == 507 and "disk is full" in refused.json()["detail"]

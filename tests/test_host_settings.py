@@ -11,9 +11,8 @@ import sys
 import numpy
 import psutil
 import pytest
-from harness import GATHERBOARD, alive, clean_env, until
+from harness import AS_ANYONE, GATHERBOARD, alive, clean_env, until
 
-AS_ANYONE = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
 RANKS = {"ranks": 2, "command": ["sh", "-c", "echo $GATHERBOARD_RANK"]}
 EXCLUDED = "btl_tcp_if_exclude = lo,docker0\n  oob_tcp_if_exclude=lo,docker0\n"
 ALLREDUCE = [sys.executable, "-c", "from mpi4py import MPI; assert MPI.COMM_WORLD.allreduce(1) == 2"]

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import GATHERBOARD, Service, alive, clean_env, until
+from harness import AS_ANYONE, GATHERBOARD, Service, alive, clean_env, until
 from launchers import write_launchers
 
 GATHER = {"collective": "gatherv", "datatype": "MPI_INT", "counts": [1, 2], "displs": [0, 1], "buffer_len": 3}
@@ -51,6 +51,18 @@ def test_a_job_picks_a_launcher_by_name(site):
     )
     assert site.result(job) == b"north hall\n0\n" * 2
     assert (job["launch"]["launcher"], job["launch"]["start_workers"]) == ("listed", "spawn")
+
+
+def test_a_local_master_that_cannot_see_the_data_folder_downloads_its_input(start_service, commons):
+    folder = commons / "hidden"
+    folder.mkdir()
+    script = f'mount -t tmpfs none {folder}/data/files && exec mpiexec "$@"'
+    command = ["unshare", *AS_ANYONE, "--mount", "sh", "-c", script, "sh"]
+    file = write_launchers(folder, local={"kind": "local", "command": command})
+    own = start_service("--launchers", file, data_dir=folder / "data")
+    given = {"file": own.upload("t.csv", "n\n1\n2\n3\n")}
+    job = own.run(ranks=2, command=["sh", "-c", f"ls {folder}/data/files; cat"], input=given)
+    assert own.result(job) == b"n\n1\n2\n3\n"
 
 
 def test_a_frozen_rank_is_lost_and_the_rest_is_kept(site):

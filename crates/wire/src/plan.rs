@@ -1,6 +1,7 @@
 //! What the service tells a job's master: where to report, and what to do.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 
 use mpi_model::Datatype;
@@ -46,6 +47,8 @@ pub struct RunPlan {
     pub array: Option<Array>,
     /// What stands ahead of the rows of text input.
     pub header: Header,
+    /// For a master on the service's own machine, which then need not download the input.
+    pub input_file: Option<InputFile>,
     /// The slices that an earlier job or launch finished, whose output is already stored.
     pub kept: Vec<Kept>,
     /// The slices in which only some rows failed in an earlier job. Only those rows are run.
@@ -72,6 +75,14 @@ pub struct Header {
     pub prefix: Option<String>,
     /// Its last line, if later lines of the input have that prefix too. In the output, the header ends there.
     pub last_line: Option<Vec<u8>>,
+}
+
+/// The input in the service's data folder. A slice's program reads the file's [`Header`], and then its own range.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InputFile {
+    pub path: String,
+    /// The bytes of each slice's rows and halo.
+    pub ranges: Vec<Range<u64>>,
 }
 
 /// What a job did before it lost its ranks and was launched again.

@@ -27,7 +27,7 @@ use table::{
 };
 use wire::{
     limits::MAX_SLICES,
-    plan::{Array, Header, Slice},
+    plan::{Array, Header, InputFile, Slice},
     spec::JobSpec,
     valid::{self, RunSpec, Split},
 };
@@ -220,6 +220,16 @@ impl Input {
         };
         let data = Runs::new(File::open(&self.source.path)?, runs);
         Ok(io::Cursor::new(self.npy_header(slice)?).chain(data))
+    }
+
+    /// Where the slices lie, if each is the header and one run of the file.
+    pub fn file(&self) -> Option<InputFile> {
+        let is_npy = self.array.as_ref().is_some_and(|array| array.npy);
+        let path = std::path::absolute(&self.source.path).ok()?;
+        (!is_npy && !self.ranges.is_empty()).then_some(InputFile {
+            path: path.into_os_string().into_string().ok()?,
+            ranges: self.ranges.clone(),
+        })
     }
 
     fn stdin_bytes(&self, slice: usize) -> io::Result<u64> {

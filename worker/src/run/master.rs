@@ -14,9 +14,9 @@ use wire::uplink::Uplink;
 
 use super::protocol::{Grant, Offer, flag, gathered_as};
 use super::slices::Slices;
-use super::test_faults;
 use super::transport::{Gather, Network, Transport};
 use super::validator::Validator;
+use super::{input, test_faults};
 use crate::mpi::{Blocks, Element, Workers};
 use crate::{assemble, files};
 
@@ -159,12 +159,8 @@ impl Rounds<'_> {
             } else if let Some(slice) = self.slices.start_next(rank, offers[rank].wants_slice == 1)
             {
                 (grant.flags, grant.slice) = (flag::START, slice as u64);
-                let download = |what| self.uplink.download(format!("{what}/{slice}"));
                 self.feeds[rank] = Some(Feed {
-                    source: match self.plan.remainders.contains_key(&slice) {
-                        true => Box::new(download("earlier-output").chain(download("input"))),
-                        false => Box::new(download("input")),
-                    },
+                    source: input::open(self.uplink, self.plan, slice),
                     left: self.plan.input_bytes(slice),
                 });
             }

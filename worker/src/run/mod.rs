@@ -13,6 +13,7 @@ mod feed;
 mod folder;
 mod guard;
 mod headings;
+mod input;
 mod master;
 mod mirror;
 mod output_checks;

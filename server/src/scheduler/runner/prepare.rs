@@ -9,6 +9,7 @@ use wire::valid::{Program, ValidSpec};
 use crate::app::App;
 use crate::data_dir::random_token;
 use crate::error::Result;
+use crate::input::Input;
 use crate::results::Digester;
 use crate::running::Running;
 use crate::store::{Job, Store};
@@ -66,6 +67,7 @@ pub async fn prepare(app: &App, job: &Job) -> Result<Running> {
                 .as_ref()
                 .map(|input| input.header.clone())
                 .unwrap_or_default(),
+            input_file: input.as_ref().filter(|_| is_local).and_then(Input::file),
             kept: progress.kept,
             remainders: progress.remainders,
             earlier: progress.earlier,
