@@ -2,8 +2,8 @@
 
     cargo build --release && GATHERBOARD_TEST_BIN=target/release python3 bench/export.py
 
-Each writes the same rows to /dev/null: the service over HTTP to curl, Postgres from a table of a
-row per value to psql, and Polars from memory.
+Each writes the same rows to /dev/null: the service over HTTP to `gatherboard export` and to curl,
+Postgres from a table of a row per value to psql, and Polars from memory.
 """
 
 import statistics
@@ -22,7 +22,7 @@ import polars
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 Service = import_module("harness").Service
 
-REPEATS = 15
+REPEATS = 31
 RANKS = 4
 ROWS = 4 << 20
 
@@ -45,8 +45,10 @@ def contenders(service: Any) -> dict[str, Callable[[], object]]:
     subprocess.run([*psql, "COPY peer FROM STDIN (FORMAT csv, HEADER)"], input=exported, check=True)
     service.sql("VACUUM FREEZE peer")
     copy = [*psql, "COPY peer TO STDOUT (FORMAT csv, HEADER)"]
+    export = [service.command[0], "export", str(job["id"]), "--provenance"]
     return {
-        "Gatherboard": lambda: subprocess.run(curl, input=token, stdout=subprocess.DEVNULL, check=True),
+        "export": lambda: subprocess.run(export, env=service.env(), stdout=subprocess.DEVNULL, check=True),
+        "curl": lambda: subprocess.run(curl, input=token, stdout=subprocess.DEVNULL, check=True),
         "COPY TO CSV": lambda: subprocess.run(copy, stdout=subprocess.DEVNULL, check=True),
         "Polars": lambda: frame.write_csv("/dev/null"),
     }
@@ -69,7 +71,8 @@ def main() -> None:
             service.stop()
     medians = {name: statistics.median(times[name] for times in rounds) for name in works}
     for name, median in medians.items():
-        print(f"{name:12} {median:6.3f} s   Gatherboard is {median / medians['Gatherboard']:.2f}× as fast")
+        ratios = (f"{ours} is {median / medians[ours]:.2f}× as fast" for ours in ("export", "curl"))
+        print(f"{name:12} {median:6.3f} s   {', '.join(ratios)}")
 
 
 if __name__ == "__main__":

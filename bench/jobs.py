@@ -72,8 +72,17 @@ def empty(service: Any) -> None:
     os.sync()
 
 
+def summarised(service: Any) -> None:
+    """Waits for the summary of each large result, which the service may make after the job has ended."""
+    stored = "SELECT FROM details WHERE job_id = id AND kind = 'columns'"
+    lacking = f"SELECT count(*) FROM jobs WHERE result_bytes > {4 * MIB} AND NOT EXISTS ({stored})"
+    while service.sql(lacking) != "0":
+        time.sleep(0.1)
+
+
 def forget(service: Any) -> None:
     """Empties the service of its uploads too, so that the next input is new to it."""
+    summarised(service)
     for upload in (service.data_dir / "files").iterdir():
         upload.unlink()
     empty(service)
@@ -187,13 +196,16 @@ def awk(service: Any, folder: Path) -> None:
         return run
 
     peer, ours = race(
-        9,
+        15,
         lambda: forget(service),
         parallel=writing(
             "theirs", [*"parallel -k -j2 --pipepart --block -1 -a".split(), str(source), *program]
         ),
         gatherboard=writing("ours", [service.command[0], "run", "-n", "2", "--input", str(source), *program]),
     )
+    started = time.perf_counter()
+    service.get(f"/jobs/{service.last()['id']}/results/summary")
+    print(f"  a summary that is asked for at once takes {time.perf_counter() - started:.2f} s")
     assert filecmp.cmp(folder / "ours", folder / "theirs", shallow=False)
     print(f"  {ours / peer:.2f} times the time of GNU parallel")
     print(
