@@ -15,7 +15,9 @@ use crate::{
 const BATCH_BYTES: u64 = 4 << 20;
 const BATCH_CHUNKS: usize = 2000;
 /// Batches that are fetched while the one before is used.
-const AHEAD: usize = 3;
+const AHEAD: usize = 2;
+/// Where the chunks are only passed on, fetching them is most of the work.
+const AHEAD_OF_COPY: usize = 3;
 
 /// Groups of neighbours that together cost about [`BATCH_BYTES`]. The first are smaller, so that work on them starts soon.
 pub(super) fn batches(
@@ -43,7 +45,7 @@ pub fn chunks(
     id: JobId,
     entries: Vec<ChunkEntry>,
 ) -> impl Stream<Item = Result<StoredChunk>> + Send + use<> {
-    batched(store, id, entries)
+    fetched(store, id, entries, AHEAD_OF_COPY)
         .map_ok(|batch| stream::iter(batch).map(Ok))
         .try_flatten()
 }
@@ -52,6 +54,15 @@ pub(super) fn batched(
     store: &Store,
     id: JobId,
     entries: Vec<ChunkEntry>,
+) -> impl Stream<Item = Result<Vec<StoredChunk>>> + Send + use<> {
+    fetched(store, id, entries, AHEAD)
+}
+
+fn fetched(
+    store: &Store,
+    id: JobId,
+    entries: Vec<ChunkEntry>,
+    ahead: usize,
 ) -> impl Stream<Item = Result<Vec<StoredChunk>>> + Send + use<> {
     let store = store.clone();
     let fetch = move |batch: Vec<ChunkEntry>| {
@@ -63,7 +74,7 @@ pub(super) fn batched(
     };
     stream::iter(batches(entries, |entry| entry.bytes))
         .map(fetch)
-        .buffered(AHEAD)
+        .buffered(ahead)
 }
 
 /// The chunk's rows by the rank that wrote them, at most `most` rows to a run.

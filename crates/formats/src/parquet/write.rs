@@ -23,7 +23,7 @@ use table::{
 };
 
 /// A row group ends at about this many bytes in memory.
-const GROUP_BYTES: usize = 16 << 20;
+const GROUP_BYTES: usize = 8 << 20;
 /// But not before this many rows, unless they are far larger: the footer, which stays in memory,
 /// has an entry for each column of each group.
 const GROUP_ROWS: usize = 1000;
@@ -204,7 +204,7 @@ impl Writer {
         for (row, index) in rows.into_iter().zip(run.index..) {
             self.add_row(row, run.rank, index)?;
             let is_full = self.held_bytes >= GROUP_BYTES && self.held_rows >= GROUP_ROWS;
-            if is_full || self.held_bytes >= 8 * GROUP_BYTES {
+            if is_full || self.held_bytes >= 16 * GROUP_BYTES {
                 self.write_group()?;
             }
         }
