@@ -113,8 +113,9 @@ def test_the_manuals_certificates_are_judged_as_in_psql(postgres, agrees_with_ps
         postgres.show_certificate("signed")
 
 
-def test_results_and_a_backup_travel_over_tls(postgres, start_service, tmp_path):
-    first, second = (postgres.url(postgres.new_database(), "encrypted") for _ in range(2))
+@pytest.mark.parametrize("user", ["encrypted", f"ann:{quote(PASSWORD, safe='')}"], ids=["trust", "password"])
+def test_results_and_a_backup_travel_over_tls(postgres, start_service, tmp_path, user):
+    first, second = (postgres.url(postgres.new_database(), user) + "?sslmode=require" for _ in range(2))
     own = start_service("--database-url", first)
     job = own.run(ranks=2, command=["seq", "400000"])
     expected = "".join(f"{n}\n" for n in range(1, 400_001)).encode() * 2

@@ -16,7 +16,7 @@ use openssl::pkey::PKey;
 use openssl::ssl::{Ssl, SslContext, SslMethod, SslMode, SslVerifyMode, SslVersion};
 use openssl::x509::verify::X509VerifyFlags;
 use openssl::x509::{X509Ref, X509VerifyResult};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixListener, UnixStream};
 use tokio_openssl::SslStream;
 
@@ -28,6 +28,8 @@ pub const TLS_FAILED: &str = "08004";
 const UNREACHABLE: &str = "08001";
 /// The protocol's SSLRequest: its length, and its code.
 const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
+/// The code of AuthenticationSASL, which the names of the server's mechanisms follow.
+const SASL_OFFER: [u8; 4] = [0, 0, 0, 10];
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub struct Relay {
@@ -65,6 +67,7 @@ impl Relay {
         let (code, error) = match TcpStream::connect((self.address.as_str(), self.port)).await {
             Ok(tcp) => match self.handshake(tcp).await {
                 Ok(mut server) => {
+                    relay_start(&mut client, &mut server).await?;
                     tokio::io::copy_bidirectional_with_sizes(
                         &mut client,
                         &mut server,
@@ -80,9 +83,8 @@ impl Relay {
         };
         // The protocol's ErrorResponse, so that the client reports the cause as it would the server's.
         let fields = format!("SFATAL\0C{code}\0M{error:#}\0\0");
-        let length = (fields.len() as u32 + 4).to_be_bytes();
         client
-            .write_all(&[b"E", &length[..], fields.as_bytes()].concat())
+            .write_all(&[&b"E"[..], &counted(fields.as_bytes())].concat())
             .await?;
         tokio::io::copy(&mut client, &mut tokio::io::sink()).await?;
         Ok(())
@@ -181,6 +183,33 @@ impl Relay {
         }
         Ok(context.build())
     }
+}
+
+/// Passes on the client's start-up message and the server's first answer, less any offer of channel
+/// binding. `pg_dump` sees no TLS on its side of the relay, and would take that offer for an attack.
+async fn relay_start(client: &mut UnixStream, server: &mut SslStream<TcpStream>) -> Result<()> {
+    let start = read_counted(client).await?;
+    server.write_all(&counted(&start)).await?;
+    let kind = server.read_u8().await?;
+    let mut answer = read_counted(server).await?;
+    if let (b'R', Some(mechanisms)) = (kind, answer.strip_prefix(&SASL_OFFER)) {
+        let names = mechanisms.split_inclusive(|&byte| byte == 0);
+        let unbound = names.filter(|name| !name.ends_with(b"-PLUS\0")).flatten();
+        answer = SASL_OFFER.iter().chain(unbound).copied().collect();
+    }
+    let message = [&[kind][..], &counted(&answer)].concat();
+    Ok(client.write_all(&message).await?)
+}
+
+/// In the protocol a message's body follows its length, which counts its own four bytes.
+fn counted(body: &[u8]) -> Vec<u8> {
+    [&(body.len() as u32 + 4).to_be_bytes(), body].concat()
+}
+
+async fn read_counted(from: &mut (impl AsyncRead + Unpin)) -> Result<Vec<u8>> {
+    let (length, mut body) = (from.read_u32().await?.saturating_sub(4), Vec::new());
+    from.take(length.into()).read_to_end(&mut body).await?;
+    Ok(body)
 }
 
 fn unusable(key: &str, path: &Path) -> anyhow::Error {
