@@ -50,6 +50,16 @@ def test_text_from_a_rank_on_every_core_is_summarised_after_the_job(service, tmp
     check_summary(service, job, 2)
 
 
+def test_a_service_that_stops_right_after_a_job_stores_its_summary_first(start_service, tmp_path):
+    own = start_service()
+    job = start(own, CORES, tmp_path / "gate")
+    (tmp_path / "gate").touch()
+    assert own.wait(job)["state"] == "succeeded"
+    assert own.stop() == 0
+    own.start()
+    assert own.sql(f"SELECT count(*) FROM details WHERE job_id = {job} AND kind = 'columns'") == "1"
+
+
 def test_a_look_at_a_running_job_has_its_text_digested(service, tmp_path):
     job = start(service, CORES, tmp_path / "gate")
     assert undigested(service, job) > 0

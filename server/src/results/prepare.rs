@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use rules::Layout;
+use tokio_util::sync::CancellationToken;
 use trace::Profile;
 use wire::spec::{Assembly, Kind};
 
@@ -17,14 +18,14 @@ const LARGE_RESULT_BYTES: u64 = 4 << 20;
 const DOWNLOAD_FIRST: Duration = Duration::from_secs(2);
 
 /// Call it once the job has ended.
-pub async fn prepare(store: &Store, job: &Job) -> Result<()> {
+pub async fn prepare(store: &Store, job: &Job, stopping: &CancellationToken) -> Result<()> {
     if job.kind == Kind::Trace {
         traced_layout(store, job).await?;
     }
     if job.result_bytes > LARGE_RESULT_BYTES {
         let entries = store.chunk_entries(job).await?;
         if entries.iter().any(digests::is_postponed) {
-            tokio::time::sleep(DOWNLOAD_FIRST).await;
+            let _ = tokio::time::timeout(DOWNLOAD_FIRST, stopping.cancelled()).await;
         }
         if let Some(view) = View::of(job) {
             overview(store, job, &view, 0).await?;

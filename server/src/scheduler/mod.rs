@@ -7,6 +7,7 @@ mod verify;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
+use tokio_util::task::TaskTracker;
 
 pub use self::verify::Verification;
 use crate::app::App;
@@ -17,20 +18,20 @@ use crate::store::{Ending, Loss};
 
 const RENEW: Duration = Duration::from_secs(3);
 
-/// Returns once the service is stopping and its jobs have ended.
+/// Returns once the service is stopping, and its jobs have ended and have their summaries.
 pub async fn run(app: App) {
     let leases = tokio::spawn(keep_leases(app.clone()));
-    let mut jobs = JoinSet::new();
+    let (mut jobs, summaries) = (JoinSet::new(), TaskTracker::new());
     let mut watch = app.changes.watch_states(None);
     while !app.stopping.is_cancelled() {
         while jobs.try_join_next().is_some() {}
         let has_room = jobs.len() < app.config.max_running as usize;
         // A fault of the database is logged where it is met; the next turn tries again.
         if has_room && let Ok(Some(job)) = app.store.claim(&app.id).await {
-            let (app, id) = (app.clone(), job.id);
+            let (app, id, summaries) = (app.clone(), job.id, summaries.clone());
             jobs.spawn(async move {
                 runner::run(app.clone(), job).await;
-                tokio::spawn(summarise(app, id));
+                summaries.spawn(summarise(app, id));
             });
             continue;
         }
@@ -43,10 +44,12 @@ pub async fn run(app: App) {
     while jobs.join_next().await.is_some() {}
     leases.abort();
     app.launchers.standby.dismiss(true).await;
+    summaries.close();
+    summaries.wait().await;
 }
 
 async fn summarise(app: App, id: JobId) -> Result<()> {
-    results::prepare(&app.store, &app.store.job(id).await?).await
+    results::prepare(&app.store, &app.store.job(id).await?, &app.stopping).await
 }
 
 async fn keep_leases(app: App) {
