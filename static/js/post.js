@@ -23,7 +23,8 @@ export async function post(address, body, beforeLeaving) {
   if (response.status === 401) throw new Error("You are signed out. Sign in from another tab, and try again.");
   const page = parse(text);
   if (response.ok) return page;
-  throw new Error(page.querySelector("main p")?.textContent ?? `The service answered ${response.status}. Try again.`);
+  const remedy = response.status === 413 ? "If a proxy stands before it, raise that proxy's limit on a request's size." : "Try again.";
+  throw new Error(page.querySelector("main p")?.textContent ?? `The service answered ${response.status}. ${remedy}`);
 }
 
 // Whoever comes back to a page means to start another job.

@@ -64,13 +64,12 @@ impl Http {
                 ),
                 // The store is slow, not gone. If the link is gone, connecting fails next.
                 Err(ureq::Error::Timeout(ureq::Timeout::RecvResponse)) => continue,
-                // A certificate that is not trusted will not become so.
-                Err(ureq::Error::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                Err(error)
+                    if crate::http::is_tls_fault(&error)
+                        || matches!(error, ureq::Error::BadUri(_)) =>
+                {
                     bail!("The master cannot use {}: {error}", self.url)
                 }
-                Err(
-                    error @ (ureq::Error::Rustls(_) | ureq::Error::Tls(_) | ureq::Error::BadUri(_)),
-                ) => bail!("The master cannot use {}: {error}", self.url),
                 Err(error) => error.to_string(),
             };
             if failing_since.get_or_insert_with(Instant::now).elapsed() > OUTAGE {

@@ -11,6 +11,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use ureq::http::{Method, Request, Response};
 use ureq::{AsSendBody, Body};
+use wire::http::{PROXY_LIMIT, is_tls_fault};
 use wire::spec::JobSpec;
 
 use self::retry::{Failure, broke_off, with_retries};
@@ -28,6 +29,7 @@ pub struct Client {
 
 const START_ONE: &str =
     "Start one with `gatherboard serve`, or set GATHERBOARD_URL and GATHERBOARD_TOKEN";
+const TRUST_IT: &str = "For a private certificate, name its authority's in SSL_CERT_FILE; one that signs itself needs basicConstraints=CA:FALSE";
 
 impl Client {
     /// Finds the service by the environment, or else by the data folder's access file.
@@ -81,7 +83,8 @@ impl Client {
         if !key.is_empty() {
             request = request.header("idempotency-key", key);
         }
-        if path.starts_with("/files") {
+        let is_upload = path.starts_with("/files");
+        if is_upload {
             // Or a refusal would be lost behind a connection that breaks while we still send.
             request = request.header("expect", "100-continue");
         }
@@ -91,7 +94,13 @@ impl Client {
         let mut response = self.agent.run(request).map_err(|error| {
             let silent = format!("the service at {} does not answer ({error})", self.url);
             match broke_off(&error) {
+                // Over TLS, ureq loses a refusal that comes before the body is sent.
+                true if is_upload => Failure::Lost(anyhow!("{silent}. {PROXY_LIMIT}")),
                 true => Failure::Lost(anyhow!(silent)),
+                false if is_tls_fault(&error) => Failure::Final(anyhow!(
+                    "cannot set up TLS with {} ({error}). {TRUST_IT}",
+                    self.url
+                )),
                 false => Failure::Unreached(anyhow!("{silent}. {START_ONE}")),
             }
         })?;
