@@ -266,6 +266,15 @@ def test_a_job_that_was_queued_after_sbatch_gave_up_is_followed(serve):
     until(lambda: field(job, "State") == "COMPLETED")
 
 
+def test_a_job_that_ends_before_slurm_tells_of_it_has_its_id(serve, tmp_path):
+    (tmp_path / "squeue").write_text('#!/bin/sh\nsleep 6\nexec /usr/bin/squeue "$@"\n')
+    (tmp_path / "squeue").chmod(0o755)
+    service = serve(batch={"kind": "slurm", "env": {"PATH": f"{tmp_path}:{os.environ['PATH']}"}})
+    job = service.run(ranks=1, command=["true"])
+    assert (job["state"], job["launch"]["waiting"]) == ("succeeded", None)
+    until(lambda: field(job, "State") == "COMPLETED")
+
+
 def test_a_revoked_job_ends(serve, tmp_path):
     # Only a federation revokes a job, and the lab has one cluster: its answer is reworded.
     (tmp_path / "squeue").write_text('#!/bin/sh\n/usr/bin/squeue "$@" | sed s/^PENDING/REVOKED/\n')

@@ -194,6 +194,23 @@ impl Process {
         })
     }
 
+    /// A short job can end before Slurm has told its id. This waits for that, and gives the launch if it did wait.
+    pub async fn late_slurm_id(&mut self) -> Option<Launch> {
+        while self.launch.waiting.is_some() && self.launch.slurm_id.is_none() {
+            match self.next().await {
+                Event::Changed(launch) if launch.slurm_id.is_some() => {
+                    return Some(Launch {
+                        waiting: None,
+                        ..launch
+                    });
+                }
+                Event::Exited(_) => break,
+                _ => {}
+            }
+        }
+        None
+    }
+
     fn take(&mut self, byte: u8) {
         match self.output.push(byte) {
             Some(Notice::MasterHost(host)) => self.master_host = Some(host),

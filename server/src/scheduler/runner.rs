@@ -31,6 +31,9 @@ const TIMEOUT_GRACE: Duration = Duration::from_secs(20);
 /// After a launch that was lost sooner than this, the next waits as long.
 const RELAUNCH_PAUSE: Duration = Duration::from_secs(2);
 
+/// How long the end of a job waits for Slurm to tell its id.
+const SLURM_ID: Duration = Duration::from_secs(10);
+
 /// Boxed, since a verification runs a second job from inside the first.
 fn run_boxed(app: App, job: Job) -> BoxFuture<'static, ()> {
     Box::pin(run(app, job))
@@ -267,7 +270,11 @@ async fn watch(
     let mut stop_asked = std::pin::pin!(stop_asked(app, running.id));
     let mut ticks = tokio::time::interval(Duration::from_secs(1));
     loop {
-        if let Some(ending) = endings.borrow_and_update().clone() {
+        let ending = endings.borrow_and_update().clone();
+        if let Some(ending) = ending {
+            if let Ok(Some(launch)) = timeout(SLURM_ID, process.late_slurm_id()).await {
+                let _ = app.store.set_launch(running.id, &launch, "Running.").await;
+            }
             return ending;
         }
         tokio::select! {

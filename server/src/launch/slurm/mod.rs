@@ -120,6 +120,10 @@ pub fn follow(sbatch: &[OsString], mut wait: impl FnMut(Duration) -> bool) -> Re
             .ok()
             .and_then(|status| status.conclude(&job.id))
         {
+            if told.is_empty() {
+                let (id, waiting) = (job.id.clone(), None);
+                Notice::Slurm { id, waiting }.send();
+            }
             // A revoked job lives on in another cluster, where it cannot be followed.
             if status.is_ok_and(|status| status.state == "REVOKED") {
                 job.cancel();
