@@ -17,6 +17,11 @@ if [ ! -d target/install ]; then
   mkdir target/install
   cp -a target/release target/install/
 fi
+# Cargo takes a git checkout for unchanging, and would install what it built from an earlier commit.
+# It cleans only a folder with this tag.
+echo 'Signature: 8a477f597d28d172789f06886806bc55' >target/install/CACHEDIR.TAG
+cargo clean --quiet --release --workspace --target-dir target/install
+rm -rf target/install/probe
 cargo install --locked --force --git "file://$scratch/$name" --root target/install/root \
   --target-dir "$PWD/target/install" gatherboard gatherboard-worker
 
